@@ -1,0 +1,91 @@
+"""LocRNN (Veerabadran et al., 2023, Equations 10 to 15).
+
+Two populations, long-range neurons L and short-range interneurons S, follow the same rule. For L:
+
+    G  = σ(LN(U_L * h0) + LN(U_LL * L))          gate        (10, 11)
+    L~ = ReLU(W_L * h0 + W_LL * L + W_SL * S)    candidate   (12, 13)
+    L' = ReLU(LN(G ⊙ L~ + (1 − G) ⊙ L))          update      (14, 15)
+"""
+
+import jax.numpy as jnp
+from flax import nnx
+
+from adrnn_jax.cells.base import Cell
+from adrnn_jax.conv import Conv, Maps, convolve_each
+from adrnn_jax.norm import Norm
+
+Drive = tuple[Maps, Maps]
+
+
+class Population(nnx.Module):
+    """The weights into one population, named here for L."""
+
+    def __init__(
+        self, inputs: int, features: int, sources: int, kernel_size: int, norm: str, rngs: nnx.Rngs
+    ) -> None:
+        self.input_gate = Conv(inputs, features, rngs=rngs)  # U_L
+        self.state_gate = Conv(features, features, rngs=rngs)  # U_LL
+        self.feedforward = Conv(inputs, features, rngs=rngs)  # W_L
+        self.lateral = Conv(sources * features, features, kernel_size, rngs=rngs)  # W_LL, W_SL
+        self.input_gate_norm = Norm(features, norm)
+        self.state_gate_norm = Norm(features, norm)
+        self.norm = Norm(features, norm)
+
+    def drive(self, h0: Maps) -> Drive:
+        return self.input_gate_norm(self.input_gate(h0)), self.feedforward(h0)
+
+    def __call__(self, state: Maps, drive: Drive, lateral: Maps) -> Maps:
+        input_gate, feedforward = drive
+        gate = nnx.sigmoid(input_gate + self.state_gate_norm(self.state_gate(state)))
+        candidate = nnx.relu(feedforward + lateral)
+        return nnx.relu(self.norm(gate * candidate + (1 - gate) * state))
+
+
+class LocRNNCell(Cell):
+    """The LocRNN cell. Its state is (L, S), and only L is read out.
+
+    Args:
+        in_features: channels of the input h0.
+        features: channels of each population.
+        kernel_size: size of the lateral kernel into L.
+        interneuron_kernel_size: size of the lateral kernel into S, if it differs.
+        interneurons: whether there is an S at all.
+        norm: "pixel" normalises each position over its channels, so that the cell behaves the same
+            at any picture size. The authors use "image".
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        features: int,
+        kernel_size: int = 5,
+        *,
+        interneuron_kernel_size: int | None = None,
+        interneurons: bool = True,
+        norm: str = "pixel",
+        rngs: nnx.Rngs,
+    ) -> None:
+        sizes = [kernel_size]
+        if interneurons:
+            sizes.append(interneuron_kernel_size or kernel_size)
+        self.features = features
+        self.populations = nnx.List(
+            [Population(in_features, features, len(sizes), size, norm, rngs) for size in sizes]
+        )
+
+    def drive(self, h0: Maps) -> tuple[Drive, ...]:
+        return tuple(population.drive(h0) for population in self.populations)
+
+    def initial_state(self, h0: Maps) -> tuple[Maps, ...]:
+        return (super().initial_state(h0),) * len(self.populations)
+
+    def __call__(self, state: tuple[Maps, ...], drive: tuple[Drive, ...]) -> tuple[Maps, ...]:
+        kernels = [population.lateral for population in self.populations]
+        lateral = convolve_each(jnp.concatenate(state, axis=-1), kernels)
+        return tuple(
+            population(*terms)
+            for population, *terms in zip(self.populations, state, drive, lateral, strict=True)
+        )
+
+    def output(self, state: tuple[Maps, ...]) -> Maps:
+        return state[0]

@@ -1,0 +1,88 @@
+"""A stride-1, "same" convolution whose gradient stays fast inside a loop on the CPU.
+
+Inside `lax.scan`, XLA:CPU runs the two convolutions that autodiff derives some 30 times slower
+than a forward one, because their layouts miss its fast kernel. Here each of them is written as a
+forward NHWC/HWIO convolution. Other platforms get the plain operation.
+"""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import lax
+from jaxtyping import Array, Float
+
+Maps = Float[Array, "batch height width _channels"]
+Kernel = Float[Array, "rows columns inputs outputs"]
+
+
+def _correlate(x: Array, kernel: Array, window: tuple[int, ...]) -> Array:
+    padding = [(size // 2, size // 2) for size in window]
+    return lax.conv_general_dilated(
+        x, kernel, (1, 1), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+
+
+def plain_convolve(x: Maps, kernel: Kernel) -> Maps:
+    """The convolution as XLA gives it, against which the tuned one is tested."""
+    return _correlate(x, kernel, kernel.shape[:2])
+
+
+def _forward(x: Maps, kernel: Kernel) -> tuple[Maps, tuple[Maps, Kernel]]:
+    return plain_convolve(x, kernel), (x, kernel)
+
+
+def _backward(saved: tuple[Maps, Kernel], grad: Maps) -> tuple[Maps, Kernel]:
+    x, kernel = saved
+    # Without the barriers, XLA folds the transposes back into the convolutions' layouts.
+    flipped = lax.optimization_barrier(kernel[::-1, ::-1].swapaxes(2, 3))
+    images, filters = lax.optimization_barrier((x.swapaxes(0, 3), grad.transpose(1, 2, 0, 3)))
+    kernel_grad = lax.optimization_barrier(_correlate(images, filters, kernel.shape[:2]))
+    return plain_convolve(grad, flipped), kernel_grad.transpose(1, 2, 0, 3)
+
+
+_tuned_convolve = jax.custom_vjp(plain_convolve)
+_tuned_convolve.defvjp(_forward, _backward)
+
+
+def convolve(x: Maps, kernel: Kernel) -> Maps:
+    """Convolve with a kernel of odd size, in the dtype of `x`. It has no forward-mode rule."""
+    kernel = kernel.astype(x.dtype)
+    if kernel.shape[:2] == (1, 1):
+        return x @ kernel[0, 0]
+    return lax.platform_dependent(x, kernel, cpu=_tuned_convolve, default=plain_convolve)
+
+
+class Conv(nnx.Module):
+    """`convolve` with a learned kernel and bias."""
+
+    def __init__(
+        self,
+        in_features: int,
+        features: int,
+        kernel_size: int = 1,
+        *,
+        use_bias: bool = True,
+        kernel_init: nnx.Initializer = nnx.initializers.lecun_normal(),  # noqa: B008
+        rngs: nnx.Rngs,
+    ) -> None:
+        if kernel_size < 1 or kernel_size % 2 == 0:
+            raise ValueError(f"a kernel size must be odd and positive, not {kernel_size}")
+        shape = (kernel_size, kernel_size, in_features, features)
+        self.kernel = nnx.Param(kernel_init(rngs.params(), shape, jnp.float32))
+        self.bias = nnx.Param(jnp.zeros(features)) if use_bias else None
+
+    def __call__(self, x: Maps) -> Maps:
+        y = convolve(x, self.kernel[...])
+        return y if self.bias is None else y + self.bias[...].astype(y.dtype)
+
+
+def convolve_each(x: Maps, convs: list[Conv]) -> list[Maps]:
+    """`[conv(x) for conv in convs]`, as one wider convolution when the kernels share a shape."""
+    if len({conv.kernel.shape for conv in convs}) > 1:
+        return [conv(x) for conv in convs]
+    fused = convolve(x, jnp.concatenate([conv.kernel[...] for conv in convs], axis=-1))
+    parts = jnp.split(fused, len(convs), axis=-1)
+    return [
+        y if conv.bias is None else y + conv.bias[...].astype(y.dtype)
+        for y, conv in zip(parts, convs, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""PathFinder: are the two discs on the same dashed path?"""
