@@ -69,7 +69,9 @@ class Conv(nnx.Module):
             raise ValueError(f"a kernel size must be odd and positive, not {kernel_size}")
         shape = (kernel_size, kernel_size, in_features, features)
         self.kernel = nnx.Param(kernel_init(rngs.params(), shape, jnp.float32))
-        self.bias = nnx.Param(jnp.zeros(features)) if use_bias else None
+        # A zero bias would hand a norm all zeros on blank input, where its gradient is huge.
+        bias = jax.random.uniform(rngs.params(), (features,), minval=-0.1, maxval=0.1)
+        self.bias = nnx.Param(bias) if use_bias else None
 
     def __call__(self, x: Maps) -> Maps:
         y = convolve(x, self.kernel[...])

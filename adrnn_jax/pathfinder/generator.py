@@ -7,11 +7,10 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image, ImageDraw
 
-from adrnn_jax.pathfinder.geometry import PADDLE, Paddles, lay_out, move
+from adrnn_jax.pathfinder.geometry import PADDLE, Paddles, empty_gaps, lay_out, move
 
 CANVAS = 300
 BORDER = 22
-CLUTTER = 30  # distractor paddles on the full canvas
 DISC_RADIUS = 5
 _HALF = 10  # a stamp reaches this far from its anchor
 
@@ -27,6 +26,11 @@ class Scene(NamedTuple):
     canvas: int
 
 
+def clutter(canvas: int) -> int:
+    """The most distractor paddles that an image has."""
+    return 30 * canvas // CANVAS
+
+
 def sample(seed: int | tuple[int, ...], index: int, length: int, canvas: int = CANVAS) -> Scene:
     """Scene number `index`. Odd ones are connected.
 
@@ -35,7 +39,7 @@ def sample(seed: int | tuple[int, ...], index: int, length: int, canvas: int = C
     """
     rng = np.random.default_rng([*np.atleast_1d(seed), index])
     border = BORDER if canvas >= CANVAS else 2
-    paths, distractors = lay_out(rng, length, canvas, border, CLUTTER * canvas // CANVAS)
+    paths, distractors = lay_out(rng, length, empty_gaps(canvas, border), border, clutter(canvas))
     return Scene(paths[rng.permutation(2)], distractors, index % 2 == 1, canvas)
 
 
@@ -47,22 +51,19 @@ def discs(scene: Scene) -> tuple[tuple[int, int], tuple[int, int]]:
     return (int(tail[0]), int(tail[1])), (int(end_y), int(end_x))
 
 
-def _reduce(doubled: Image.Image) -> Picture:
-    return np.asarray(doubled.resize((2 * _HALF, 2 * _HALF), Image.Resampling.LANCZOS))
-
-
 @functools.cache
 def _paddle_stamp(tail_y: int, tail_x: int) -> Picture:
     """A paddle whose tail lies so far from its head, in half pixels."""
-    doubled, head = Image.new("L", (4 * _HALF, 4 * _HALF)), 2 * _HALF
+    doubled, head = Image.new("L", (4 * _HALF + 1,) * 2), 2 * _HALF
     ImageDraw.Draw(doubled).line([head, head, head + tail_x, head + tail_y], fill=255, width=4)
-    return _reduce(doubled)
+    return np.asarray(doubled.resize((2 * _HALF + 1,) * 2, Image.Resampling.LANCZOS))
 
 
 @functools.cache
 def _disc_stamp() -> Picture:
     distance = np.hypot(*np.mgrid[-2 * _HALF : 2 * _HALF, -2 * _HALF : 2 * _HALF])
-    return _reduce(Image.fromarray(np.uint8(255) * (distance <= 2 * DISC_RADIUS)))
+    doubled = Image.fromarray(np.uint8(255) * (distance <= 2 * DISC_RADIUS))
+    return np.asarray(doubled.resize((2 * _HALF,) * 2, Image.Resampling.LANCZOS))
 
 
 def draw(scene: Scene) -> Picture:
@@ -72,6 +73,6 @@ def draw(scene: Scene) -> Picture:
     marks += [(centre, _disc_stamp()) for centre in discs(scene)]
     padded = np.zeros((scene.canvas + 2 * _HALF,) * 2, np.uint8)
     for (y, x), stamp in marks:
-        window = padded[y : y + 2 * _HALF, x : x + 2 * _HALF]
+        window = padded[y : y + len(stamp), x : x + len(stamp)]
         np.maximum(window, stamp, out=window)
     return padded[_HALF:-_HALF, _HALF:-_HALF]

@@ -5,6 +5,8 @@ drawing the next head from a circle around it. `gaps` holds, for each pixel, the
 nearest paddle that has been settled; a path's newest paddle is not, so two paths can cross.
 """
 
+import functools
+
 import numba
 import numpy as np
 from jaxtyping import Float
@@ -17,8 +19,8 @@ PADDLE = 5  # its length
 PITCH = 11  # from pivot to pivot
 REACH = 8  # from the pivot to the head
 HALO = 4  # half a paddle's thickness, plus the 3 by which it is widened
-HEAD_GAP = HALO + 3
-PADDLE_GAP = 2 * HALO - 0.5  # the original lets two halos share their blurred edge
+HEAD_GAP = HALO + 2.5
+PADDLE_GAP = 2 * HALO - 1.5  # the original lets two halos share their blurred edge
 CONTINUITY = 1.8
 START_APART = 27
 START_INSET = 32  # beyond the border
@@ -26,7 +28,9 @@ PADDLE_TRIES = 3
 DISTRACTOR_TRIES = 5
 IMAGE_TRIES = 10_000
 
-_RING = np.argwhere(np.abs(np.hypot(*np.mgrid[-9:10, -9:10]) - REACH) < 0.5) - 9
+# The circle is sampled once a pixel of arc, and rounded down to whole pixels.
+_ARC = np.arange(0, 2 * np.pi, 1 / REACH)
+_RING = np.unique(np.floor(REACH * np.stack([np.sin(_ARC), np.cos(_ARC)], 1)).astype(int), axis=0)
 _RING_HEADINGS = np.arctan2(_RING[:, 0], _RING[:, 1])
 
 _compiled = numba.njit(cache=True, nogil=True)
@@ -34,20 +38,19 @@ _compiled = numba.njit(cache=True, nogil=True)
 
 @_compiled
 def move(y: float, x: float, heading: float, distance: float) -> tuple[int, int]:
-    """The original rounds every move up, which makes its paths drift down and to the right."""
+    """The original rounds every move up."""
     return (
         int(np.ceil(y + distance * np.sin(heading))),
         int(np.ceil(x + distance * np.cos(heading))),
     )
 
 
-@_compiled
-def _empty_gaps(canvas: int, border: int) -> Gaps:
-    gaps = np.empty((canvas, canvas), np.float32)
-    for y in range(canvas):
-        for x in range(canvas):
-            gaps[y, x] = min(y, x, canvas - 1 - y, canvas - 1 - x) + 1 - border + HALO
-    return gaps
+@functools.cache
+def empty_gaps(canvas: int, border: int) -> Gaps:
+    """The gaps of a blank canvas, whose border counts as occupied."""
+    side = np.arange(canvas, dtype=np.float32)
+    inward = np.minimum(side, side[::-1]) + 1 - border + HALO
+    return np.minimum.outer(inward, inward)
 
 
 @_compiled
@@ -92,7 +95,8 @@ def _extend(rng: np.random.Generator, gaps: Gaps, path: Paddles, i: int, pivot: 
     y, x = move(pivot[0], pivot[1], heading, PITCH)
     weights = np.zeros(len(_RING))
     for k in range(len(_RING)):
-        turn = CONTINUITY * abs((_RING_HEADINGS[k] - heading + np.pi) % (2 * np.pi) - np.pi)
+        turn = abs(_RING_HEADINGS[k] - heading)
+        turn = CONTINUITY * min(turn, 2 * np.pi - turn)
         if turn < np.pi / 2 and _gap(gaps, y + _RING[k, 0], x + _RING[k, 1]) > HEAD_GAP:
             weights[k] = np.cos(turn) ** 2
     cumulative = np.cumsum(weights)
@@ -103,7 +107,6 @@ def _extend(rng: np.random.Generator, gaps: Gaps, path: Paddles, i: int, pivot: 
         path[i, 0], path[i, 1], path[i, 2] = y + _RING[k, 0], x + _RING[k, 1], _RING_HEADINGS[k]
         if _fits(gaps, path[i]):
             pivot[0], pivot[1] = y, x
-            _settle(gaps, path[i - 1])
             return True
     return False
 
@@ -117,6 +120,7 @@ def _grow_targets(rng: np.random.Generator, gaps: Gaps, paths: np.ndarray, inset
         for k in range(2):
             if not _extend(rng, gaps, paths[k], i, pivots[k]):
                 return False
+            _settle(gaps, paths[k, i - 1])
     _settle(gaps, paths[0, -1])
     _settle(gaps, paths[1, -1])
     return True
@@ -132,9 +136,8 @@ def _grow_distractor(rng: np.random.Generator, gaps: Gaps, path: Paddles) -> boo
             break
     else:
         return False
-    trial = gaps.copy()
-    for i in range(1, len(path)):
-        if not _extend(rng, trial, path, i, pivot):
+    for i in range(1, len(path)):  # too short to curl back on itself
+        if not _extend(rng, gaps, path, i, pivot):
             return False
     for paddle in path:
         _settle(gaps, paddle)
@@ -143,11 +146,10 @@ def _grow_distractor(rng: np.random.Generator, gaps: Gaps, path: Paddles) -> boo
 
 @_compiled
 def lay_out(
-    rng: np.random.Generator, length: int, canvas: int, border: int, clutter: int
+    rng: np.random.Generator, length: int, empty: Gaps, border: int, clutter: int
 ) -> tuple[Float[np.ndarray, "2 length 3"], Paddles]:
     """Two target paths of `length` paddles, and distractors of up to `clutter` paddles in all."""
     targets = np.empty((2, length, 3))
-    empty = _empty_gaps(canvas, border)
     for _ in range(IMAGE_TRIES):
         gaps = empty.copy()
         if _grow_targets(rng, gaps, targets, border + START_INSET):

@@ -1,0 +1,1 @@
+"""The command line, the trainer and what they store. It knows a task only as `Task`."""

@@ -1,0 +1,49 @@
+"""Orbax checkpoints of the whole training state. The newest two are kept."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+
+from adrnn_jax.harness.errors import UsageError
+
+log = logging.getLogger("adrnn")
+
+
+class Checkpoints:
+    """Each holds `state`, a pytree of arrays, and `notes`, which is plain JSON."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        )
+        self.manager = ocp.CheckpointManager(folder.resolve(), options=options)
+
+    def save(self, step: int, state: Any, notes: Any) -> None:
+        if step not in self.manager.all_steps():
+            items = ocp.args.Composite(
+                state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes)
+            )
+            self.manager.save(step, args=items)
+
+    def restore(self, like: Any) -> tuple[int, Any, Any] | None:
+        """The newest (step, state, notes) that reads whole, laid out on devices as `like` is."""
+        target = jax.tree.map(ocp.utils.to_shape_dtype_struct, like)
+        items = ocp.args.Composite(state=ocp.args.StandardRestore(target), notes=ocp.args.JsonRestore())
+        damaged: list[int] = []
+        for step in sorted(self.manager.all_steps(), reverse=True):
+            try:
+                restored = self.manager.restore(step, args=items)
+            except Exception as error:  # Orbax and TensorStore raise many kinds
+                log.warning("checkpoint %d is damaged (%s)", step, type(error).__name__)
+                damaged.append(step)
+                continue
+            for unreadable in damaged:
+                self.manager.delete(unreadable)
+            return step, restored["state"], restored["notes"]
+        if damaged:
+            raise UsageError(f"{self.folder}: no checkpoint is readable; restore one or start anew")
+        return None

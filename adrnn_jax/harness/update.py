@@ -1,0 +1,59 @@
+"""One compiled step of training."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import optax
+from flax import nnx
+from jax import lax
+from jax.sharding import Mesh, PartitionSpec
+from jaxtyping import Array
+
+from adrnn_jax.harness.devices import BATCH
+from adrnn_jax.harness.task import Task
+
+State = dict[str, Any]  # "params" and "optimizer"
+Update = Callable[[State, Any, int], tuple[State, dict[str, Array]]]
+
+
+def make_update(
+    task: Task, graph: nnx.GraphDef, optimizer: optax.GradientTransformation, mesh: Mesh
+) -> Update:
+    """(state, batch, step) -> (state, metrics). The old state's buffers are reused."""
+    parts = task.config.run.accumulate
+
+    def loss(params: nnx.State, batch: Any, step: Array) -> tuple[Array, dict[str, Array]]:
+        value, metrics = task.loss(nnx.merge(graph, params), batch, step)
+        return value, {"loss": value} | metrics
+
+    def accumulated(params: nnx.State, batch: Any, step: Array) -> Any:
+        def gradient(part: Any) -> Any:
+            return jax.grad(loss, has_aux=True)(params, part, step)
+
+        def add(total: Any, part: Any) -> tuple[Any, None]:
+            return optax.tree.add_scale(total, 1 / parts, gradient(part)), None
+
+        if parts == 1:
+            return gradient(batch)
+        split = jax.tree.map(lambda x: x.reshape(parts, -1, *x.shape[1:]), batch)
+        shapes = jax.eval_shape(gradient, jax.tree.map(lambda x: x[0], split))
+        return lax.scan(add, optax.tree.zeros_like(shapes), split)[0]
+
+    # Each device runs its loops alone, and they meet once, here.
+    shared, rows = PartitionSpec(), PartitionSpec(BATCH)
+    averaged = jax.shard_map(
+        lambda *args: lax.pmean(accumulated(*args), BATCH),
+        mesh=mesh,
+        in_specs=(shared, rows, shared),
+        out_specs=shared,
+        check_vma=False,
+    )
+
+    def update(state: State, batch: Any, step: Array) -> tuple[State, dict[str, Array]]:
+        grads, metrics = averaged(state["params"], batch, step)
+        changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
+        state = {"params": optax.apply_updates(state["params"], changes), "optimizer": moments}
+        return state, metrics | {"gradient_norm": optax.tree.norm(grads)}
+
+    return jax.jit(update, donate_argnums=0)

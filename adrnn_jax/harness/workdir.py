@@ -1,0 +1,45 @@
+"""Claim a workdir: one run at a time, and only with the config that it was started with."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+from ml_collections import ConfigDict
+
+from adrnn_jax.harness.config import flatten
+from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.stored import read_json
+
+_MAY_CHANGE = ("train.steps", "run.", "test.")
+
+
+def check_config(workdir: Path, config: ConfigDict) -> None:
+    """Refuse a folder that holds another run, or someone's files. Writes nothing."""
+    if not (workdir / "config.json").exists():
+        if workdir.is_file() or any(workdir.glob("[!.]*")):
+            raise UsageError(f"{workdir}: holds other files; choose a new or empty --workdir")
+        return
+    old = flatten(read_json(workdir / "config.json", "config")["config"])
+    new = flatten(json.loads(json.dumps(config.to_dict())))
+    for key in sorted(old.keys() | new.keys()):
+        if old.get(key) != new.get(key) and not key.startswith(_MAY_CHANGE):
+            raise UsageError(
+                f"{workdir}: holds a run with {key}={old.get(key)!r}, not {new.get(key)!r}; "
+                "repeat its config, or choose another --workdir"
+            )
+
+
+@contextlib.contextmanager
+def claim(workdir: Path) -> Iterator[None]:
+    """Hold the workdir's lock, which the system frees however the process ends."""
+    with user_input(workdir):
+        workdir.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(workdir / ".lock").acquire(blocking=False)
+        except filelock.Timeout as error:
+            message = f"{workdir}: another run is using it; stop that, or choose another --workdir"
+            raise UsageError(message) from error
+    with held:
+        yield

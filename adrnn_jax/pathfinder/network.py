@@ -1,0 +1,51 @@
+"""The two ends of a PathFinder network."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import lax
+from jaxtyping import Array, Float
+
+from adrnn_jax.conv import Conv, Kernel, Maps
+from adrnn_jax.norm import Norm
+
+
+def gabor_bank(count: int, size: int) -> Kernel:
+    """Even and odd Gabor filters, of two wavelengths, at evenly spaced orientations."""
+    y, x = np.mgrid[:size, :size] - size // 2
+    filters = []
+    for i in range(count):
+        angle = np.pi * (i // 4) / -(-count // 4)
+        wavelength, phase = (4, 8)[i // 2 % 2], i % 2 * np.pi / 2
+        wave = np.cos(2 * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / wavelength + phase)
+        gabor = wave * np.exp(-(x**2 + y**2) / (2 * (0.4 * wavelength) ** 2))
+        filters.append((gabor - gabor.mean()) / np.linalg.norm(gabor - gabor.mean()))
+    return jnp.asarray(np.stack(filters, axis=-1)[:, :, None], jnp.float32)
+
+
+class GaborStem(nnx.Module):
+    """The authors' stem: resize to 160, fixed Gabor filters, norm, ReLU, 2×2 max pool."""
+
+    def __init__(self, stride: int, size: int, features: int) -> None:
+        self.stride, self.size, self.features = stride, size, features
+        self.norm = Norm(features, "channel")
+
+    def __call__(self, x: Maps) -> Maps:
+        x = jax.image.resize(x, (len(x), 160, 160, 1), "linear")
+        bank, layout = gabor_bank(self.features, self.size), ("NHWC", "HWIO", "NHWC")
+        x = lax.conv_general_dilated(x, bank, (self.stride,) * 2, "SAME", dimension_numbers=layout)
+        return nnx.max_pool(nnx.relu(self.norm(x)), (2, 2), (2, 2))
+
+
+class Verdict(nnx.Module):
+    """The logit of "connected": 1×1 convolution, global max, dense."""
+
+    def __init__(self, in_features: int, features: int, traces: bool, rngs: nnx.Rngs) -> None:
+        self.conv = Conv(in_features, features, rngs=rngs)
+        self.dense = nnx.Linear(features, 1, rngs=rngs)
+        # Which paddles have been reached. Only the side loss and the pictures read it.
+        self.trace = Conv(in_features, 1, rngs=rngs) if traces else None
+
+    def __call__(self, x: Maps) -> Float[Array, " batch"]:
+        return self.dense(self.conv(x).max(axis=(1, 2)))[:, 0]
