@@ -1,0 +1,1 @@
+"""Mazes: mark the route from the green block to the red one."""

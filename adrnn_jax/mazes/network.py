@@ -1,0 +1,33 @@
+"""The two ends of a maze network."""
+
+from collections.abc import Sequence
+
+from flax import nnx
+from jaxtyping import Array, Float, Shaped
+
+from adrnn_jax.conv import Conv, Maps
+from adrnn_jax.models import Stem
+
+
+def positions(pixels: Shaped[Array, "batch height width ..."], pitch: int) -> Array:
+    """Every pixel if `pitch` is 1, and one pixel of each block if it is 2."""
+    return pixels if pitch == 1 else pixels[:, 1:-1:2, 1:-1:2]
+
+
+class MazeStem(Stem):
+    def __init__(self, pitch: int, layers: Sequence[Sequence[int]], rngs: nnx.Rngs) -> None:
+        super().__init__(3, layers, rngs)
+        self.pitch = pitch
+
+    def __call__(self, x: Maps) -> Maps:
+        return super().__call__(positions(x, self.pitch))
+
+
+class Route(nnx.Module):
+    """For each position, the logit of "on the route". Walls are not masked out."""
+
+    def __init__(self, in_features: int, rngs: nnx.Rngs) -> None:
+        self.conv = Conv(in_features, 1, rngs=rngs)
+
+    def __call__(self, x: Maps) -> Float[Array, "batch height width"]:
+        return self.conv(x)[..., 0]
