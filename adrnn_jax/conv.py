@@ -9,10 +9,13 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float
 
 Maps = Float[Array, "batch height width _channels"]
 Kernel = Float[Array, "rows columns inputs outputs"]
+
+CONVOLVED = "convolved"  # lets a `jax.checkpoint` policy keep what is dear to compute again
 
 
 def _correlate(x: Array, kernel: Array, window: tuple[int, ...]) -> Array:
@@ -49,7 +52,8 @@ def convolve(x: Maps, kernel: Kernel) -> Maps:
     kernel = kernel.astype(x.dtype)
     if kernel.shape[:2] == (1, 1):
         return x @ kernel[0, 0]
-    return lax.platform_dependent(x, kernel, cpu=_tuned_convolve, default=plain_convolve)
+    y = lax.platform_dependent(x, kernel, cpu=_tuned_convolve, default=plain_convolve)
+    return checkpoint_name(y, CONVOLVED)
 
 
 class Conv(nnx.Module):

@@ -1,5 +1,6 @@
 """The ways to train a recurrent network, for any vision task."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -10,12 +11,15 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 from ml_collections import ConfigDict
 
-from adrnn_jax.conv import Maps
+from adrnn_jax.conv import CONVOLVED, Maps
 from adrnn_jax.halting.loops import act
 from adrnn_jax.models import Network
 
 Batch = dict[str, Any]
 Loss = tuple[Float[Array, ""], dict[str, Float[Array, ""]]]
+
+# On a CPU, the element-wise terms are quicker to compute again than to store and fetch.
+_KEEP_CONVOLUTIONS = jax.checkpoint_policies.save_only_these_names(CONVOLVED)
 
 
 class Marks(NamedTuple):
@@ -73,6 +77,7 @@ def stepwise(task: Judge, model: Network, batch: Batch, step: Int[Array, ""]) ->
     if options.noise:
         state = _perturb(state, batch["seed"], options.noise)
 
+    @functools.partial(jax.checkpoint, prevent_cse=False, policy=_KEEP_CONVOLUTIONS)
     def one_step(state: Any, _: None) -> tuple[Any, Maps]:
         state = layer.cell(state, drive)
         return state, layer.cell.output(state)
@@ -82,7 +87,8 @@ def stepwise(task: Judge, model: Network, batch: Batch, step: Int[Array, ""]) ->
     # The first score is read from the blank state, which is never ready.
     logits = jax.vmap(layer.head)(jnp.concatenate([layer.cell.output(blank)[None], outputs]))
     ready = jnp.concatenate([jnp.zeros_like(marks.ready[:1]), marks.ready])
-    halting = optax.sigmoid_binary_cross_entropy(logits, ready).mean()
+    weights = jnp.where(ready, 1, options.haste_weight)
+    halting = (weights * optax.sigmoid_binary_cross_entropy(logits, ready)).mean()
     loss = marks.error.mean() + options.halting_weight * halting
     return loss, {"accuracy": marks.correct[-1].mean(), "halting_loss": halting}
 

@@ -8,6 +8,8 @@ Settings = dict[str, Any]  # by dotted key
 
 _DEFAULT: Settings = {
     "seed": 0,
+    "test.seed": 0,
+    "train.tie_turns": True,
     "dtype": "float32",
     "halting.rule": "act",
     "halting.epsilon": 0.01,
@@ -16,6 +18,7 @@ _DEFAULT: Settings = {
     "halting.floor": 0.5,
     "objective.name": "stepwise",
     "objective.halting_weight": 0.2,  # stepwise only
+    "objective.haste_weight": 1.0,  # stepwise only: of halting too soon, against too late
     "objective.noise": 0.0,  # stepwise only
     "objective.ponder_weight": 0.01,  # mixed only: τ
     "objective.halting_warm_up": 0,  # mixed only: batches before halting is switched on
@@ -34,6 +37,7 @@ _PRESETS: dict[str, Settings] = {
         "test.examples": 6,
     },
     "paper": {
+        "train.tie_turns": False,
         "halting.head_features": 2,
         "halting.initial_bias": -5.0,
         "halting.floor": 0.0,

@@ -14,6 +14,7 @@ from ml_collections import ConfigDict
 from adrnn_jax.conv import Maps
 from adrnn_jax.models import CELLS, RULES, Network, answer_all
 from adrnn_jax.objectives import OBJECTIVES, Batch, Loss, Marks
+from adrnn_jax.symmetry import tie
 
 TRAIN, TEST, CLOCK = range(3)  # independent streams of random numbers
 QUEUE = 32  # examples handed to the device at once
@@ -110,7 +111,8 @@ class VisionTask(abc.ABC):
         stem, readout = self.ends(options["features"], rngs)
         cell = CELLS[options.pop("name")](stem.features, **options, rngs=rngs)
         layer = RULES[self.config.halting.rule](cell, self.config.halting, rngs)
-        return Network(stem, layer, readout, self.config.dtype)
+        model = Network(stem, layer, readout, self.config.dtype)
+        return tie(model, gain=2) if self.config.train.tie_turns else model
 
     def stage(self, step: int) -> dict:
         """Each stage of the curriculum takes its share of `train.steps`."""
@@ -133,6 +135,8 @@ class VisionTask(abc.ABC):
         return {key: np.stack([example[key] for example in examples]) for key in examples[0]}
 
     def loss(self, model: Network, batch: Batch, step: Array) -> Loss:
+        # Tied weights get tied gradients, and so stay tied.
+        model = tie(model) if self.config.train.tie_turns else model
         return OBJECTIVES[self.config.objective.name](self, model, batch, step)
 
     def answer(

@@ -17,6 +17,7 @@ def train(arguments: Namespace) -> int:
     config = load_config(arguments.config, arguments.overrides)
     path, preset = split_spec(arguments.config)
     workdir = arguments.workdir or Path("runs", f"{path.stem}-{preset}" if preset else path.stem)
+    devices.keep_freed_memory()
     devices.split_cpu(config.train.batch_size // max(config.run.accumulate, 1))
     results = train_and_evaluate(config, workdir)
     print(evaluation.table(results["tests"]))
@@ -27,6 +28,7 @@ def train(arguments: Namespace) -> int:
 def evaluate(arguments: Namespace) -> int:
     if not arguments.data.exists():
         raise UsageError(f"{arguments.data}: no such file or folder; check the path")
+    devices.keep_freed_memory()
     devices.split_cpu(8)
     task, model = open_model(arguments.model)
     with user_input(arguments.data):

@@ -89,7 +89,8 @@ def load_config(spec: str, overrides: Sequence[tuple[str, str]] = ()) -> ConfigD
 
 
 def _requirements(config: ConfigDict) -> Iterator[tuple[str, bool, str]]:
-    yield "seed", 0 <= config.seed < 2**32, "from 0 to 2**32 - 1"
+    for key in ("seed", "test.seed"):
+        yield key, 0 <= config[key] < 2**32, "from 0 to 2**32 - 1"
     for key in ("train.steps", "train.batch_size", "run.log_every", "run.accumulate"):
         yield key, config[key] >= 1, "at least 1"
     for key in ("optimizer.weight_decay", "optimizer.clip_norm", "run.save_every"):

@@ -1,6 +1,8 @@
 """Data parallelism over every device of every process."""
 
+import ctypes
 import os
+import platform
 from typing import Any
 
 import jax
@@ -9,6 +11,16 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from adrnn_jax.harness.errors import UsageError
 
 BATCH = "batch"
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. XLA:CPU frees its scratch memory after every call, and taking
+    it back from the kernel, page by page, can cost a quarter of a training step.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8  # from <malloc.h>
+        for option, value in [(trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)]:
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def split_cpu(batch_size: int) -> None:

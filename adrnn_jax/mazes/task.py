@@ -25,8 +25,8 @@ def _odd(sizes: Any) -> bool:
     return whole_numbers(sizes, 3) and all(size % 2 for size in sizes)
 
 
-def test_example(size: int, style: str, index: int) -> Example:
-    maze = generator.sample((0, TEST, size), index, size, style, test=True)
+def test_example(seed: int, size: int, style: str, index: int) -> Example:
+    maze = generator.sample((seed, TEST, size), index, size, style, test=True)
     route = generator.solution(maze)
     return Example(generator.draw(maze), route, int(route.sum()) // 4)
 
@@ -74,7 +74,7 @@ class Mazes(VisionTask):
         test = self.config.test
         return {
             f"size {size}, {style}".removesuffix(", original"): Lazy(
-                test.examples, functools.partial(test_example, size, style)
+                test.examples, functools.partial(test_example, test.seed, size, style)
             )
             for style in test.styles
             for size in test.sizes

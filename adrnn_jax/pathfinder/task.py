@@ -35,8 +35,8 @@ def _room(lengths: Any, canvas: Any) -> bool:
     )
 
 
-def _test_example(length: int, canvas: int, index: int) -> Example:
-    scene = generator.sample((0, TEST, length), index, length, canvas)
+def _test_example(seed: int, length: int, canvas: int, index: int) -> Example:
+    scene = generator.sample((seed, TEST, length), index, length, canvas)
     return Example(generator.draw(scene)[..., None], scene.connected, length)
 
 
@@ -91,7 +91,7 @@ class PathFinder(VisionTask):
     def test_sets(self) -> dict[str, Lazy]:
         test = self.config.test
         return {
-            f"length {n}": Lazy(test.examples, functools.partial(_test_example, n, test.canvas))
+            f"length {n}": Lazy(test.examples, functools.partial(_test_example, test.seed, n, test.canvas))
             for n in test.lengths
         }
 

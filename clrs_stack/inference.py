@@ -1,0 +1,44 @@
+"""Run either network on one graph, until it says that the search is over."""
+
+from typing import Any
+
+import jax
+import jraph
+from jax import lax
+from jaxtyping import Array, ArrayLike, Int
+
+from clrs_stack.graphs import Graph, bucket, padded
+from clrs_stack.layers import Progress
+
+
+def default_cap(graph: Graph) -> int:
+    """A right trace has at most 3 steps a node."""
+    return 4 * graph.n
+
+
+def _going(progress: Progress, max_steps: Int[ArrayLike, ""]) -> Array:
+    return ~progress.over & ~progress.stack.overflowed & (progress.steps < max_steps)
+
+
+@jax.jit
+def run(model: Any, graph: jraph.GraphsTuple, max_steps: Int[ArrayLike, ""]) -> Progress:
+    """A `while_loop` over one padded graph. An overflow of the stack ends it, with `over` False."""
+    constants, first = model.begin(graph)
+    last = lax.while_loop(
+        lambda progress: _going(progress, max_steps),
+        lambda progress: model.step(graph, constants, progress),
+        first,
+    )
+    return last._replace(over=last.over & ~last.stack.overflowed)
+
+
+def in_bucket(graph: Graph) -> jraph.GraphsTuple:
+    nodes = bucket(graph.n)
+    # A sparse graph's edges cost little beside its nodes, so one shape serves all of those.
+    return padded(graph, nodes, bucket(max(len(graph.edges), 4 * nodes)))
+
+
+def search(model: Any, graph: Graph, max_steps: int | None = None) -> Progress:
+    """The network's last state, as NumPy arrays. An answer of -1 was never written."""
+    last = jax.device_get(run(model, in_bucket(graph), max_steps or default_cap(graph)))
+    return last._replace(answer=last.answer[: graph.n])

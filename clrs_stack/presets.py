@@ -1,0 +1,40 @@
+"""The settings that every config of this package shares."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+_SHARED = {
+    "task": "recursion",
+    "algorithm": "dfs",
+    "seed": 0,
+    "optimizer": {
+        "name": "muon",
+        "learning_rate": 2e-2,
+        "schedule": "linear",
+        "weight_decay": 0.01,
+        "clip_norm": 1.0,
+    },
+}
+_SMOKE = {
+    "model.features": 8,
+    "optimizer.name": "adamw",
+    "train.steps": 6,
+    "train.batch_size": 4,
+    "train.sizes": (4,),
+    "test.families": ("paper",),
+    "test.sizes": (6,),
+    "test.examples": (6,),
+    "test.clrs30": False,
+}
+
+
+def recipe(preset: str | None, default: dict[str, Any], presets: dict[str, Any]) -> ConfigDict:
+    """The sections in `default`, changed by the dotted keys of the chosen preset."""
+    presets = {"smoke": _SMOKE} | presets
+    if preset and preset not in presets:
+        raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(presets)}")
+    config = ConfigDict(_SHARED | default)
+    config.test.seed = 0
+    config.update_from_flattened_dict(presets[preset] if preset else {})
+    return config

@@ -1,0 +1,48 @@
+"""A stack of arrays as a pure value, with one operation for each example of a batch."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+POP, NOOP, PUSH = range(3)
+
+
+class Stack(NamedTuple):
+    """Stacks of fixed capacity, for any batch shape. Gradients flow from `top` to pushed frames.
+
+    >>> stack = Stack.empty(jnp.zeros((2, 1)), capacity=4, batch_dims=1)
+    >>> stack = stack.apply(jnp.array([PUSH, POP]), jnp.array([[7.0], [8.0]]))
+    >>> stack.top().tolist(), stack.depth.tolist()
+    ([[7.0], [0.0]], [1, 0])
+
+    Attributes:
+        frames: slot 0 is the bottom, which is never written. It is the top of an empty stack.
+        depth: how many frames each stack holds.
+        overflowed: whether a push has ever found it full. That push was dropped.
+    """
+
+    frames: Float[Array, "..."]
+    depth: Int[Array, "*batch"]
+    overflowed: Bool[Array, "*batch"]
+
+    @classmethod
+    def empty(cls, bottom: Float[Array, "..."], capacity: int, batch_dims: int = 0) -> "Stack":
+        """Stacks for frames like `bottom`, whose first `batch_dims` axes are the batch."""
+        frames = jnp.repeat(jnp.expand_dims(bottom, batch_dims), capacity + 1, batch_dims)
+        depth = jnp.zeros(bottom.shape[:batch_dims], jnp.int32)
+        return cls(frames, depth, depth.astype(bool))
+
+    def _slot(self, depth: Int[Array, "*batch"]) -> tuple[Array, ...]:
+        return (*jnp.indices(depth.shape, sparse=True), depth)
+
+    def top(self) -> Float[Array, "..."]:
+        return self.frames[self._slot(self.depth)]
+
+    def apply(self, operation: Int[ArrayLike, "*#batch"], frame: Float[Array, "..."]) -> "Stack":
+        """Pop, do nothing, or push `frame`. A pop leaves an empty stack empty."""
+        capacity = self.frames.shape[self.depth.ndim] - 1
+        # The slot above the top is free, so it can be written whatever the operation.
+        frames = self.frames.at[self._slot(self.depth + 1)].set(frame, mode="drop")
+        depth = self.depth + jnp.asarray(operation) - NOOP
+        return Stack(frames, depth.clip(0, capacity), self.overflowed | (depth > capacity))

@@ -1,0 +1,110 @@
+"""Learning a recursive algorithm, as a task for the trainer."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+from ml_collections import ConfigDict
+
+from clrs_stack import files, graphs, inference, traces
+from clrs_stack.algorithms import ALGORITHMS
+from clrs_stack.exact import ExactNetwork
+from clrs_stack.graphs import FAMILIES, Graph
+from clrs_stack.layers import Lesson, Losses
+from clrs_stack.mpnn import StackNetwork
+
+TRAIN, TEST, CLOCK = range(3)  # independent streams of random numbers
+
+NETWORKS: dict[str, Callable[..., Any]] = {"exact": ExactNetwork, "mpnn": StackNetwork}
+RANGES = {"teacher_forcing": (0, 1), "position_octaves": (0, 16)}
+
+
+def _counts(values: Sequence) -> bool:
+    return len(values) > 0 and all(type(value) is int and value >= 1 for value in values)
+
+
+class Recursion:
+    def __init__(self, config: ConfigDict) -> None:
+        self.config = config
+
+    @property
+    def algorithm(self) -> traces.Algorithm:
+        return ALGORITHMS[self.config.algorithm]
+
+    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+        config = self.config
+        for key, table in [("algorithm", ALGORITHMS), ("model.name", NETWORKS)]:
+            yield key, config[key] in table, f"one of {', '.join(table)}"
+        for key, value in config.model.items():
+            if not isinstance(value, str):
+                least, most = RANGES.get(key, (1, math.inf))
+                yield f"model.{key}", least <= value <= most, f"from {least} to {most}"
+        for key in ("train.sizes", "test.sizes", "test.examples"):
+            yield key, _counts(config[key]), "a list of whole numbers from 1"
+        paired = len(config.test.examples) == len(config.test.sizes)
+        yield "test.examples", paired, "one count for each of test.sizes"
+        for key in ("train.families", "test.families"):
+            known = len(config[key]) > 0 and all(name in list(FAMILIES) for name in config[key])
+            yield key, known, f"a list from {', '.join(map(repr, FAMILIES))}"
+
+    def build(self, rngs: nnx.Rngs) -> Any:
+        options = self.config.model.to_dict()
+        return NETWORKS[options.pop("name")](self.algorithm, **options, rngs=rngs)
+
+    def batch(self, step: int, rows: range, examples: Sequence[Graph] | None = None) -> Lesson:
+        seed, train = self.config.seed, self.config.train
+        rng = np.random.default_rng([seed, CLOCK, step])
+        seeds = rng.integers(2**31, size=train.batch_size, dtype=np.int32)
+        n = max(graph.n for graph in examples) if examples else int(rng.choice(train.sizes))
+        nodes = graphs.bucket(n)
+
+        def lesson(row: int) -> Lesson:
+            index = step * train.batch_size + row
+            family = train.families[index % len(train.families)]
+            graph = examples[row] if examples else graphs.sample((seed, TRAIN), index, family, n)
+            trace, steps = traces.padded_trace(self.algorithm, graph, nodes)
+            return Lesson(graphs.padded(graph, nodes, nodes**2), trace, np.int32(steps), seeds[row])
+
+        return jax.tree.map(lambda *leaves: np.stack(leaves), *map(lesson, rows))
+
+    def loss(self, model: Any, batch: Lesson, step: Array) -> tuple[Array, Losses]:
+        losses = {f"{name}_loss": x.mean() for name, x in jax.vmap(model.losses)(batch).items()}
+        return jax.tree.reduce(jax.numpy.add, losses), losses
+
+    def test_sets(self) -> dict[str, list[Graph]]:
+        test = self.config.test
+        sets = {
+            f"{family}, n = {n}": [
+                graphs.sample((test.seed, TEST, n, zlib.crc32(family.encode())), i, family, n)
+                for i in range(count)
+            ]
+            for n, count in zip(test.sizes, test.examples, strict=True)
+            for family in test.families
+        }
+        return sets | ({"CLRS-30 test": graphs.clrs30("test")} if test.clrs30 else {})
+
+    def read(self, path: Path) -> list[Graph]:
+        return files.read_set(path)
+
+    def score(self, model: Any, examples: Sequence[Graph], max_steps: int | None) -> list[dict]:
+        return [self._score(model, graph, max_steps) for graph in examples]
+
+    def _score(self, model: Any, graph: Graph, max_steps: int | None) -> dict[str, Any]:
+        last = inference.search(model, graph, max_steps)
+        truth = traces.true_answer(self.algorithm, graph)
+        return {
+            "correct": (last.answer == truth).all(),
+            "steps": last.steps,
+            "halted": last.over,
+            "difficulty": graph.n,
+            "node_accuracy": (last.answer == truth).mean(),
+        } | {
+            f"{rule.__name__}_accuracy": (rule(graph) == truth).mean()
+            for rule in self.algorithm.baselines
+        }

@@ -1,0 +1,28 @@
+"""Depth-first search with the call stack of Jürß and Jayalath (2023)."""
+
+from ml_collections import ConfigDict
+
+from clrs_stack.presets import recipe
+
+DEFAULT = {
+    "model": {"name": "mpnn", "features": 32, "frame_features": 16, "stack": "graph", "teacher_forcing": 0.5, "position_gain": 10.0, "position_octaves": 0},
+    "train": {"steps": 4000, "batch_size": 8, "sizes": (4, 8, 8, 12), "families": ("paper_train",)},
+    "test": {"families": ("paper",), "sizes": (32, 96), "examples": (128, 32), "clrs30": False},
+}
+PAPER = {
+    "model.features": 128,
+    "model.position_gain": 1.0,
+    "model.position_octaves": 0,
+    "model.frame_features": 64,
+    "train.steps": 15_000,
+    "train.batch_size": 32,
+    "train.sizes": (4, 8, 16, 24, 32),
+    "optimizer.name": "adamw",
+    "optimizer.learning_rate": 1e-3,
+    "optimizer.schedule": "constant",
+    "optimizer.weight_decay": 0.0,
+}
+
+
+def get_config(preset: str | None = None) -> ConfigDict:
+    return recipe(preset, DEFAULT, {"paper": PAPER})
