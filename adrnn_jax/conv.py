@@ -77,18 +77,8 @@ class Conv(nnx.Module):
         bias = jax.random.uniform(rngs.params(), (features,), minval=-0.1, maxval=0.1)
         self.bias = nnx.Param(bias) if use_bias else None
 
-    def __call__(self, x: Maps) -> Maps:
-        y = convolve(x, self.kernel[...])
+    def add_bias(self, y: Maps) -> Maps:
         return y if self.bias is None else y + self.bias[...].astype(y.dtype)
 
-
-def convolve_each(x: Maps, convs: list[Conv]) -> list[Maps]:
-    """`[conv(x) for conv in convs]`, as one wider convolution when the kernels share a shape."""
-    if len({conv.kernel.shape for conv in convs}) > 1:
-        return [conv(x) for conv in convs]
-    fused = convolve(x, jnp.concatenate([conv.kernel[...] for conv in convs], axis=-1))
-    parts = jnp.split(fused, len(convs), axis=-1)
-    return [
-        y if conv.bias is None else y + conv.bias[...].astype(y.dtype)
-        for y, conv in zip(parts, convs, strict=True)
-    ]
+    def __call__(self, x: Maps) -> Maps:
+        return self.add_bias(convolve(x, self.kernel[...]))

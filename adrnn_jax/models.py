@@ -9,9 +9,13 @@ from flax import nnx
 from jaxtyping import Array, UInt8
 
 from adrnn_jax.cells.base import Cell
+from adrnn_jax.cells.convgru import ConvGRUCell
+from adrnn_jax.cells.hconvgru import HConvGRUCell
 from adrnn_jax.cells.locrnn import LocRNNCell
+from adrnn_jax.cells.residual import RecallCell, ResNetCell, RResNetCell
 from adrnn_jax.conv import Conv, Maps
 from adrnn_jax.halting.layers import ACT, Recurrence
+from adrnn_jax.halting.rivals import FixedSteps, PonderNet, Stability
 from adrnn_jax.halting.step import Cap, Pondered
 from adrnn_jax.halting.stream import Answers, stream
 
@@ -20,6 +24,11 @@ Images = UInt8[Array, "batch rows columns colours"]
 # Called as CELLS[name](in_features, **options, rngs=rngs).
 CELLS: dict[str, Callable[..., Cell]] = {
     "locrnn": LocRNNCell,
+    "convgru": ConvGRUCell,
+    "hconvgru": HConvGRUCell,
+    "rresnet": RResNetCell,
+    "recall": RecallCell,
+    "resnet": ResNetCell,
 }
 
 
@@ -37,6 +46,11 @@ def _act(cell: Cell, options: Any, rngs: nnx.Rngs) -> Recurrence:
 # Called as RULES[name](cell, the config's halting section, rngs).
 RULES: dict[str, Callable[[Cell, Any, nnx.Rngs], Recurrence]] = {
     "act": _act,
+    "fixed": lambda cell, options, rngs: FixedSteps(cell, options.steps),
+    "stability": lambda cell, options, rngs: Stability(cell),
+    "pondernet": lambda cell, options, rngs: PonderNet(
+        cell, head_features=options.head_features, rngs=rngs
+    ),
 }
 
 

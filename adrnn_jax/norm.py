@@ -10,21 +10,26 @@ from adrnn_jax.conv import Maps
 NORM_AXES = {"pixel": (-1,), "channel": (-3, -2), "image": (-3, -2, -1)}
 
 
+def axes_of(over: str) -> tuple[int, ...]:
+    if over not in NORM_AXES:
+        raise ValueError(f"a norm is one of {', '.join(NORM_AXES)}, not {over!r}")
+    return NORM_AXES[over]
+
+
+def standardise(x: Maps, axes: tuple[int, ...], epsilon: float) -> Maps:
+    """Zero mean and unit variance, in float32."""
+    y = x.astype(jnp.float32)
+    y -= y.mean(axes, keepdims=True)
+    return y * lax.rsqrt(jnp.square(y).mean(axes, keepdims=True) + epsilon)
+
+
 class Norm(nnx.Module):
     """Standardise each pixel, channel or image, then scale and shift each channel."""
 
-    def __init__(
-        self, features: int, over: str, *, scale: float = 1.0, epsilon: float = 1e-5
-    ) -> None:
-        if over not in NORM_AXES:
-            raise ValueError(f"a norm is one of {', '.join(NORM_AXES)}, not {over!r}")
-        self.axes = NORM_AXES[over]
-        self.epsilon = epsilon
-        self.scale = nnx.Param(jnp.full(features, scale, jnp.float32))
+    def __init__(self, features: int, over: str) -> None:
+        self.axes = axes_of(over)
+        self.scale = nnx.Param(jnp.ones(features))
         self.bias = nnx.Param(jnp.zeros(features))
 
     def __call__(self, x: Maps) -> Maps:
-        y = x.astype(jnp.float32)
-        y -= y.mean(self.axes, keepdims=True)
-        y *= lax.rsqrt(jnp.square(y).mean(self.axes, keepdims=True) + self.epsilon)
-        return (y * self.scale[...] + self.bias[...]).astype(x.dtype)
+        return (standardise(x, self.axes, 1e-5) * self.scale[...] + self.bias[...]).astype(x.dtype)

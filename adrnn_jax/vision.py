@@ -86,7 +86,7 @@ class VisionTask(abc.ABC):
         config = self.config
         for key, table in [("cell.name", CELLS), ("halting.rule", RULES), ("objective.name", OBJECTIVES)]:
             yield key, config[key] in table, f"one of {', '.join(table)}"
-        for key in ("cell.features", "halting.head_features", "test.examples"):
+        for key in ("cell.features", "halting.head_features", "halting.steps", "test.examples"):
             yield key, config[key] >= 1, "at least 1"
         for key in ("halting.epsilon", "halting.floor"):
             yield key, 0 <= config[key] < 1, "at least 0 and under 1"

@@ -1,15 +1,12 @@
-"""LocRNN with ACT on mazes."""
+"""LocRNN with ACT."""
 
-from ml_collections import ConfigDict
+import functools
 
 from adrnn_jax.mazes.presets import recipe
 
-CELL = {
-    "default": {"name": "locrnn", "features": 16, "kernel_size": 3, "norm": "pixel", "interneurons": True},
-    "smoke": {"features": 4, "kernel_size": 3},
-    "paper": {"features": 32, "kernel_size": 7, "interneuron_kernel_size": 5, "norm": "image"},
+MODEL = {
+    "default": {"cell.name": "locrnn", "cell.features": 16, "cell.kernel_size": 3, "cell.interneurons": True},
+    "paper": {"cell.features": 32, "cell.kernel_size": 7, "cell.interneuron_kernel_size": 5, "cell.norm": "image"},
 }
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, CELL)
+get_config = functools.partial(recipe, MODEL)

@@ -11,22 +11,20 @@ import jax.numpy as jnp
 from flax import nnx
 
 from adrnn_jax.cells.base import Cell
-from adrnn_jax.conv import Conv, Maps, convolve_each
+from adrnn_jax.conv import Conv, Maps
+from adrnn_jax.lateral import Lateral
 from adrnn_jax.norm import Norm
 
 Drive = tuple[Maps, Maps]
 
 
 class Population(nnx.Module):
-    """The weights into one population, named here for L."""
+    """The 1×1 weights and the norms of one population, named here for L."""
 
-    def __init__(
-        self, inputs: int, features: int, sources: int, kernel_size: int, norm: str, rngs: nnx.Rngs
-    ) -> None:
+    def __init__(self, inputs: int, features: int, norm: str, rngs: nnx.Rngs) -> None:
         self.input_gate = Conv(inputs, features, rngs=rngs)  # U_L
         self.state_gate = Conv(features, features, rngs=rngs)  # U_LL
         self.feedforward = Conv(inputs, features, rngs=rngs)  # W_L
-        self.lateral = Conv(sources * features, features, kernel_size, rngs=rngs)  # W_LL, W_SL
         self.input_gate_norm = Norm(features, norm)
         self.state_gate_norm = Norm(features, norm)
         self.norm = Norm(features, norm)
@@ -69,9 +67,9 @@ class LocRNNCell(Cell):
         if interneurons:
             sizes.append(interneuron_kernel_size or kernel_size)
         self.features = features
-        self.populations = nnx.List(
-            [Population(in_features, features, len(sizes), size, norm, rngs) for size in sizes]
-        )
+        self.populations = nnx.List([Population(in_features, features, norm, rngs) for _ in sizes])
+        # From [L, S]: W_LL and W_SL into L, then W_LS and W_SS into S.
+        self.lateral = Lateral(len(sizes) * features, features, sizes, rngs=rngs)
 
     def drive(self, h0: Maps) -> tuple[Drive, ...]:
         return tuple(population.drive(h0) for population in self.populations)
@@ -80,8 +78,7 @@ class LocRNNCell(Cell):
         return (super().initial_state(h0),) * len(self.populations)
 
     def __call__(self, state: tuple[Maps, ...], drive: tuple[Drive, ...]) -> tuple[Maps, ...]:
-        kernels = [population.lateral for population in self.populations]
-        lateral = convolve_each(jnp.concatenate(state, axis=-1), kernels)
+        lateral = self.lateral(jnp.concatenate(state, axis=-1))
         return tuple(
             population(*terms)
             for population, *terms in zip(self.populations, state, drive, lateral, strict=True)

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, PyTree
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.loops import act, check_cap
 from adrnn_jax.halting.step import Cap, Pondered
+from adrnn_jax.lateral import prepared
 
 Features = Float[Array, "batch *space _features"]
 Scores = Float[Array, " batch"]
@@ -22,7 +23,10 @@ class HaltingHead(nnx.Module):
 
     def __init__(self, in_features: int, features: int, bias: float, rngs: nnx.Rngs) -> None:
         self.conv = nnx.Linear(in_features, features, rngs=rngs)
-        self.dense = nnx.Linear(features, 1, bias_init=nnx.initializers.constant(bias), rngs=rngs)
+        # Negative weights start it as a veto, "halt unless some position objects", which holds at
+        # any picture size.
+        weights, start = map(nnx.initializers.constant, (-1 / features, bias))
+        self.dense = nnx.Linear(features, 1, kernel_init=weights, bias_init=start, rngs=rngs)
 
     def __call__(self, x: Features) -> Scores:
         pooled = self.conv(x).max(axis=tuple(range(1, x.ndim - 1)))
@@ -62,6 +66,7 @@ class Recurrence(nnx.Module, abc.ABC):
 
 
 def _ponder(layer: Recurrence, h0: Features, max_steps: Cap, differentiable: bool) -> Pondered:
+    layer = prepared(layer, h0)
     drive, state = layer.begin(h0)
     out = act(
         functools.partial(layer.step, drive),

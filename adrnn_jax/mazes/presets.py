@@ -2,10 +2,10 @@
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.presets import Settings, choose
+from adrnn_jax.presets import Presets, Settings, choose
 
 
-def _stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
+def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
     return {"share": share, "sizes": sizes, "unroll": unroll, "burn_in": burn_in}
 
 
@@ -20,20 +20,20 @@ _DEFAULT: Settings = {
     "train.steps": 3000,
     "train.batch_size": 16,
     "train.styles": ("original", "free_start", "wilson", "burrow"),
-    "train.curriculum": (_stage(0.7, (9,), 8, 40), _stage(0.3, (15,), 8, 150)),
+    "train.curriculum": (stage(0.7, (9,), 8, 40), stage(0.3, (15,), 8, 150)),
     "test.sizes": (9, 15, 19, 25),
     "test.styles": ("original",),
     "test.examples": 200,
 }
 
-_PRESETS: dict[str, Settings] = {
+_PRESETS: Presets = {
+    "default": _DEFAULT,
     "smoke": {
         "stem.layers": ((1, 1, 4),),
         "halting.steps_per_block": 0.1,
-        "train.curriculum": (_stage(1, (5,), 3, 1),),
+        "train.curriculum": (stage(1, (5,), 3, 1),),
         "test.sizes": (5,),
     },
-    "long": {},
     "paper": {
         "stem.pitch": 1,
         "stem.layers": ((1, 3, 128),),
@@ -43,12 +43,12 @@ _PRESETS: dict[str, Settings] = {
         "train.steps": 50 * 100_000 // 64,
         "train.batch_size": 64,
         "train.styles": ("original",),
-        "train.curriculum": (_stage(1, (9, 15), 12),),
+        "train.curriculum": (stage(1, (9, 15), 12),),
         "test.examples": 10_000,
     },
 }
 
 
-def recipe(preset: str | None, cells: dict[str, Settings]) -> ConfigDict:
-    """The config for `preset`, with the cell that `cells` gives for it, or for "default"."""
-    return choose(preset, _DEFAULT, _PRESETS, cells)
+def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
+    """The config for `preset`. `model` has the cell's settings, by preset and dotted key."""
+    return choose(preset, _PRESETS, model)

@@ -1,17 +1,15 @@
 """The PathFinder recipes that every cell shares. A config file adds its cell to one."""
 
-from typing import Any
-
 from ml_collections import ConfigDict
 
-from adrnn_jax.presets import choose
+from adrnn_jax.presets import Presets, Settings, choose
 
 
-def _stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int = 0) -> dict:
+def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int = 0) -> dict:
     return {"share": share, "canvas": canvas, "lengths": lengths, "unroll": unroll, "burn_in": burn_in}
 
 
-_DEFAULT: dict[str, Any] = {
+_DEFAULT: Settings = {
     "task": "pathfinder",
     "stem.name": "conv",
     "stem.layers": ((4, 3, 16), (2, 3, 32), (1, 3, 32)),
@@ -22,24 +20,24 @@ _DEFAULT: dict[str, Any] = {
     "train.steps": 3000,
     "train.batch_size": 8,
     "train.curriculum": (
-        _stage(0.3, 80, (3, 4, 5), 5),
-        _stage(0.6, 112, (5, 6, 7, 8), 8, 2),
-        _stage(0.1, 176, (9, 11, 14), 10, 12),
+        stage(0.3, 80, (3, 4, 5), 5),
+        stage(0.6, 112, (5, 6, 7, 8), 8, 2),
+        stage(0.1, 176, (9, 11, 14), 10, 12),
     ),
     "test.lengths": (9, 14, 18, 21, 24),
     "test.canvas": 300,
     "test.examples": 400,
 }
 
-_PRESETS: dict[str, dict[str, Any]] = {
+_PRESETS: Presets = {
+    "default": _DEFAULT,
     "smoke": {
         "stem.layers": ((8, 1, 8),),
         "halting.max_steps": 4,
-        "train.curriculum": (_stage(1, 72, (3, 4), 3, 1),),
+        "train.curriculum": (stage(1, 72, (3, 4), 3, 1),),
         "test.lengths": (3, 5),
         "test.canvas": 72,
     },
-    "long": {},
     "paper": {
         "stem.name": "gabor",
         "stem.layers": ((2, 11, 32),),
@@ -48,12 +46,12 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "objective.halting_warm_up": 60_000,
         "train.steps": 20 * 2_100_000 // 256,
         "train.batch_size": 256,
-        "train.curriculum": (_stage(1, 300, (9, 14, 18), 12),),
+        "train.curriculum": (stage(1, 300, (9, 14, 18), 12),),
         "test.examples": 100_000,
     },
 }
 
 
-def recipe(preset: str | None, cells: dict[str, dict[str, Any]]) -> ConfigDict:
-    """The config for `preset`, with the cell that `cells` gives for it, or for "default"."""
-    return choose(preset, _DEFAULT, _PRESETS, cells)
+def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
+    """The config for `preset`. `model` has the cell's settings, by preset and dotted key."""
+    return choose(preset, _PRESETS, model)
