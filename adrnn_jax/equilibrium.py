@@ -31,7 +31,9 @@ def _backward(step: Step, terms: int, saved: tuple[Any, Any], grad: Any) -> tupl
 _neumann.defvjp(lambda step, terms, *saved: (saved[1], saved), _backward)
 
 
-def settle(step: Step, parameters: Any, state: Any, steps: Int[ArrayLike, ""], terms: int = 15) -> Any:
+def settle(
+    step: Step, parameters: Any, state: Any, steps: Int[ArrayLike, ""], terms: int = 15
+) -> Any:
     """The state after `steps` steps, differentiated as if it were a fixed point."""
     frozen, state = lax.stop_gradient((parameters, state))
     state = lax.fori_loop(1, steps, lambda _, state: step(frozen, state), state)

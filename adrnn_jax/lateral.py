@@ -1,6 +1,5 @@
 """The large convolutions of a recurrent cell, which a loop prepares once and uses at every step."""
 
-
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -18,6 +17,8 @@ Module = TypeVar("Module")
 
 def spectral_pays(x: Maps, kernel: Kernel) -> bool:
     """On a CPU. The transforms' cost grows with the side, and a small batch waits on memory."""
+    if any(map(jax.export.is_symbolic_dim, x.shape)):
+        return False
     batch, height, width, _ = x.shape
     size, _, inputs, _ = kernel.shape
     direct, transforms = size**2 * inputs, 4 * (height + width)
@@ -34,7 +35,9 @@ class Lateral(nnx.Module):
     def fused(self) -> Kernel:
         """The kernels side by side, the smaller ones padded with zeros."""
         size = max(len(conv.kernel) for conv in self.convs)
-        margins = [[((size - len(conv.kernel)) // 2,) * 2] * 2 + [(0, 0)] * 2 for conv in self.convs]
+        margins = [
+            [((size - len(conv.kernel)) // 2,) * 2] * 2 + [(0, 0)] * 2 for conv in self.convs
+        ]
         return jnp.concatenate(list(map(jnp.pad, (c.kernel[...] for c in self.convs), margins)), -1)
 
     def __call__(self, x: Maps) -> list[Maps]:

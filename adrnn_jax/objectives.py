@@ -56,13 +56,17 @@ def _unroll(cell: Cell, state: Any, drive: Any, steps: int) -> Window:
     return lax.scan(one_step, state, length=steps)[1]
 
 
-def _ponder_chances(layer: PonderNet, outputs: Window) -> tuple[Float[Array, "steps batch"], Scalar]:
+def _ponder_chances(
+    layer: PonderNet, outputs: Window
+) -> tuple[Float[Array, "steps batch"], Scalar]:
     """The chance that each step is the last, and its divergence from the geometric prior."""
     logits = jax.vmap(layer.head)(outputs)
     log_stop, log_go = jax.nn.log_sigmoid(logits), jax.nn.log_sigmoid(-logits)
     reached = jnp.exp(log_go.cumsum(0) - log_go)
     stop, go = reached * jnp.exp(log_stop), reached * jnp.exp(log_go)
-    divergence = stop * (log_stop - jnp.log(PONDER_PRIOR)) + go * (log_go - jnp.log1p(-PONDER_PRIOR))
+    divergence = stop * (log_stop - jnp.log(PONDER_PRIOR)) + go * (
+        log_go - jnp.log1p(-PONDER_PRIOR)
+    )
     return stop, divergence.sum(0).mean()
 
 
@@ -158,7 +162,10 @@ def equilibrium(task: Judge, model: Network, batch: Batch, step: Int[Array, ""])
         return parameters[0](state, parameters[1])
 
     state = settle(one_step, parameters, cell.initial_state(h0), last)
-    marks, penalty = task.mark(model, cell.output(state), batch, last), expansion(one_step, parameters, state)
+    marks, penalty = (
+        task.mark(model, cell.output(state), batch, last),
+        expansion(one_step, parameters, state),
+    )
     loss = marks.error.mean() + EXPANSION_WEIGHT * penalty
     if teach := _LESSONS.get(type(layer)):
         blank, outputs = cell.output(cell.initial_state(h0)), cell.output(state)[None]

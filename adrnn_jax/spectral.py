@@ -16,7 +16,9 @@ Spectrum = Float[Array, "frequencies inputs 2*outputs"]  # real parts, then imag
 def _waves(length: int, size: int, at: np.ndarray, half: bool) -> Complex[np.ndarray, "f at"]:
     """The period leaves room for the kernel, so nothing wraps around. A real axis needs half."""
     period = length + size // 2
-    return np.exp(2j * np.pi * np.outer(np.arange(period // 2 + 1 if half else period), at) / period)
+    return np.exp(
+        2j * np.pi * np.outer(np.arange(period // 2 + 1 if half else period), at) / period
+    )
 
 
 @functools.cache
@@ -40,7 +42,10 @@ def spectrum(kernel: Float[Array, "size size inputs outputs"], height: int, widt
     down, along = _waves(height, size, offsets, True), _waves(width, size, offsets, False)
     phases = np.einsum("fy,gx->fgyx", down, along).reshape(-1, size**2).astype(np.complex64)
     # One product gives both parts, already side by side.
-    taps, zeros = kernel.reshape(size**2, *kernel.shape[2:]), jnp.zeros((size**2, *kernel.shape[2:]))
+    taps, zeros = (
+        kernel.reshape(size**2, *kernel.shape[2:]),
+        jnp.zeros((size**2, *kernel.shape[2:])),
+    )
     parts = jnp.concatenate([jnp.dstack([taps, zeros]), jnp.dstack([zeros, taps])])
     return jnp.tensordot(np.hstack([phases.real, phases.imag]), parts, 1)
 
@@ -57,7 +62,9 @@ def spectral_convolve(
         return jnp.broadcast_to(matrix, (rows, *matrix.shape)) @ y.reshape(rows, len(matrix.T), -1)
 
     y = each_row(along, down @ x.transpose(1, 2, 0, 3).reshape(height, -1))
-    y = (y.reshape(len(weights), 2 * batch, inputs) @ weights).reshape(len(weights), 2, batch, 2, -1)
+    y = (y.reshape(len(weights), 2 * batch, inputs) @ weights).reshape(
+        len(weights), 2, batch, 2, -1
+    )
     y = jnp.stack([y[:, 0, :, 0] - y[:, 1, :, 1], y[:, 0, :, 1] + y[:, 1, :, 0]], axis=1)
     y = back_up @ each_row(back_along, y).reshape(2 * rows, -1)
     return y.reshape(height, width, batch, -1).transpose(2, 0, 1, 3)

@@ -17,7 +17,9 @@ def _turn_channels(x: Array, axis: int, turns: int) -> Array:
     if x.shape[axis] % 4:
         return x
     fours = jnp.moveaxis(x, axis, -1).reshape(-1, 4)
-    return jnp.moveaxis(jnp.roll(fours, turns, 1).reshape(jnp.moveaxis(x, axis, -1).shape), -1, axis)
+    return jnp.moveaxis(
+        jnp.roll(fours, turns, 1).reshape(jnp.moveaxis(x, axis, -1).shape), -1, axis
+    )
 
 
 def _turn_kernel(kernel: Array, block: int, turns: int) -> Array:

@@ -11,6 +11,8 @@ from jaxtyping import Int
 Edges = Int[np.ndarray, "edges 2"]
 Rng = np.random.Generator
 
+TRAIN, TEST, CLOCK = range(3)  # independent streams of random numbers
+
 
 class Graph(NamedTuple):
     """Nodes 0 to n - 1, and edges as sorted (from, to) rows without repeats."""

@@ -43,7 +43,9 @@ class Inputs(NamedTuple):
 
 def _inputs(graph: jraph.GraphsTuple, position: Float[Array, " nodes"]) -> Inputs:
     square = jnp.zeros((len(position),) * 2)
-    return Inputs(graph.nodes, position, square.at[graph.receivers, graph.senders].set(1, mode="drop"))
+    return Inputs(
+        graph.nodes, position, square.at[graph.receivers, graph.senders].set(1, mode="drop")
+    )
 
 
 def _certain(snapshot: Snapshot) -> Snapshot:
@@ -57,7 +59,9 @@ def _certain(snapshot: Snapshot) -> Snapshot:
 
 
 def _probabilities(logits: Snapshot) -> Snapshot:
-    return jax.tree.map(jax.nn.softmax, logits._replace(scalars=None))._replace(scalars=logits.scalars)
+    return jax.tree.map(jax.nn.softmax, logits._replace(scalars=None))._replace(
+        scalars=logits.scalars
+    )
 
 
 class Processor(nnx.Module):
@@ -77,7 +81,12 @@ class Processor(nnx.Module):
         # The linear terms are taken once a node, before they are spread over n² edges.
         terms = self.sender(nodes), self.receiver(nodes) + self.context(context)
         complete = jraph.GraphsTuple(
-            terms, inputs.adjacency.reshape(-1, 1), receivers, senders, None, *jnp.array([[n], [n * n]])
+            terms,
+            inputs.adjacency.reshape(-1, 1),
+            receivers,
+            senders,
+            None,
+            *jnp.array([[n], [n * n]]),
         )
 
         def strongest(messages: Array, *_: object) -> Array:
@@ -154,17 +163,23 @@ class StackNetwork(nnx.Module):
 
         both = jnp.concatenate([nodes, processed], axis=1)
         color, pointers = jnp.split(self.node_decoder(both), [COLOURS], axis=1)
-        operation, scalars = jnp.split(self.graph_decoder(jnp.append(pool(both, real), context)), [3])
+        operation, scalars = jnp.split(
+            self.graph_decoder(jnp.append(pool(both, real), context)), [3]
+        )
         if self.writer:
             frame = self.writer(processed)
-            stack = stack.apply(operation.argmax(), frame if variant.node_stacks else pool(frame, real))
+            stack = stack.apply(
+                operation.argmax(), frame if variant.node_stacks else pool(frame, real)
+            )
         return Snapshot(color, jnp.where(real, pointers.T, -1e9), scalars, operation), stack
 
     def losses(self, lesson: Lesson) -> Losses:
         """The hint losses of one trace, unrolled."""
         real, nodes = lesson.graph.nodes, len(lesson.graph.nodes)
         spacing, forcing = jax.random.split(jax.random.key(lesson.seed))
-        inputs = _inputs(lesson.graph, jnp.where(real, jax.random.uniform(spacing, (nodes,)), 1).sort())
+        inputs = _inputs(
+            lesson.graph, jnp.where(real, jax.random.uniform(spacing, (nodes,)), 1).sort()
+        )
         certain = jax.vmap(_certain)(lesson.trace)
         first, true = (jax.tree.map(lambda x, i=i: x[i], certain) for i in (0, slice(1, None)))
 
@@ -172,7 +187,9 @@ class StackNetwork(nnx.Module):
         def step(carry: tuple, given: tuple) -> tuple[tuple, Snapshot]:
             logits, stack = self.predict(inputs, *carry)
             truth, forced = given
-            hints = jax.tree.map(functools.partial(jnp.where, forced), truth, _probabilities(logits))
+            hints = jax.tree.map(
+                functools.partial(jnp.where, forced), truth, _probabilities(logits)
+            )
             return (hints, stack), logits
 
         forced = jax.random.bernoulli(forcing, self.teacher_forcing, (3 * nodes,))
@@ -197,4 +214,6 @@ class StackNetwork(nnx.Module):
     def step(self, graph: jraph.GraphsTuple, inputs: Inputs, progress: Progress) -> Progress:
         logits, stack = self.predict(inputs, progress.snapshot, progress.stack)
         answer, steps = collect(progress.answer, logits.pointers.argmax(1)), progress.steps + 1
-        return Progress(_probabilities(logits), stack, answer, steps, steps == 3 * graph.nodes.sum())
+        return Progress(
+            _probabilities(logits), stack, answer, steps, steps == 3 * graph.nodes.sum()
+        )

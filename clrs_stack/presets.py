@@ -35,6 +35,5 @@ def recipe(preset: str | None, default: dict[str, Any], presets: dict[str, Any])
     if preset and preset not in presets:
         raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(presets)}")
     config = ConfigDict(_SHARED | default)
-    config.test.seed = 0
     config.update_from_flattened_dict(presets[preset] if preset else {})
     return config

@@ -15,11 +15,9 @@ from ml_collections import ConfigDict
 from clrs_stack import files, graphs, inference, traces
 from clrs_stack.algorithms import ALGORITHMS
 from clrs_stack.exact import ExactNetwork
-from clrs_stack.graphs import FAMILIES, Graph
+from clrs_stack.graphs import CLOCK, FAMILIES, TEST, TRAIN, Graph
 from clrs_stack.layers import Lesson, Losses
 from clrs_stack.mpnn import StackNetwork
-
-TRAIN, TEST, CLOCK = range(3)  # independent streams of random numbers
 
 NETWORKS: dict[str, Callable[..., Any]] = {"exact": ExactNetwork, "mpnn": StackNetwork}
 RANGES = {"teacher_forcing": (0, 1), "position_octaves": (0, 16)}
@@ -57,7 +55,7 @@ class Recursion:
         options = self.config.model.to_dict()
         return NETWORKS[options.pop("name")](self.algorithm, **options, rngs=rngs)
 
-    def batch(self, step: int, rows: range, examples: Sequence[Graph] | None = None) -> Lesson:
+    def batch(self, step: int, rows: range, examples: Sequence[Graph] | None) -> Lesson:
         seed, train = self.config.seed, self.config.train
         rng = np.random.default_rng([seed, CLOCK, step])
         seeds = rng.integers(2**31, size=train.batch_size, dtype=np.int32)

@@ -14,7 +14,12 @@ DEFAULT = {
         "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 16, 16),
         "families": ("paper_train", "paper_train", "sparse", *DEEP),
     },
-    "test": {"families": ("paper", *DEEP), "sizes": (96, 400, 1600), "examples": (32, 8, 2), "clrs30": True},
+    "test": {
+        "families": ("paper", *DEEP),
+        "sizes": (96, 400, 1600),
+        "examples": (32, 8, 2),
+        "clrs30": True,
+    },
 }
 
 

@@ -5,7 +5,15 @@ from ml_collections import ConfigDict
 from clrs_stack.presets import recipe
 
 DEFAULT = {
-    "model": {"name": "mpnn", "features": 32, "frame_features": 16, "stack": "graph", "teacher_forcing": 0.5, "position_gain": 10.0, "position_octaves": 0},
+    "model": {
+        "name": "mpnn",
+        "features": 32,
+        "frame_features": 16,
+        "stack": "graph",
+        "teacher_forcing": 0.5,
+        "position_gain": 10.0,
+        "position_octaves": 0,
+    },
     "train": {"steps": 4000, "batch_size": 8, "sizes": (4, 8, 8, 12), "families": ("paper_train",)},
     "test": {"families": ("paper",), "sizes": (32, 96), "examples": (128, 32), "clrs30": False},
 }

@@ -1,12 +1,21 @@
-"""LocRNN with ACT."""
+"""LocRNN with ACT on mazes.
+
+python experiments/run.py --config=configs/locrnn_mazes.py
+"""
 
 import functools
 
 from adrnn_jax.mazes.presets import recipe
 
 MODEL = {
-    "default": {"cell.name": "locrnn", "cell.features": 16, "cell.kernel_size": 3, "cell.interneurons": True},
-    "paper": {"cell.features": 32, "cell.kernel_size": 7, "cell.interneuron_kernel_size": 5, "cell.norm": "image"},
+    "default": {
+        "name": "LocRNN",
+        "cell.name": "locrnn",
+        "cell.features": 16,
+        "cell.interneurons": True,
+    },
+    "long": {"train.steps": 15_000, "test.sizes": (9, 15, 19, 25, 59)},
+    "paper": {"cell.features": 128, "cell.kernel_size": 5, "cell.norm": "image"},
 }
 
 get_config = functools.partial(recipe, MODEL)

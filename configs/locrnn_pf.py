@@ -1,12 +1,40 @@
-"""LocRNN with ACT."""
+"""LocRNN with ACT on PathFinder.
+
+python experiments/run.py --config=configs/locrnn_pf.py
+"""
 
 import functools
 
-from adrnn_jax.pathfinder.presets import recipe
+from adrnn_jax.pathfinder.presets import recipe, stage
 
 MODEL = {
-    "default": {"cell.name": "locrnn", "cell.features": 16, "cell.kernel_size": 5, "cell.interneurons": True},
-    "paper": {"cell.features": 32, "cell.kernel_size": 7, "cell.interneuron_kernel_size": 5, "cell.norm": "image"},
+    "default": {
+        "name": "LocRNN",
+        "cell.name": "locrnn",
+        "cell.features": 24,
+        "cell.interneurons": True,
+    },
+    "long": {
+        "stem.layers": ((4, 3, 16), (2, 3, 48), (1, 3, 48), (1, 3, 48), (1, 3, 48)),
+        "cell.features": 32,
+        "optimizer.learning_rate": 0.004,
+        "optimizer.weight_decay": 0.03,
+        "train.steps": 20_000,
+        "train.curriculum": (
+            stage(0.03, 80, (3, 4, 5), 6),
+            stage(0.77, 112, (5, 6, 7, 8, 9), 6, 8),
+            stage(0.17, 160, (9, 11, 14), 6, 22),
+            stage(0.03, 240, (9, 14, 18), 6, 36),
+        ),
+        "halting.max_steps": 120,
+        "test.examples": 1000,
+    },
+    "paper": {
+        "cell.features": 32,
+        "cell.kernel_size": 7,
+        "cell.norm": "image",
+        "cell.interneuron_kernel_size": 5,
+    },
 }
 
 get_config = functools.partial(recipe, MODEL)

@@ -1,8 +1,8 @@
 """ConvGRU (Ballas et al., 2016), with the norms that it needs to converge.
 
-    z, r = σ(N(W * [X, H]))
-    C    = ReLU(N(W_x * X) + N(W_h * (r ⊙ H)))
-    H'   = (1 − z) ⊙ H + z ⊙ C
+z, r = σ(N(W * [X, H]))
+C    = ReLU(N(W_x * X) + N(W_h * (r ⊙ H)))
+H'   = (1 − z) ⊙ H + z ⊙ C
 """
 
 from flax import nnx
@@ -17,7 +17,13 @@ class ConvGRUCell(Cell):
     """The ConvGRU cell. `norm` is as for `LocRNNCell`; the authors use "channel"."""
 
     def __init__(
-        self, in_features: int, features: int, kernel_size: int = 5, *, norm: str = "pixel", rngs: nnx.Rngs
+        self,
+        in_features: int,
+        features: int,
+        kernel_size: int = 5,
+        *,
+        norm: str = "pixel",
+        rngs: nnx.Rngs,
     ) -> None:
         def bank(inputs: int, count: int, use_bias: bool = True) -> Lateral:
             init, sizes = nnx.initializers.orthogonal(), [kernel_size] * count

@@ -1,7 +1,7 @@
 """hConvGRU (Linsley et al., 2018): a stage of inhibition, then a stage of excitation.
 
-    G1 = σ(N(U1 * H))    C1 = N(W_I * (G1 ⊙ H))    Z  = ReLU(X − ReLU(C1 (αH + μ)))
-    G2 = σ(N(U2 * Z))    C2 = N(W_E * Z)           H' = (1 − G2) H + G2 ReLU(κZ + γC2 + ωZC2)
+G1 = σ(N(U1 * H))    C1 = N(W_I * (G1 ⊙ H))    Z  = ReLU(X − ReLU(C1 (αH + μ)))
+G2 = σ(N(U2 * Z))    C2 = N(W_E * Z)           H' = (1 − G2) H + G2 ReLU(κZ + γC2 + ωZC2)
 """
 
 import jax
@@ -58,7 +58,9 @@ class HConvGRUCell(Cell):
         rngs: nnx.Rngs,
     ) -> None:
         if activation not in ACTIVATIONS or norm_steps < 1:
-            raise ValueError(f"activation is one of {', '.join(ACTIVATIONS)}; norm_steps is at least 1")
+            raise ValueError(
+                f"activation is one of {', '.join(ACTIVATIONS)}; norm_steps is at least 1"
+            )
 
         def conv(size: int) -> Conv:
             init = nnx.initializers.orthogonal()
@@ -78,7 +80,7 @@ class HConvGRUCell(Cell):
         return self.feedforward(h0)
 
     def initial_state(self, h0: Maps) -> tuple[Maps, Clock]:
-        return super().initial_state(h0), jnp.zeros(len(h0))
+        return super().initial_state(h0), jnp.zeros(h0.shape[0])
 
     def __call__(self, state: tuple[Maps, Clock], drive: Maps) -> tuple[Maps, Clock]:
         hidden, clock = state

@@ -26,7 +26,13 @@ class RResNetCell(Cell):
     """R-ResNet (Schwarzschild et al., 2021). It starts from the input, and never sees it again."""
 
     def __init__(
-        self, in_features: int, features: int, kernel_size: int = 3, *, norm: str = "pixel", rngs: nnx.Rngs
+        self,
+        in_features: int,
+        features: int,
+        kernel_size: int = 3,
+        *,
+        norm: str = "pixel",
+        rngs: nnx.Rngs,
     ) -> None:
         self.features = features
         self.entry = Conv(in_features, features, rngs=rngs)
@@ -46,7 +52,13 @@ class RecallCell(Cell):
     """Deep Thinking with recall (Bansal et al., 2022): H' = block(W * [X, H])."""
 
     def __init__(
-        self, in_features: int, features: int, kernel_size: int = 3, *, norm: str = "pixel", rngs: nnx.Rngs
+        self,
+        in_features: int,
+        features: int,
+        kernel_size: int = 3,
+        *,
+        norm: str = "pixel",
+        rngs: nnx.Rngs,
     ) -> None:
         self.features = features
         self.recall = Conv(in_features, features, kernel_size, rngs=rngs)  # the X half of W

@@ -15,7 +15,7 @@ class FixedSteps(Recurrence):
         self.cell, self.steps = cell, steps
 
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
-        return jnp.zeros(len(h0), int)
+        return jnp.zeros(h0.shape[0], int)
 
     def score(self, before: Features, after: Features, memory: Array) -> tuple[Scores, Array]:
         return (memory + 1 >= self.steps).astype(float), memory + 1
@@ -28,10 +28,10 @@ class Stability(Recurrence):
         self.cell, self.ratio = cell, ratio
 
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:
-        return jnp.full(len(h0), -1, jnp.float32)
+        return jnp.full(h0.shape[0], -1, jnp.float32)
 
     def score(self, before: Features, after: Features, memory: Array) -> tuple[Scores, Array]:
-        change = abs(after - before).reshape(len(after), -1).mean(1, dtype=jnp.float32)
+        change = abs(after - before).reshape(after.shape[0], -1).mean(1, dtype=jnp.float32)
         first = jnp.where(memory < 0, change, memory)
         return (change <= self.ratio * first).astype(float), first
 
@@ -49,7 +49,7 @@ class PonderNet(Recurrence):
         self.head = HaltingHead(cell.features, head_features, initial_bias, rngs)
 
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:
-        return jnp.ones(len(h0), jnp.float32)
+        return jnp.ones(h0.shape[0], jnp.float32)
 
     def score(self, before: Features, after: Features, memory: Array) -> tuple[Scores, Array]:
         survival = memory * nnx.sigmoid(-self.head(after))

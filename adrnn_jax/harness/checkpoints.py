@@ -27,12 +27,17 @@ class Checkpoints:
             items = ocp.args.Composite(
                 state=ocp.args.StandardSave(state), notes=ocp.args.JsonSave(notes)
             )
-            self.manager.save(step, args=items)
+            try:
+                self.manager.save(step, args=items)
+            except ValueError as error:  # how TensorStore reports a failed write
+                raise OSError(str(error).split(" [")[0]) from error
 
     def restore(self, like: Any) -> tuple[int, Any, Any] | None:
         """The newest (step, state, notes) that reads whole, laid out on devices as `like` is."""
         target = jax.tree.map(ocp.utils.to_shape_dtype_struct, like)
-        items = ocp.args.Composite(state=ocp.args.StandardRestore(target), notes=ocp.args.JsonRestore())
+        items = ocp.args.Composite(
+            state=ocp.args.StandardRestore(target), notes=ocp.args.JsonRestore()
+        )
         damaged: list[int] = []
         for step in sorted(self.manager.all_steps(), reverse=True):
             try:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from adrnn_jax.harness.errors import Stopped, UsageError
+from adrnn_jax.harness.errors import Stopped, UsageError, complain
 
 MODEL = "a shipped model's name, a workdir or a model folder"
 
@@ -17,7 +17,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see {self.prog} --help")
 
 
-def _cap(text: str) -> int:
+def _count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 2**31 - 1")
     return int(text)
@@ -34,12 +34,55 @@ def _parser() -> argparse.ArgumentParser:
     train.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.steps=100."
     train.add_argument("--config", required=True, metavar="NAME[:PRESET]", help="a name or a path")
     train.add_argument("--workdir", type=Path, help="default: runs/NAME[-PRESET]")
+    hosts = train.add_argument_group("several processes")
+    hosts.add_argument("--cluster", action="store_true", help="detect Slurm or a Cloud TPU pod")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
+    hosts.add_argument("--processes", type=_count, metavar="N", help="how many there are")
+    hosts.add_argument("--process", type=int, metavar="I", help="which this one is")
 
     evaluate = command("evaluate", "Score a model on a data set.")
-    evaluate.add_argument("model", metavar="MODEL", help=MODEL)
+    solve = command("solve", "Answer your own mazes, pictures or graphs, and draw the search.")
+    export = command("export", "Write a model's inference as a jax.export artifact.")
+    for reader in (evaluate, solve, export):
+        reader.add_argument("model", metavar="MODEL", help=MODEL)
     evaluate.add_argument("data", metavar="DATA", type=Path, help="a folder, .npz or .jsonl")
-    evaluate.add_argument("--max-steps", type=_cap, metavar="N", help="default: the model's cap")
-    evaluate.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    solve.add_argument("files", metavar="FILE", type=Path, nargs="+")
+    solve.add_argument(
+        "--out", type=Path, default=Path("solved"), metavar="DIR", help="default: solved"
+    )
+    solve.add_argument("--undirected", action="store_true", help="follow a graph's edges both ways")
+    export.add_argument("file", metavar="FILE", type=Path)
+    for thinker in (evaluate, solve):
+        thinker.add_argument(
+            "--max-steps", type=_count, metavar="N", help="default: the model's cap"
+        )
+        thinker.add_argument("--json", action="store_true", help="print JSON and nothing else")
+
+    report = command("report", "Compare finished runs on one web page.")
+    report.add_argument("workdirs", metavar="WORKDIR", type=Path, nargs="+")
+    report.add_argument("--out", type=Path, default=Path("report.html"), metavar="FILE")
+    for reader in (evaluate, solve, export, report):
+        reader.add_argument(
+            "--load",
+            type=Path,
+            action="append",
+            metavar="CONFIG",
+            help="run a file that adds your cell or task",
+        )
+
+    generate = command(
+        "generate", "Write a data set, for TensorFlow Datasets or in the original layout."
+    )
+    generate.add_argument("name", metavar="SET/DIFFICULTY", help="such as pathfinder/length_14")
+    generate.add_argument(
+        "--out", type=Path, default=Path("data"), metavar="DIR", help="default: data"
+    )
+    generate.add_argument(
+        "--examples", type=_count, metavar="N", help="only the first N of each split"
+    )
+    generate.add_argument(
+        "--original", choices=["train", "test"], help="this split, without TFDS's layout"
+    )
     return parser
 
 
@@ -51,18 +94,17 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             overrides.append((key, value if equals else next(words, "")))
         else:
             rest.append(word)
-    return _parser().parse_args(rest, argparse.Namespace(overrides=overrides))
+    return _parser().parse_args(rest, argparse.Namespace(overrides=overrides, load=None))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
-        from adrnn_jax.harness.commands import COMMANDS
+        from adrnn_jax.harness.commands import run
 
-        return COMMANDS[arguments.command](arguments)
+        return run(arguments)
     except (UsageError, Stopped) as error:
-        print("adrnn:", " ".join(str(error).split()), file=sys.stderr)
-        return error.status
+        return complain(error)
     except KeyboardInterrupt:
         return 130

@@ -20,11 +20,19 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package, and a checkout beside it.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
-# How a run is carried out. None of these changes what is learned, so a resumed run may alter them.
-RUN_DEFAULTS = {
-    "log_every": 50,  # steps
-    "save_every": 60.0,  # seconds
-    "accumulate": 1,  # parts that each device splits its share of a batch into
+# Keys that every config has, whether or not its file sets them.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "train": {
+        "data": "",  # a data set to use in place of the generator
+        "init_from": "",  # a model whose weights to start from
+    },
+    "test": {"seed": 0},
+    # None of these changes what is learned, so a resumed run may alter them.
+    "run": {
+        "log_every": 50,  # steps
+        "save_every": 60.0,  # seconds
+        "accumulate": 1,  # parts that each device splits its share of a batch into
+    },
 }
 
 
@@ -75,14 +83,22 @@ def override(config: ConfigDict, key: str, text: str) -> None:
     config.update_from_flattened_dict({key: _parse(key, text, leaves[key])})
 
 
+def run_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UsageError(f"{path}: no such file; check the path")
+    return runpy.run_path(str(path))
+
+
 def load_config(spec: str, overrides: Sequence[tuple[str, str]] = ()) -> ConfigDict:
+    """The config NAME[:PRESET] or PATH[:PRESET], with (key, text) overrides as flags give them."""
     path, preset = split_spec(spec)
-    module = runpy.run_path(str(path))
+    module = run_file(path)
     if "get_config" not in module:
         raise UsageError(f"{path}: not a config; it must define get_config(preset)")
     with user_input(path):
         config = module["get_config"](preset) if preset else module["get_config"]()
-    config.run = ConfigDict(RUN_DEFAULTS | dict(config.get("run", {})))
+    for section, defaults in DEFAULTS.items():
+        config[section] = ConfigDict(defaults | dict(config.get(section, {})))
     for key, text in overrides:
         override(config, key, text)
     return config

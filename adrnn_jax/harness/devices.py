@@ -1,11 +1,13 @@
 """Data parallelism over every device of every process."""
 
+import contextlib
 import ctypes
 import os
 import platform
 from typing import Any
 
 import jax
+import platformdirs
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from adrnn_jax.harness.errors import UsageError
@@ -23,12 +25,23 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def cache_programs() -> None:
+    """Keep compiled programs between commands, unless JAX has been told where, or not to."""
+    if not jax.config.jax_compilation_cache_dir and jax.config.jax_enable_compilation_cache:
+        with contextlib.suppress(OSError):  # a read-only home only makes commands slower
+            folder = platformdirs.user_cache_dir("adrnn-jax", ensure_exists=True)
+            jax.config.update("jax_compilation_cache_dir", folder)
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
 def split_cpu(batch_size: int) -> None:
     """Make a device of each core, as far as they divide the batch. Call it before any array exists.
 
     XLA spreads one small operation over cores poorly; a share of the batch each scales well.
     """
-    chosen = "device_count" in os.environ.get("XLA_FLAGS", "") or "JAX_NUM_CPU_DEVICES" in os.environ
+    chosen = (
+        "device_count" in os.environ.get("XLA_FLAGS", "") or "JAX_NUM_CPU_DEVICES" in os.environ
+    )
     if not chosen and not jax.distributed.is_initialized():
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         fits = [n for n in range(1, (cores or 1) + 1) if batch_size % n == 0]

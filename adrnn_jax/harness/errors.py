@@ -1,7 +1,9 @@
 """A user's mistake is one line and exit status 2. Anything else keeps its traceback."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 
 class UsageError(Exception):
@@ -26,3 +28,21 @@ class Stopped(Exception):
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
+
+
+@contextlib.contextmanager
+def writing(workdir: Path) -> Iterator[None]:
+    """Turns a full disk, or any other failure to store, into one line."""
+    try:
+        yield
+    except OSError as error:
+        raise Stopped(
+            f"{workdir}: cannot write ({error}); the last checkpoint is whole; "
+            "make room, and the same command resumes"
+        ) from error
+
+
+def complain(error: UsageError | Stopped) -> int:
+    """Print the one line, and return the exit status."""
+    print("adrnn:", " ".join(str(error).split()), file=sys.stderr)
+    return error.status

@@ -1,5 +1,6 @@
-"""Score a model on a set of examples, each exactly once, on every device there is."""
+"""Score a model on a set of examples, each exactly once, on every device of every process."""
 
+import logging
 import queue
 import statistics
 from collections.abc import Sequence
@@ -10,40 +11,55 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from adrnn_jax.harness.errors import user_input
+from adrnn_jax.harness import hosts
 from adrnn_jax.harness.task import Task
 
+log = logging.getLogger("adrnn")
 Record = dict[str, float]
 CHUNK = 64
+
+
+def _readable(examples: Sequence, indices: range) -> dict[int, Any]:
+    found = {}
+    for index in indices:
+        try:
+            found[index] = examples[index]
+        except ValueError as error:
+            log.warning("skipped %s", error)
+    return found
 
 
 def score(
     task: Task, model: Any, examples: Sequence, max_steps: int | None = None, title: str = ""
 ) -> list[Record]:
-    """One record an example, in order."""
+    """One record for each readable example, in order, with its `index`."""
     devices = jax.local_devices()
     idle: queue.SimpleQueue = queue.SimpleQueue()
     for device in devices:
         idle.put((device, jax.device_put(jax.device_get(model), device)))
 
     def work(indices: range) -> list[Record]:
-        with user_input():
-            chunk = [examples[i] for i in indices]
+        chunk = _readable(examples, indices)
         device, copy = idle.get()
         try:
             with jax.default_device(device):
-                records = task.score(copy, chunk, max_steps)
+                records = task.score(copy, list(chunk.values()), max_steps)
         finally:
             idle.put((device, copy))
-        bar.update(len(chunk))
-        return [{key: np.asarray(x).item() for key, x in record.items()} for record in records]
+        bar.update(len(indices))
+        return [
+            {"index": index} | {key: np.asarray(x).item() for key, x in record.items()}
+            for index, record in zip(chunk, records, strict=True)
+        ]
 
-    own = range(len(examples))
-    size = max(1, min(CHUNK, -(-len(own) // len(devices))))
+    own = range(jax.process_index(), len(examples), jax.process_count())
+    size = max(1, min(CHUNK, len(own) // (4 * len(devices))))
     chunks = [own[start : start + size] for start in range(0, len(own), size)]
-    bar = tqdm(total=len(own), desc=title, leave=False, disable=None)
+    bar = tqdm(total=len(own), desc=title, leave=False, disable=None if hosts.leads() else True)
     with bar, ThreadPoolExecutor(len(devices)) as pool:
-        return [record for records in pool.map(work, chunks) for record in records]
+        records = [record for part in pool.map(work, chunks) for record in part]
+    everyone = (record for part in hosts.gather(records) for record in part)
+    return sorted(everyone, key=lambda record: record["index"])
 
 
 def summarise(records: Sequence[Record]) -> dict[str, float]:

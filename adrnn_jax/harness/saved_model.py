@@ -56,5 +56,14 @@ def read_weights(folder: Path, like: nnx.State) -> nnx.State:
 def open_model(name: str | Path) -> tuple[Task, Any]:
     folder = find_model(name)
     task = make_task(ConfigDict(read_json(folder / "model.json", "config")["config"]))
-    graph, shapes = nnx.split(nnx.eval_shape(lambda: task.build(nnx.Rngs(0))))
+    try:
+        graph, shapes = nnx.split(nnx.eval_shape(lambda: task.build(nnx.Rngs(0))))
+    except (KeyError, AttributeError, TypeError, ValueError) as error:
+        message = f"{folder}: cannot build its model ({error!r}); --load the file that adds it"
+        raise UsageError(message) from error
     return task, nnx.merge(graph, read_weights(folder, shapes))
+
+
+def load_model(name: str | Path) -> Any:
+    """The network of a shipped name, a workdir or a `model/` folder."""
+    return open_model(name)[1]

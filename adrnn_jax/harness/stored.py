@@ -12,11 +12,14 @@ FORMAT = 1
 
 def write_whole(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -27,9 +30,10 @@ def read_json(path: Path, key: str) -> dict[str, Any]:
     """The content of a file from `write_json`, which must have `key`."""
     try:
         content = json.loads(path.read_bytes())
-        newer, _ = content["format"] > FORMAT, content["format"] > FORMAT or content[key]
+        if content["format"] > FORMAT:
+            raise UsageError(f"{path}: format {content['format']} is newer; upgrade adrnn-jax")
+        if not isinstance(content[key], dict):
+            raise TypeError(key)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path}: not readable ({error!r}); restore it or train again") from error
-    if newer:
-        raise UsageError(f"{path}: format {content['format']} is newer; upgrade adrnn-jax")
     return content

@@ -1,13 +1,12 @@
 """The one training loop."""
 
-import collections
 import contextlib
 import math
 import signal
 import statistics
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -17,112 +16,124 @@ from jax.sharding import Mesh
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from adrnn_jax.harness import devices, evaluation
+from adrnn_jax.harness import devices, feed, hosts, report, results
 from adrnn_jax.harness.checkpoints import Checkpoints
 from adrnn_jax.harness.config import checked_task
-from adrnn_jax.harness.errors import Stopped, UsageError
+from adrnn_jax.harness.errors import Stopped, UsageError, writing
 from adrnn_jax.harness.logs import Logs
 from adrnn_jax.harness.optimizers import make_optimizer
-from adrnn_jax.harness.saved_model import save_model
+from adrnn_jax.harness.saved_model import find_model, read_weights, save_model
 from adrnn_jax.harness.stored import write_json
 from adrnn_jax.harness.task import Task
-from adrnn_jax.harness.update import make_update
-from adrnn_jax.harness.workdir import check_config, claim
-
-
-def _prefetched(make: Callable[[int], Any], steps: range, ahead: int = 3) -> Iterator[Any]:
-    """`map(make, steps)`, made on a thread while the devices work."""
-    with ThreadPoolExecutor(1) as pool:
-        pending: collections.deque = collections.deque()
-        for step in steps:
-            pending.append(pool.submit(make, step))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+from adrnn_jax.harness.update import State, make_update
+from adrnn_jax.harness.workdir import check_config, lock
 
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
     """Note SIGINT and SIGTERM in a list, so that the loop can save before it ends."""
     caught: list[int] = []
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    before = [signal.signal(n, lambda number, _: caught.append(number)) for n in numbers]
-    try:
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                before = signal.signal(number, lambda number, _: caught.append(number))
+                restore.callback(signal.signal, number, before or signal.SIG_DFL)
         yield caught
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
 
 
-def _train(task: Task, workdir: Path, mesh: Mesh) -> tuple[Any, dict[str, float]]:
+def _finite(metrics: dict[str, Any], step: int) -> dict[str, float]:
+    numbers = {name: float(value) for name, value in metrics.items()}
+    if not all(map(math.isfinite, numbers.values())):
+        raise Stopped(
+            f"the loss or its gradient is not finite at step {step}; the last good checkpoint is "
+            "kept; lower optimizer.learning_rate in a new workdir"
+        )
+    return numbers
+
+
+def _train(
+    task: Task, model: Any, make_batch: Callable[[int], Any], workdir: Path, mesh: Mesh
+) -> tuple[Any, dict[str, float]]:
     """Bring the workdir up to `train.steps`. Returns the model, and the time that it has taken."""
     config, total = task.config, task.config.train.steps
-    graph, params = nnx.split(task.build(nnx.Rngs(config.seed)))
+    graph, params = nnx.split(model)
     optimizer = make_optimizer(config)
     state = devices.replicate(mesh, {"params": params, "optimizer": optimizer.init(params)})
-    checkpoints = Checkpoints(workdir / "checkpoints")
+    checkpoints, logs = Checkpoints(workdir / "checkpoints"), Logs(workdir)
     # `window` holds the metrics since the last logged line, so that a resumed run logs the same.
     fresh = 0, state, {"window": [], "seconds": 0.0, "seconds_waiting": 0.0}
     start, state, notes = checkpoints.restore(state) or fresh
     if start > total:
-        raise UsageError(f"train.steps: {workdir} is already at step {start}; ask for at least that")
-    write_json(workdir / "config.json", {"config": config.to_dict()})
+        raise UsageError(
+            f"train.steps: {workdir} is already at step {start}; ask for at least that"
+        )
 
+    def keep_model(state: State) -> None:
+        if hosts.leads():
+            save_model(workdir / "model", config, state["params"])
+
+    if hosts.leads():
+        write_json(workdir / "config.json", {"config": config.to_dict()})
+        logs.rewind(start)
     update = make_update(task, graph, optimizer, mesh)
-    rows = devices.own_rows(config.train.batch_size)
-    batches = _prefetched(lambda i: devices.shard(mesh, task.batch(i, rows)), range(start, total))
-    bar = tqdm(total=total, initial=start, desc="training", unit="step", smoothing=0.01, mininterval=1)
-    with bar, contextlib.closing(Logs(workdir, start)) as logs, _deferred_signals() as signals:
+    batches = feed.prefetched(lambda i: devices.shard(mesh, make_batch(i)), range(start, total))
+    bar = tqdm(
+        total=total,
+        initial=start,
+        desc="training",
+        unit="step",
+        smoothing=0.01,
+        mininterval=1,
+        disable=not hosts.leads(),
+    )
+    with bar, _deferred_signals() as signals:
         saved = ticked = time.monotonic()
         for step, batch in enumerate(batches, start + 1):
             notes["seconds_waiting"] += time.monotonic() - ticked
             state, metrics = update(state, batch, step - 1)
-            metrics = {name: float(value) for name, value in metrics.items()}
-            if not all(map(math.isfinite, metrics.values())):
-                raise Stopped(
-                    f"the loss or its gradient is not finite at step {step}; the last good "
-                    "checkpoint is kept; lower optimizer.learning_rate in a new workdir"
-                )
-            notes["window"].append(metrics)
+            notes["window"].append(_finite(metrics, step))
             if step % config.run.log_every == 0 or step == total:
                 means = {k: statistics.fmean(m[k] for m in notes["window"]) for k in metrics}
-                logs.write(step, means)
-                bar.set_postfix(loss=means["loss"], refresh=False)
                 notes["window"] = []
+                bar.set_postfix(loss=means["loss"], refresh=False)
+                if hosts.leads():
+                    logs.write(step, means)
             bar.update()
             notes["seconds"] += time.monotonic() - ticked
-            stopping = bool(signals)
-            if stopping or step == total or ticked - saved >= config.run.save_every:
+            stop, due = hosts.anywhere(
+                max(signals, default=0), ticked - saved >= config.run.save_every
+            )
+            if stop or due or step == total:
                 checkpoints.save(step, state, notes)
-                save_model(workdir / "model", config, state["params"])
+                keep_model(state)
                 saved = time.monotonic()
-            if stopping:
-                raise Stopped(f"saved step {step}; the same command resumes", 128 + signals[0])
+            if stop:
+                raise Stopped(f"saved step {step}; the same command resumes", 128 + stop)
             ticked = time.monotonic()
-    save_model(workdir / "model", config, state["params"])
+    keep_model(state)  # a kill may have come between the last checkpoint and its model
     timing = {key: notes[key] for key in ("seconds", "seconds_waiting")}
     return nnx.merge(graph, jax.device_get(state["params"])), timing
 
 
-def train_and_evaluate(config: ConfigDict, workdir: Path) -> dict[str, Any]:
-    """Train, or resume, then test. Returns what `results.json` holds."""
-    task = checked_task(config)
+def _first_model(task: Task) -> Any:
+    graph, params = nnx.split(task.build(nnx.Rngs(task.config.seed)))
+    source = task.config.train.init_from
+    return nnx.merge(graph, read_weights(find_model(source), params) if source else params)
+
+
+def train_and_evaluate(config: ConfigDict, workdir: str | Path) -> dict[str, Any]:
+    """Train, or resume, then test and write the report. Returns what `results.json` holds."""
+    task, workdir = checked_task(config), Path(workdir)
     mesh = devices.make_mesh(config.train.batch_size, config.run.accumulate)
-    check_config(workdir, config)
-    with claim(workdir):
-        if not (workdir / "config.json").exists():
-            write_json(workdir / "config.json", {"config": config.to_dict()})
-        model, timing = _train(task, workdir, mesh)
-        records = {
-            name: evaluation.score(task, model, examples, title=name)
-            for name, examples in task.test_sets().items()
-        }
-        results = {
-            "steps": config.train.steps,
-            "parameters": sum(x.size for x in jax.tree.leaves(model)),
-            "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
-            **timing,
-            "tests": {name: evaluation.summarise(rows) for name, rows in records.items()},
-        }
-        write_json(workdir / "results.json", results)
-    return results
+    hosts.by_leader(lambda: check_config(workdir, config))
+    model = _first_model(task)
+    make_batch = feed.batch_maker(task, devices.own_rows(config.train.batch_size))
+    with contextlib.ExitStack() as held, writing(workdir):
+        hosts.by_leader(lambda: held.enter_context(lock(workdir, config)))
+        model, timing = _train(task, model, make_batch, workdir, mesh)
+        outcome = {"steps": config.train.steps} | timing | results.test(task, model)
+        if hosts.leads():
+            write_json(workdir / "results.json", outcome)
+            report.write([workdir], workdir / "report.html")
+        hosts.gather(None)  # no process leaves while the leader still needs the others
+    return outcome

@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.harness.config import flatten
 from adrnn_jax.harness.errors import UsageError, user_input
-from adrnn_jax.harness.stored import read_json
+from adrnn_jax.harness.stored import read_json, write_json
 
 _MAY_CHANGE = ("train.steps", "run.", "test.")
 
@@ -32,7 +32,7 @@ def check_config(workdir: Path, config: ConfigDict) -> None:
 
 
 @contextlib.contextmanager
-def claim(workdir: Path) -> Iterator[None]:
+def lock(workdir: Path, config: ConfigDict) -> Iterator[None]:
     """Hold the workdir's lock, which the system frees however the process ends."""
     with user_input(workdir):
         workdir.mkdir(parents=True, exist_ok=True)
@@ -42,4 +42,6 @@ def claim(workdir: Path) -> Iterator[None]:
             message = f"{workdir}: another run is using it; stop that, or choose another --workdir"
             raise UsageError(message) from error
     with held:
+        if not (workdir / "config.json").exists():  # first, so that no kill leaves a nameless run
+            write_json(workdir / "config.json", {"config": config.to_dict()})
         yield

@@ -10,6 +10,11 @@ from adrnn_jax.vision import Example, Lazy
 NAMES = ("inputs", "solutions")
 
 
+def example(image: np.ndarray, route: np.ndarray) -> Example:
+    """From arrays of any type whose values are zero or not. A block is four pixels."""
+    return Example(np.uint8(255) * (image > 0), route > 0, np.count_nonzero(route) // 4)
+
+
 def _arrays(path: Path) -> list[np.ndarray]:
     if path.is_dir():  # mapped, so that a set of any size costs no memory
         return [np.load(path / f"{name}.npy", mmap_mode="r") for name in NAMES]
@@ -34,9 +39,4 @@ def read_set(path: Path) -> Lazy:
     if any(side % 2 or side < 8 for side in shape[1:]):
         raise ValueError(f"{path}: pictures are {shape[1:]}; a maze of size n is 2n + 6 pixels")
 
-    def example(i: int) -> Example:
-        route = solutions[i] > 0
-        image = np.uint8(255) * (inputs[i].transpose(1, 2, 0) > 0)
-        return Example(image, route, int(route.sum()) // 4)
-
-    return Lazy(len(inputs), example)
+    return Lazy(len(inputs), lambda i: example(inputs[i].transpose(1, 2, 0), solutions[i]))

@@ -67,7 +67,9 @@ def sample(
 
 def to_pixels(blocks: Shaped[np.ndarray, "rows columns ..."]) -> np.ndarray:
     """A block is 2 × 2 pixels, and the outer wall is one pixel thicker."""
-    pixels = np.zeros((2 * len(blocks) + 2, 2 * blocks.shape[1] + 2, *blocks.shape[2:]), blocks.dtype)
+    pixels = np.zeros(
+        (2 * len(blocks) + 2, 2 * blocks.shape[1] + 2, *blocks.shape[2:]), blocks.dtype
+    )
     pixels[1:-1, 1:-1] = blocks.repeat(2, 0).repeat(2, 1)
     return pixels
 

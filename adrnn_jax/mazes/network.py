@@ -31,3 +31,6 @@ class Route(nnx.Module):
 
     def __call__(self, x: Maps) -> Float[Array, "batch height width"]:
         return self.conv(x)[..., 0]
+
+    def activity(self, x: Maps) -> Float[Array, "batch height width"]:
+        return nnx.sigmoid(self(x))

@@ -2,32 +2,33 @@
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.presets import Presets, Settings, choose
+from adrnn_jax.presets import Presets, choose
 
 
 def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
     return {"share": share, "sizes": sizes, "unroll": unroll, "burn_in": burn_in}
 
 
-_DEFAULT: Settings = {
-    "task": "mazes",
-    "stem.pitch": 2,
-    "stem.layers": ((1, 3, 16),),
-    "halting.steps_per_block": 1.0,  # the cap, over the picture's area in blocks
-    "objective.route_weight": 10.0,
-    "objective.noise": 0.1,
-    "objective.halting_weight": 0.05,
-    "train.steps": 3000,
-    "train.batch_size": 16,
-    "train.styles": ("original", "free_start", "wilson", "burrow"),
-    "train.curriculum": (stage(0.7, (9,), 8, 40), stage(0.3, (15,), 8, 150)),
-    "test.sizes": (9, 15, 19, 25),
-    "test.styles": ("original",),
-    "test.examples": 200,
-}
-
 _PRESETS: Presets = {
-    "default": _DEFAULT,
+    "default": {
+        "task": "mazes",
+        "stem.pitch": 2,
+        "stem.layers": ((1, 3, 16),),
+        "halting.head_features": 1,
+        "halting.steps": 100,
+        "halting.steps_per_block": 1.0,  # the cap, over the picture's area in blocks
+        "objective.halting_weight": 0.05,
+        "objective.haste_weight": 5.0,
+        "objective.noise": 0.1,
+        "objective.route_weight": 10.0,
+        "optimizer.learning_rate": 1e-2,
+        "train.steps": 6000,
+        "train.styles": ("original", "free_start", "wilson", "burrow"),
+        "train.curriculum": (stage(0.7, (9,), 4, 40), stage(0.3, (15,), 4, 120)),
+        "test.sizes": (9, 15, 19, 25),
+        "test.styles": ("original",),
+        "test.examples": 200,
+    },
     "smoke": {
         "stem.layers": ((1, 1, 4),),
         "halting.steps_per_block": 0.1,
@@ -37,9 +38,10 @@ _PRESETS: Presets = {
     "paper": {
         "stem.pitch": 1,
         "stem.layers": ((1, 3, 128),),
+        "halting.head_features": 2,
+        "halting.steps": 12,
         "objective.route_weight": 1.0,
         "objective.noise": 0.0,
-        "objective.halting_warm_up": 60_000,
         "train.steps": 50 * 100_000 // 64,
         "train.batch_size": 64,
         "train.styles": ("original",),

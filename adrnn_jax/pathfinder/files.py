@@ -1,34 +1,64 @@
 """Read PathFinder folders: `imgs/B/sample_I.png`, listed in the tables `metadata/B.npy`."""
 
+import contextlib
+import functools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
 
+from adrnn_jax.pathfinder import pictures
 from adrnn_jax.vision import Example, Lazy
 
 FOLDER, FILE, LABEL, LENGTH = 0, 1, 3, 5  # columns of a table
 
 
-def read_picture(path: Path) -> np.ndarray:
+@functools.lru_cache(8)
+def _rows(path: Path, version: int) -> Any:
+    """The original's tables are arrays. The Long Range Arena's are text under the same name."""
+    with path.open("rb") as file:
+        binary = file.read(6) == np.lib.format.MAGIC_PREFIX
     try:
-        with Image.open(path) as image:
-            return np.asarray(image.convert("L"))[..., None]
-    except (OSError, UnidentifiedImageError) as error:
-        raise ValueError(f"{path}: not a readable picture ({error}); save it as PNG") from error
-
-
-def _read_table(path: Path) -> list[tuple[Path, int, int]]:
-    try:
-        rows = np.load(path).astype(str)
-        return [(Path(r[FOLDER], r[FILE]), int(r[LABEL]), int(r[LENGTH])) for r in rows]
+        if binary:
+            rows = np.load(path, mmap_mode="r")
+        else:
+            rows = [
+                line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()
+            ]
+        for row in rows[:1]:
+            int(row[LABEL]), int(row[LENGTH])
     except (ValueError, IndexError, EOFError) as error:
-        raise ValueError(f"{path}: not a PathFinder table ({error}); see docs/formats.md") from error
+        raise ValueError(
+            f"{path}: not a PathFinder table ({error}); see docs/formats.md"
+        ) from error
+    return rows
+
+
+def _table(path: Path) -> Any:
+    return _rows(path, path.stat().st_mtime_ns)
 
 
 def read_folder(folder: Path) -> Lazy:
-    tables = sorted(folder.glob("metadata/*.npy"))
-    rows = [row for table in tables for row in _read_table(table)]
-    if not rows:
+    """Only a count of each table is held, so the size of a set costs no memory."""
+    tables = sorted(folder.glob("metadata/[!.]*.npy"))
+    starts = np.cumsum([0, *(len(_table(table)) for table in tables)])
+    if not starts[-1]:
         raise ValueError(f"{folder}: no PathFinder images; name a folder with imgs/ and metadata/")
-    return Lazy(len(rows), lambda i: Example(read_picture(folder / rows[i][0]), *rows[i][1:]))
+    zooms: dict[tuple[int, ...], float] = {}  # pictures of one size in a set share a scale
+
+    def example(index: int) -> Example:
+        which = int(np.searchsorted(starts, index, "right")) - 1
+        row = np.asarray(_table(tables[which])[index - starts[which]]).astype(str)
+        if len(row) <= LENGTH or row[LABEL] not in ("0", "1") or not row[LENGTH].isdecimal():
+            raise ValueError(
+                f"{tables[which]}: row {index - starts[which] + 1} has no label or length"
+            )
+        ink = pictures.read_ink(path := folder / row[FOLDER] / row[FILE])
+        if ink.shape not in zooms:
+            zooms[ink.shape] = pictures.zoom_for(ink, path)
+        return Example(pictures.zoomed(ink, zooms[ink.shape]), int(row[LABEL]), int(row[LENGTH]))
+
+    examples = Lazy(int(starts[-1]), example)
+    with contextlib.suppress(ValueError):  # whoever reads it next will say so
+        examples[0]  # the first sets the scale, in whatever order the rest are read
+    return examples

@@ -31,6 +31,11 @@ def clutter(canvas: int) -> int:
     return 30 * canvas // CANVAS
 
 
+def canvas_for(length: int) -> int:
+    """The original's, up to its longest paths, and then larger in proportion."""
+    return max(CANVAS, CANVAS * length // 24)
+
+
 def sample(seed: int | tuple[int, ...], index: int, length: int, canvas: int = CANVAS) -> Scene:
     """Scene number `index`. Odd ones are connected.
 

@@ -32,7 +32,7 @@ class GaborStem(nnx.Module):
         self.norm = Norm(features, "channel")
 
     def __call__(self, x: Maps) -> Maps:
-        x = jax.image.resize(x, (len(x), 160, 160, 1), "linear")
+        x = jax.image.resize(x, (x.shape[0], 160, 160, 1), "linear")
         bank, layout = gabor_bank(self.features, self.size), ("NHWC", "HWIO", "NHWC")
         x = lax.conv_general_dilated(x, bank, (self.stride,) * 2, "SAME", dimension_numbers=layout)
         return nnx.max_pool(nnx.relu(self.norm(x)), (2, 2), (2, 2))
@@ -49,3 +49,10 @@ class Verdict(nnx.Module):
 
     def __call__(self, x: Maps) -> Float[Array, " batch"]:
         return self.dense(self.conv(x).max(axis=(1, 2)))[:, 0]
+
+    def activity(self, x: Maps) -> Float[Array, "batch height width"]:
+        """What has been traced; without that readout, how far the state is from its mean."""
+        if self.trace:
+            return nnx.sigmoid(self.trace(x)[..., 0])
+        distance = jnp.linalg.norm(x - x.mean((1, 2), keepdims=True), axis=-1)
+        return distance / distance.max((1, 2), keepdims=True)

@@ -2,35 +2,38 @@
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.presets import Presets, Settings, choose
+from adrnn_jax.presets import Presets, choose
 
 
 def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int = 0) -> dict:
-    return {"share": share, "canvas": canvas, "lengths": lengths, "unroll": unroll, "burn_in": burn_in}
+    timing = {"unroll": unroll, "burn_in": burn_in}
+    return {"share": share, "canvas": canvas, "lengths": lengths} | timing
 
-
-_DEFAULT: Settings = {
-    "task": "pathfinder",
-    "stem.name": "conv",
-    "stem.layers": ((4, 3, 16), (2, 3, 32), (1, 3, 32)),
-    "readout.features": 4,
-    "halting.max_steps": 60,
-    "objective.tracing_weight": 0.3,
-    "objective.tracing_pace": 1.0,  # paddles a step
-    "train.steps": 3000,
-    "train.batch_size": 8,
-    "train.curriculum": (
-        stage(0.3, 80, (3, 4, 5), 5),
-        stage(0.6, 112, (5, 6, 7, 8), 8, 2),
-        stage(0.1, 176, (9, 11, 14), 10, 12),
-    ),
-    "test.lengths": (9, 14, 18, 21, 24),
-    "test.canvas": 300,
-    "test.examples": 400,
-}
 
 _PRESETS: Presets = {
-    "default": _DEFAULT,
+    "default": {
+        "task": "pathfinder",
+        "stem.name": "conv",
+        "stem.layers": ((4, 3, 16), (2, 3, 48), (1, 3, 48), (1, 3, 48)),
+        "readout.features": 8,
+        "halting.head_features": 8,
+        "halting.steps": 24,
+        "halting.max_steps": 100,
+        "objective.halting_weight": 0.2,
+        "objective.haste_weight": 8.0,
+        "objective.tracing_weight": 0.3,
+        "objective.tracing_pace": 0.7,  # paddles a step
+        "optimizer.learning_rate": 6e-3,
+        "train.steps": 3000,
+        "train.curriculum": (
+            stage(0.15, 80, (3, 4, 5), 6),
+            stage(0.7, 112, (5, 6, 7, 8), 8, 6),
+            stage(0.15, 176, (9, 14, 18), 8, 24),
+        ),
+        "test.lengths": (9, 14, 18, 21, 24),
+        "test.canvas": 300,
+        "test.examples": 400,
+    },
     "smoke": {
         "stem.layers": ((8, 1, 8),),
         "halting.max_steps": 4,
@@ -42,8 +45,9 @@ _PRESETS: Presets = {
         "stem.name": "gabor",
         "stem.layers": ((2, 11, 32),),
         "readout.features": 2,
+        "halting.head_features": 2,
+        "halting.steps": 12,
         "objective.tracing_weight": 0.0,
-        "objective.halting_warm_up": 60_000,
         "train.steps": 20 * 2_100_000 // 256,
         "train.batch_size": 256,
         "train.curriculum": (stage(1, 300, (9, 14, 18), 12),),

@@ -1,0 +1,56 @@
+"""`adrnn generate`, and reading what it prepares.
+
+A task's `data_set()` is a module with a TFDS `Builder`, `decode(record)` to turn one of its records
+back into an example, and `write_original(builder, split, path)` for the layout without TFDS.
+"""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.task import Task, extra, make_task
+
+try:
+    import tensorflow_datasets as tfds
+except ImportError as error:
+    raise UsageError("TensorFlow Datasets is missing; install the extra adrnn-jax[tfds]") from error
+
+SETS = {"pathfinder": "pathfinder", "mazes": "mazes", "dfs_traces": "recursion"}  # and their tasks
+
+
+def generate(name: str, out: Path, examples: int | None, original: str | None) -> Path:
+    """Write the set NAME/CONFIG under `out`, whole or not at all, and return its folder."""
+    kind, _, difficulty = name.partition("/")
+    if kind not in SETS:
+        raise UsageError(f"{name}: no such data set; start with one of {', '.join(SETS)}")
+    module = extra(make_task(ConfigDict({"task": SETS[kind]})), "data_set")()
+    if difficulty not in (known := module.Builder.builder_configs):
+        raise UsageError(f"{name}: no such difficulty; use {kind}/ and one of {', '.join(known)}")
+    with user_input(out):
+        builder = module.Builder(config=difficulty, data_dir=out, file_format="array_record")
+        if examples:
+            builder.sizes = {split: min(examples, size) for split, size in builder.sizes.items()}
+        folder = out / f"{kind}_{difficulty}_{original}" if original else Path(builder.data_dir)
+        if folder.exists():
+            raise UsageError(f"{folder}: already exists; remove it, or choose another --out")
+        if original:
+            draft = folder.with_name(f".{folder.name}.draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            module.write_original(builder, original, draft)
+            draft.rename(folder)
+        else:
+            offline = tfds.download.DownloadConfig(try_download_gcs=False)
+            builder.download_and_prepare(download_config=offline)
+    return folder
+
+
+def open_prepared(task: Task, path: Path, split: str) -> tuple[Sequence, Callable[[Any], Any]]:
+    module, builder = extra(task, "data_set")(), tfds.builder_from_directory(path)
+    if builder.name != module.Builder.name:
+        raise UsageError(f"{path}: holds {builder.name}; this task needs {module.Builder.name}")
+    return builder.as_data_source(split), module.decode

@@ -1,0 +1,66 @@
+"""Bring any PathFinder picture to the form that a network was trained on, and draw its tracing."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, UInt8
+from PIL import Image
+from scipy import ndimage
+
+from adrnn_jax.pathfinder.generator import CANVAS, DISC_RADIUS
+from adrnn_jax.pictures import BLUE, Rgb, open_picture, tint
+
+log = logging.getLogger("adrnn")
+LONGEST_SIDE = 2048  # once at the trained scale
+
+Ink = UInt8[np.ndarray, "height width"]
+
+
+def read_ink(path: Path) -> Ink:
+    """How far each pixel is from the background's colour: white on black, at full contrast."""
+    pixels = np.asarray(open_picture(path, backdrop="grey"))
+    background = np.median(pixels[::3, ::3], axis=(0, 1)).astype(np.int16)
+    red, green, blue = np.moveaxis(abs(pixels - background), -1, 0)
+    ink = np.maximum(np.maximum(red, green), blue)
+    return (ink * np.float32(255 / max(ink.max(), 1))).round().astype(np.uint8)
+
+
+def _resized(ink: Ink, factor: float) -> Ink:
+    size = [max(1, round(side * factor)) for side in ink.shape[::-1]]
+    return np.asarray(Image.fromarray(ink).resize(size, Image.Resampling.LANCZOS))
+
+
+def zoom_for(ink: Ink, path: Path) -> float:
+    """The factor that gives the discs, which are the thickest marks, their trained size."""
+    if not ink.any():
+        raise ValueError(f"{path}: is blank; give a picture with two discs and dashed paths")
+    sharpen = 4 * CANVAS / max(ink.shape)
+    radius = ndimage.distance_transform_edt(_resized(ink, sharpen) > 127).max() / sharpen
+    measured = DISC_RADIUS / max(radius, 0.5)
+    # The measure is rough, so prefer the exact factor of an untouched or a resized original.
+    exact = min([1.0, CANVAS / max(ink.shape)], key=lambda zoom: abs(np.log(zoom / measured)))
+    zoom = exact if abs(np.log(exact / measured)) < 0.25 else measured
+    if max(ink.shape) * zoom > LONGEST_SIDE:
+        raise ValueError(
+            f"{path}: is over {LONGEST_SIDE} pixels wide at the trained scale; crop it"
+        )
+    if not 0.6 < zoom < 1.6:
+        log.warning(
+            "%s is far from the trained scale; it is resized by %.2g, and may mislead", path, zoom
+        )
+    return zoom
+
+
+def zoomed(ink: Ink, zoom: float) -> UInt8[np.ndarray, "height width 1"]:
+    return (ink if zoom == 1 else _resized(ink, zoom))[..., None]
+
+
+def frame(image: UInt8[np.ndarray, "height width 1"], activity: Float[np.ndarray, "h w"]) -> Rgb:
+    """A glow under the paddles that the network has reached."""
+    ink = image[..., 0]
+    stride = round(len(ink) / len(activity))
+    size = [stride * side for side in activity.shape[::-1]]
+    glow = Image.fromarray(activity).resize(size, Image.Resampling.BILINEAR)
+    strength = np.asarray(glow.crop((0, 0, *ink.shape[::-1])))
+    return np.maximum(tint(np.zeros((*ink.shape, 3), np.uint8), strength, BLUE), image)
