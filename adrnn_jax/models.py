@@ -56,10 +56,12 @@ RULES: dict[str, Callable[[Cell, Any, nnx.Rngs], Recurrence]] = {
 
 def space_to_depth(x: Maps, block: int) -> Maps:
     """Fold each block × block square into channels, padding the far edges with zeros."""
-    x = jnp.pad(x, [(0, 0), (0, -x.shape[1] % block), (0, -x.shape[2] % block), (0, 0)])
     batch, height, width, channels = x.shape
-    x = x.reshape(batch, height // block, block, width // block, block, channels)
-    return x.swapaxes(2, 3).reshape(batch, height // block, width // block, -1)
+    rows, columns = (height + block - 1) // block, (width + block - 1) // block
+    spare = [0, rows * block - height, columns * block - width, 0]
+    x = jax.lax.pad(x, jnp.zeros((), x.dtype), [(0, after, 0) for after in spare])
+    x = x.reshape(batch, rows, block, columns, block, channels)
+    return x.swapaxes(2, 3).reshape(batch, rows, columns, block * block * channels)
 
 
 class Stem(nnx.Module):

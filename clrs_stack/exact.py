@@ -46,7 +46,7 @@ def _straight_through(hard: Array, soft: Array) -> Array:
 
 def _moves(snapshot: Snapshot) -> Float[Array, "nodes features"]:
     """For each node, which pointers name it, and the stack operation."""
-    nodes = len(snapshot.color)
+    nodes = snapshot.color.shape[0]
     operation = jnp.broadcast_to(jax.nn.one_hot(snapshot.operation, 3), (nodes, 3))
     return jnp.concatenate([jax.nn.one_hot(snapshot.pointers, nodes).T, operation], axis=1)
 
@@ -111,7 +111,7 @@ class ExactNetwork(nnx.Module):
     def write(self, snapshot: Snapshot, real: Real, keys: Keys, noise: Array | float) -> Frame:
         """In each slot, the key of the node that scores highest."""
         scores = jnp.where(real[:, None], self.writer(_features(snapshot)), -jnp.inf).T
-        chosen = jax.nn.one_hot((scores + noise).argmax(1), len(real))
+        chosen = jax.nn.one_hot((scores + noise).argmax(1), real.shape[0])
         return _straight_through(chosen, jax.nn.softmax(scores)) @ keys
 
     def losses(self, lesson: Lesson) -> Losses:
@@ -146,9 +146,9 @@ class ExactNetwork(nnx.Module):
 
     def begin(self, graph: jraph.GraphsTuple) -> tuple[Keys, Progress]:
         """What every step reads, and the progress before the first."""
-        nodes = len(graph.nodes)
+        nodes = graph.nodes.shape[0]
         stack = Stack.empty(jnp.zeros((self.slots, KEY_BITS)), nodes)
-        first = blank(self.algorithm, nodes)
+        first = blank(self.algorithm, nodes, jnp)
         progress = Progress(first, stack, jnp.full(nodes, -1), jnp.int32(0), jnp.bool(False))
         return node_keys(nodes), progress
 

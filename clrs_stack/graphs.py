@@ -40,7 +40,7 @@ def _below(parents: object) -> Edges:
     return np.stack([above, np.arange(len(above)) + 1], axis=1)
 
 
-def _both_ways(edges: Edges) -> Edges:
+def both_ways(edges: Edges) -> Edges:
     return np.concatenate([edges, edges[:, ::-1]])
 
 
@@ -54,25 +54,25 @@ def _paper_mix(rng: Rng, n: int, p: float) -> Edges:
 
 def _caterpillar(rng: Rng, n: int) -> Edges:
     spine = (n + 1) // 2
-    return _both_ways(_below([*range(spine - 1), *rng.integers(0, spine, n - spine)]))
+    return both_ways(_below([*range(spine - 1), *rng.integers(0, spine, n - spine)]))
 
 
 def _grid(rng: Rng, n: int) -> Edges:
     width = math.isqrt(n)
     across = [(i - 1, i) for i in range(n) if i % width]
     down = [(i - width, i) for i in range(width, n)]
-    return _both_ways(np.array(across + down, int).reshape(-1, 2))
+    return both_ways(np.array(across + down, int).reshape(-1, 2))
 
 
 def _forest(rng: Rng, n: int) -> Edges:
     tree = _below(rng.integers(np.maximum(np.arange(n - 1) - 4, 0), np.arange(n - 1) + 1))
-    return _both_ways(tree[rng.random(n - 1) < 0.9])
+    return both_ways(tree[rng.random(n - 1) < 0.9])
 
 
 FAMILIES: dict[str, Callable[[Rng, int], Edges]] = {
     "paper_train": lambda rng, n: _paper_mix(rng, n, rng.integers(1, 10) / 10),
     "paper": lambda rng, n: _paper_mix(rng, n, 0.3),
-    "path": lambda rng, n: _both_ways(_below(range(n - 1))),
+    "path": lambda rng, n: both_ways(_below(range(n - 1))),
     "caterpillar": _caterpillar,
     "grid": _grid,
     "sparse": lambda rng, n: rng.integers(0, n, (round(n * rng.uniform(1, 3)), 2)),

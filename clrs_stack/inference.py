@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import jraph
 from jax import lax
 from jaxtyping import Array, ArrayLike, Int
@@ -42,3 +43,29 @@ def search(model: Any, graph: Graph, max_steps: int | None = None) -> Progress:
     """The network's last state, as NumPy arrays. An answer of -1 was never written."""
     last = jax.device_get(run(model, in_bucket(graph), max_steps or default_cap(graph)))
     return last._replace(answer=last.answer[: graph.n])
+
+
+@jax.jit(static_argnums=2)
+def history(model: Any, graph: jraph.GraphsTuple, steps: int) -> tuple[Array, Array, Array]:
+    """The colours, the answer and the stack's depth after each of so many steps."""
+    constants, first = model.begin(graph)
+
+    def one(progress: Progress, _: None) -> tuple[Progress, tuple[Array, Array, Array]]:
+        progress = model.step(graph, constants, progress)
+        color = progress.snapshot.color  # classes, or their probabilities
+        return progress, (
+            color.argmax(1) if color.ndim > 1 else color,
+            progress.answer,
+            progress.stack.depth,
+        )
+
+    return lax.scan(one, first, length=steps)[1]
+
+
+def from_edges(
+    model: Any, real: Array, senders: Array, receivers: Array, max_steps: Array
+) -> dict[str, Array]:
+    """`run` on plain arrays, for export."""
+    sizes = (jnp.full(1, x.shape[0]) for x in (real, senders))
+    last = run(model, jraph.GraphsTuple(real, None, receivers, senders, None, *sizes), max_steps)
+    return {"answer": last.answer, "steps": last.steps, "halted": last.over}

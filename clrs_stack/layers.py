@@ -34,7 +34,7 @@ class Progress(NamedTuple):
 
 def collect(answer: Int[Array, " nodes"], pointers: Int[Array, " pointers"]) -> Array:
     """Output collection: the second pointer overwrites the row of the first."""
-    return jnp.where(jnp.arange(len(answer)) == pointers[0], pointers[1], answer)
+    return jnp.where(jnp.arange(answer.shape[0]) == pointers[0], pointers[1], answer)
 
 
 def mlp(*widths: int, rngs: nnx.Rngs) -> nnx.Sequential:

@@ -42,7 +42,7 @@ class Inputs(NamedTuple):
 
 
 def _inputs(graph: jraph.GraphsTuple, position: Float[Array, " nodes"]) -> Inputs:
-    square = jnp.zeros((len(position),) * 2)
+    square = jnp.zeros((position.shape[0],) * 2)
     return Inputs(
         graph.nodes, position, square.at[graph.receivers, graph.senders].set(1, mode="drop")
     )
@@ -52,7 +52,7 @@ def _certain(snapshot: Snapshot) -> Snapshot:
     """True hints, in the form of predicted probabilities."""
     return Snapshot(
         jax.nn.one_hot(snapshot.color, COLOURS),
-        jax.nn.one_hot(snapshot.pointers, len(snapshot.color)),
+        jax.nn.one_hot(snapshot.pointers, snapshot.color.shape[0]),
         snapshot.scalars * TICK,
         jax.nn.one_hot(snapshot.operation, 3),
     )
@@ -76,7 +76,7 @@ class Processor(nnx.Module):
         self.norm = nnx.LayerNorm(features, rngs=rngs)
 
     def __call__(self, inputs: Inputs, nodes: Array, context: Array) -> Array:
-        n = len(nodes)
+        n = nodes.shape[0]
         receivers, senders = jnp.divmod(jnp.arange(n * n), n)
         # The linear terms are taken once a node, before they are spread over n² edges.
         terms = self.sender(nodes), self.receiver(nodes) + self.context(context)
@@ -110,7 +110,8 @@ class StackNetwork(nnx.Module):
     Args:
         stack: one of `VARIANTS`.
         position_gain: scales the centred position, so that near nodes differ from the start.
-        position_octaves: sines and cosines of the position given beside it. The paper has none.
+        pointers_paint: let the colours read this step's pointers, which the paper does not. One
+            round of messages cannot tell a node that it is the first white neighbour.
         teacher_forcing: the chance, at each training step, of being given the true hints.
     """
 
@@ -123,7 +124,7 @@ class StackNetwork(nnx.Module):
         stack: str,
         teacher_forcing: float,
         position_gain: float,
-        position_octaves: int,
+        pointers_paint: bool,
         rngs: nnx.Rngs,
     ) -> None:
         if stack not in VARIANTS:
@@ -133,14 +134,18 @@ class StackNetwork(nnx.Module):
         self.teacher_forcing, self.frame_features = teacher_forcing, frame_features
         variant = self.variant
         node_hints, graph_hints = COLOURS + len(algorithm.pointers), len(algorithm.scalars) + 3
-        self.position_gain, self.position_octaves = position_gain, position_octaves
-        node_inputs = 1 + 2 * position_octaves + node_hints + frame_features * variant.node_stacks
+        self.position_gain = position_gain
+        node_inputs = 1 + node_hints + frame_features * variant.node_stacks
         graph_inputs = graph_hints + frame_features * variant.graph_stack
         self.node_encoder = nnx.Linear(node_inputs, features, rngs=rngs)
         self.graph_encoder = nnx.Linear(graph_inputs, features, rngs=rngs)
         self.processor = Processor(features, rngs)
         self.node_decoder = nnx.Linear(2 * features, node_hints, rngs=rngs)
         self.graph_decoder = nnx.Linear(3 * features, graph_hints, rngs=rngs)
+        pointers = len(algorithm.pointers)
+        self.painter = (
+            mlp(pointers + COLOURS, features, COLOURS, rngs=rngs) if pointers_paint else None
+        )
         stacked = variant.graph_stack or variant.node_stacks
         self.writer = mlp(features, features, frame_features, rngs=rngs) if stacked else None
 
@@ -151,10 +156,8 @@ class StackNetwork(nnx.Module):
     def predict(self, inputs: Inputs, hints: Snapshot, stack: Stack) -> tuple[Snapshot, Stack]:
         """Logits of the next hints, and the stack after the predicted operation."""
         variant, real = self.variant, inputs.real
-        position = inputs.position[:, None] - 0.5
-        phases = 2 * jnp.pi * position * 2 ** jnp.arange(self.position_octaves)
-        of_nodes = [self.position_gain * position, jnp.sin(phases), jnp.cos(phases)]
-        of_nodes += [hints.color, hints.pointers.T]
+        position = self.position_gain * (inputs.position[:, None] - 0.5)
+        of_nodes = [position, hints.color, hints.pointers.T]
         of_graph = [hints.scalars, hints.operation * variant.operation_hint]
         (of_nodes if variant.node_stacks else of_graph).append(stack.top())
         nodes = self.node_encoder(jnp.concatenate(of_nodes, axis=1))
@@ -166,12 +169,15 @@ class StackNetwork(nnx.Module):
         operation, scalars = jnp.split(
             self.graph_decoder(jnp.append(pool(both, real), context)), [3]
         )
+        pointers = jnp.where(real, pointers.T, -1e9)
+        if self.painter:
+            color += self.painter(jnp.hstack([jax.nn.softmax(pointers).T, hints.color]))
         if self.writer:
             frame = self.writer(processed)
             stack = stack.apply(
                 operation.argmax(), frame if variant.node_stacks else pool(frame, real)
             )
-        return Snapshot(color, jnp.where(real, pointers.T, -1e9), scalars, operation), stack
+        return Snapshot(color, pointers, scalars, operation), stack
 
     def losses(self, lesson: Lesson) -> Losses:
         """The hint losses of one trace, unrolled."""
@@ -206,8 +212,8 @@ class StackNetwork(nnx.Module):
 
     def begin(self, graph: jraph.GraphsTuple) -> tuple[Inputs, Progress]:
         """What every step reads, and the progress before the first."""
-        nodes = len(graph.nodes)
-        first, stack = _certain(blank(self.algorithm, nodes)), self._empty_stack(nodes)
+        nodes = graph.nodes.shape[0]
+        first, stack = _certain(blank(self.algorithm, nodes, jnp)), self._empty_stack(nodes)
         progress = Progress(first, stack, jnp.full(nodes, -1), jnp.int32(0), jnp.bool(False))
         return _inputs(graph, jnp.arange(nodes) / graph.nodes.sum()), progress
 

@@ -29,8 +29,11 @@ class Stack(NamedTuple):
     @classmethod
     def empty(cls, bottom: Float[Array, "..."], capacity: int, batch_dims: int = 0) -> "Stack":
         """Stacks for frames like `bottom`, whose first `batch_dims` axes are the batch."""
-        frames = jnp.repeat(jnp.expand_dims(bottom, batch_dims), capacity + 1, batch_dims)
-        depth = jnp.zeros(bottom.shape[:batch_dims], jnp.int32)
+        batch, frame = bottom.shape[:batch_dims], bottom.shape[batch_dims:]
+        frames = jnp.broadcast_to(
+            jnp.expand_dims(bottom, batch_dims), (*batch, capacity + 1, *frame)
+        )
+        depth = jnp.zeros(batch, jnp.int32)
         return cls(frames, depth, depth.astype(bool))
 
     def _slot(self, depth: Int[Array, "*batch"]) -> tuple[Array, ...]:

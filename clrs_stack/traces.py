@@ -74,10 +74,10 @@ def true_answer(algorithm: Algorithm, graph: Graph) -> Answer:
     return answer
 
 
-def blank(algorithm: Algorithm, nodes: int) -> Snapshot:
-    """What a network sees before its first step."""
+def blank(algorithm: Algorithm, nodes: int, xp: Any = np) -> Snapshot:
+    """What a network sees before its first step, made with NumPy or `jax.numpy`."""
     return Snapshot(
-        np.full(nodes, WHITE, np.int32),
+        xp.full(nodes, WHITE, np.int32),
         np.full(len(algorithm.pointers), -1, np.int32),
         np.zeros(len(algorithm.scalars), np.float32),
         np.int32(NOOP),

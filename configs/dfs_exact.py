@@ -9,7 +9,7 @@ DEEP = ("path", "caterpillar", "grid", "sparse", "forest", "acyclic")
 DEFAULT = {
     "model": {"name": "exact", "features": 32, "message_features": 4, "slots": 2},
     "train": {
-        "steps": 4000,
+        "steps": 5000,
         "batch_size": 8,
         "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 16, 16),
         "families": ("paper_train", "paper_train", "sparse", *DEEP),

@@ -1,0 +1,80 @@
+"""Run models by tasks by seeds at one budget, then compare them in one report.
+
+    python experiments/sweep.py vision
+    python experiments/sweep.py stack
+
+Run it again to resume: finished runs are skipped, and a broken one goes on from its checkpoint.
+"""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+ADRNN = [sys.executable, "-m", "adrnn_jax"]
+RIVALS = ("hconvgru", "hconvgru_stable", "contractive", "rresnet", "resnet", "recall")
+BUDGETS = {
+    "pf": ("train.steps=700", "test.examples=100", "halting.max_steps=50"),
+    "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
+}
+WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
+
+
+class Run(NamedTuple):
+    name: str
+    config: str
+    overrides: tuple[str, ...]
+    seed: int = 0
+
+
+def vision() -> Iterator[Run]:
+    for task, budget in BUDGETS.items():
+        for model in ("locrnn", "convgru"):
+            yield from (
+                Run(f"{model}_{task}", f"{model}_{task}", budget, seed) for seed in range(3)
+            )
+        ablation = "cell.interneurons=False", f"cell.features={WIDTHS_WITHOUT_INTERNEURONS[task]}"
+        named = (*budget, *ablation, "name=LocRNN without interneurons")
+        yield Run(f"no_interneurons_{task}", f"locrnn_{task}", named)
+        yield from (Run(f"{model}_{task}", f"{model}_{task}", budget) for model in RIVALS)
+
+
+def stack() -> Iterator[Run]:
+    for variant in ("graph", "hint_only", "none", "node"):
+        yield from (
+            Run(variant, "dfs_stack", (f"model.stack={variant}",), seed) for seed in range(3)
+        )
+
+
+SWEEPS = {"vision": vision, "stack": stack}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("sweep", choices=SWEEPS)
+    parser.add_argument("--out", type=Path, help="default: runs/SWEEP")
+    parser.add_argument("--only", default="", help="runs whose folder's name holds this text")
+    arguments, extra = parser.parse_known_args()  # the rest, --config.KEY=VALUE, goes to every run
+    out = arguments.out or Path("runs", arguments.sweep)
+    runs = {out / f"{run.name}-{run.seed}": run for run in SWEEPS[arguments.sweep]()}
+    runs = {workdir: run for workdir, run in runs.items() if arguments.only in workdir.name}
+    for workdir, run in runs.items():
+        if not (workdir / "report.html").exists():
+            print(workdir, flush=True)
+            flags = [f"--config.{setting}" for setting in (*run.overrides, f"seed={run.seed}")]
+            subprocess.run(
+                [*ADRNN, "train", f"--config={run.config}", f"--workdir={workdir}", *flags, *extra]
+            )
+    done = [str(workdir) for workdir in runs if (workdir / "report.html").exists()]
+    if done:
+        subprocess.run([*ADRNN, "report", *done, f"--out={out / 'report.html'}"], check=True)
+    print(f"{len(done)} of {len(runs)} runs are finished.")
+    return int(len(done) < len(runs))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,92 @@
+"""Clocks for the benchmark, and the pieces of work that it times."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+from jax.sharding import PartitionSpec
+
+from adrnn_jax.harness import devices
+from adrnn_jax.harness.config import checked_task, load_config
+from adrnn_jax.harness.optimizers import make_optimizer
+from adrnn_jax.harness.update import make_update
+
+Work = Callable[[], Any]
+
+
+def seconds(work: Work) -> float:
+    start = time.perf_counter()
+    jax.block_until_ready(work())
+    return time.perf_counter() - start
+
+
+def race(contestants: dict[str, Work], rounds: int) -> dict[str, dict[str, float]]:
+    """The contestants take turns, after a first call each, which compiles."""
+    first = {name: seconds(work) for name, work in contestants.items()}
+    times: dict[str, list[float]] = {name: [] for name in contestants}
+    for _, (name, work) in itertools.product(range(rounds), contestants.items()):
+        times[name].append(seconds(work))
+    return {
+        name: {
+            "median": statistics.median(t),
+            "min": min(t),
+            "max": max(t),
+            "first_call": first[name],
+        }
+        for name, t in times.items()
+    }
+
+
+class Subject(NamedTuple):
+    """A config as the trainer would set it up."""
+
+    task: Any
+    model: Any
+    mesh: jax.sharding.Mesh
+
+    @classmethod
+    def of(cls, spec: str, **overrides: object) -> "Subject":
+        """In a keyword, `__` stands for the dot of a key."""
+        pairs = [(key.replace("__", "."), str(value)) for key, value in overrides.items()]
+        task = checked_task(load_config(spec, pairs))
+        return cls(
+            task, task.build(nnx.Rngs(0)), devices.make_mesh(task.config.train.batch_size, 1)
+        )
+
+    def batch(self, step: int = 0) -> Any:
+        return self.task.batch(step, range(self.task.config.train.batch_size), None)
+
+    def trainer(self) -> Callable[[Any], Any]:
+        """batch -> metrics, by the trainer's own update."""
+        graph, params = nnx.split(self.model)
+        optimizer = make_optimizer(self.task.config)
+        update = make_update(self.task, graph, optimizer, self.mesh)
+        state = devices.replicate(
+            self.mesh, {"params": params, "optimizer": optimizer.init(params)}
+        )
+
+        def step(batch: Any) -> Any:
+            nonlocal state
+            state, metrics = update(state, devices.shard(self.mesh, batch), 0)
+            return jax.block_until_ready((state, metrics))[1]
+
+        return step
+
+    def inferrer(self, steps: int) -> Callable[[np.ndarray], Any]:
+        """images -> logits, with a share of the batch on each device."""
+        rows = PartitionSpec(devices.BATCH)
+
+        @jax.jit
+        @jax.shard_map(
+            mesh=self.mesh, in_specs=(PartitionSpec(), rows), out_specs=rows, check_vma=False
+        )
+        def infer(model: Any, images: jax.Array) -> jax.Array:
+            return model(images, max_steps=steps).output
+
+        model = devices.replicate(self.mesh, self.model)
+        return lambda images: infer(model, devices.shard(self.mesh, images))

@@ -1,0 +1,116 @@
+"""The benchmark's peer: LocRNN with ACT in plain PyTorch, built from a JAX network's weights."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from adrnn_jax.pathfinder.network import GaborStem, gabor_bank
+
+
+def _tensor(array: Any) -> Tensor:
+    return torch.from_numpy(np.array(array[...]))
+
+
+def _conv(source: Any) -> nn.Conv2d:
+    kernel = _tensor(source.kernel)
+    kernel = kernel[None, None] if kernel.ndim == 2 else kernel
+    size, _, inputs, outputs = kernel.shape
+    conv = nn.Conv2d(inputs, outputs, size, padding=size // 2)
+    conv.load_state_dict({"weight": kernel.permute(3, 2, 0, 1), "bias": _tensor(source.bias)})
+    return conv
+
+
+def _norm(source: Any, groups: int = 1) -> nn.GroupNorm:
+    norm = nn.GroupNorm(groups, source.scale.size)
+    norm.load_state_dict({"weight": _tensor(source.scale), "bias": _tensor(source.bias)})
+    return norm
+
+
+def _head(source: Any) -> nn.Sequential:
+    return nn.Sequential(
+        _conv(source.conv), nn.AdaptiveMaxPool2d(1), _conv(source.dense), nn.Flatten(0)
+    )
+
+
+class Gabor(nn.Module):
+    bank: Tensor
+
+    def __init__(self, source: GaborStem) -> None:
+        super().__init__()
+        self.register_buffer(
+            "bank", _tensor(gabor_bank(source.features, source.size)).permute(3, 2, 0, 1)
+        )
+        self.norm = _norm(source.norm, source.features)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = functional.interpolate(x, (160, 160), mode="bilinear", antialias=True)
+        x = functional.conv2d(functional.pad(x, (4, 5, 4, 5)), self.bank, stride=2)
+        return functional.max_pool2d(self.norm(x).relu(), 2)
+
+
+class Population(nn.Module):
+    def __init__(self, source: Any, lateral: Any) -> None:
+        super().__init__()
+        self.input_gate = nn.Sequential(_conv(source.input_gate), _norm(source.input_gate_norm))
+        self.state_gate = nn.Sequential(_conv(source.state_gate), _norm(source.state_gate_norm))
+        self.feedforward, self.lateral = _conv(source.feedforward), _conv(lateral)
+        self.norm = _norm(source.norm)
+
+    def forward(self, state: Tensor, both: Tensor, input_gate: Tensor, drive: Tensor) -> Tensor:
+        gate = torch.sigmoid(input_gate + self.state_gate(state))
+        return self.norm(torch.lerp(state, (drive + self.lateral(both)).relu(), gate)).relu()
+
+
+class Step(nn.Module):
+    """Apart from the loop, so that `torch.compile` compiles one step and not twelve."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        sources = zip(layer.cell.populations, layer.cell.lateral.convs, strict=True)
+        self.long, self.short = (Population(*source) for source in sources)
+        self.head = _head(layer.head)
+
+    def forward(self, long: Tensor, short: Tensor, drives: list[Tensor]) -> tuple[Tensor, ...]:
+        both = torch.cat([long, short], 1)
+        score = self.head(long).sigmoid()
+        return self.long(long, both, *drives[:2]), self.short(short, both, *drives[2:]), score
+
+
+class Peer(nn.Module):
+    """A `paper` preset's network. Like the authors' program, it runs every step."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        gabor = isinstance(model.stem, GaborStem)
+        self.stem = (
+            Gabor(model.stem) if gabor else nn.Sequential(_conv(model.stem.convs[0]), nn.ReLU())
+        )
+        self.step = Step(model.layer)
+        self.readout = (
+            _head(model.readout)
+            if gabor
+            else nn.Sequential(_conv(model.readout.conv), nn.Flatten(0, 1))
+        )
+        self.epsilon = model.layer.epsilon
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+        """The logits and the remainders."""
+        h0 = self.stem(images.permute(0, 3, 1, 2) / 255).contiguous(
+            memory_format=torch.channels_last
+        )
+        populations = self.step.long, self.step.short
+        drives = [term(h0) for p in populations for term in (p.input_gate, p.feedforward)]
+        long = short = mix = torch.zeros_like(drives[0])
+        mass = remainder = h0.new_zeros(len(h0), dtype=torch.float32)
+        for t in range(1, steps + 1):
+            long, short, score = self.step(long, short, drives)
+            running = mass < 1 - self.epsilon
+            last = running & ((mass + score >= 1 - self.epsilon) | (t == steps))
+            remainder = torch.where(last, 1 - mass, remainder)
+            mix = mix + torch.where(last, 1 - mass, score * running)[:, None, None, None] * long
+            mass = mass + score
+        return self.readout(mix), remainder
