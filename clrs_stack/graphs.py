@@ -106,7 +106,7 @@ def bucket(size: int) -> int:
 
 
 def padded(graph: Graph, nodes: int, edges: int) -> jraph.GraphsTuple:
-    """One graph whose node feature is "is real". Spare edges lead past the last node, to nowhere."""
+    """One graph whose node feature is "is real". Spare edges lead past the last node."""
     spare = np.broadcast_to([0, nodes], (edges - len(graph.edges), 2))
     senders, receivers = np.concatenate([graph.edges, spare]).astype(np.int32).T
     return jraph.GraphsTuple(

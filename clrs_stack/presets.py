@@ -4,6 +4,18 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+DEEP = ("path", "caterpillar", "grid", "sparse", "forest", "acyclic")
+
+EXACT = {
+    "model": {"name": "exact", "features": 32, "message_features": 4, "slots": 2},
+    "train": {
+        "steps": 5000,
+        "batch_size": 8,
+        "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 16, 16),
+        "families": ("paper_train", "paper_train", "sparse", *DEEP),
+    },
+}
+
 _SHARED = {
     "task": "recursion",
     "algorithm": "dfs",

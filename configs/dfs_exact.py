@@ -1,19 +1,13 @@
-"""Depth-first search with an exact graph-level stack."""
+"""Depth-first search with an exact graph-level stack. `long` is the same, and made `stack-dfs`.
+
+python experiments/run.py --config=configs/dfs_exact.py
+"""
 
 from ml_collections import ConfigDict
 
-from clrs_stack.presets import recipe
+from clrs_stack.presets import DEEP, EXACT, recipe
 
-DEEP = ("path", "caterpillar", "grid", "sparse", "forest", "acyclic")
-
-DEFAULT = {
-    "model": {"name": "exact", "features": 32, "message_features": 4, "slots": 2},
-    "train": {
-        "steps": 5000,
-        "batch_size": 8,
-        "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 16, 16),
-        "families": ("paper_train", "paper_train", "sparse", *DEEP),
-    },
+DEFAULT = EXACT | {
     "test": {
         "families": ("paper", *DEEP),
         "sizes": (96, 400, 1600),

@@ -73,7 +73,7 @@ class RecallCell(Cell):
 
 
 class ResNetCell(Cell):
-    """An untied ResNet. Nothing recurs, so the whole network is the drive, and a step returns it."""
+    """An untied ResNet. Nothing recurs: the whole network is the drive, and a step returns it."""
 
     def __init__(
         self,

@@ -113,7 +113,7 @@ def _steps_by_difficulty(groups: Sequence[Group]) -> Figure:
 PLOTS: dict[str, Callable[[Sequence[Group]], Figure | None]] = {
     "Learning curves": _learning,
     "Halting steps by difficulty": lambda g: _by_test_set(g, "mean_steps", "mean halting step", 1),
-    "Accuracy after a fixed number of steps; level lines are with halting (first seed)": _fixed_steps,
+    "Accuracy after fixed steps; level lines are with halting (first seed)": _fixed_steps,
     "Halting step of each example (first seed)": _steps_by_difficulty,
     "Accuracy, and its spread over seeds": lambda g: _by_test_set(g, "accuracy", "right (%)", 100),
 }

@@ -1,5 +1,6 @@
 """Find the grid of blocks in a user's maze, be it a picture or text. No route is sought here."""
 
+import itertools
 import textwrap
 from pathlib import Path
 from typing import NamedTuple
@@ -122,7 +123,7 @@ def _alternates(lines: Lines) -> bool:
 
 def _split(lines: Lines, block: float) -> Lines:
     """Two like rows of blocks show no line between them, so wide inner bands are divided."""
-    bands = zip(lines[1:-2], lines[2:-1], strict=True)
+    bands = itertools.pairwise(lines[1:-1])
     inner = (np.linspace(a, b, max(1, round((b - a) / block)) + 1) for a, b in bands)
     return np.unique(np.concatenate([lines, *inner]).round().astype(int))
 

@@ -1,0 +1,22 @@
+"""Topological sort, learned by the network of dfs_exact.py.
+
+python experiments/run.py --config=configs/toposort_exact.py
+"""
+
+from ml_collections import ConfigDict
+
+from clrs_stack.presets import EXACT, recipe
+
+DEFAULT = EXACT | {
+    "algorithm": "topological_sort",
+    "test": {
+        "families": ("acyclic",),
+        "sizes": (96, 400, 1600),
+        "examples": (64, 16, 4),
+        "clrs30": False,
+    },
+}
+
+
+def get_config(preset: str | None = None) -> ConfigDict:
+    return recipe(preset, DEFAULT, {})

@@ -1,0 +1,101 @@
+import subprocess
+import sys
+
+import jax
+import pytest
+from flax import nnx
+
+from adrnn_jax.harness import devices
+from adrnn_jax.harness.config import CONFIGS, checked_task, flatten, load_config
+from adrnn_jax.harness.optimizers import make_optimizer
+from adrnn_jax.harness.saved_model import open_model
+from adrnn_jax.harness.update import make_update
+
+VISION = sorted(path.stem for task in ("pf", "mazes") for path in CONFIGS.glob(f"*_{task}.py"))
+
+
+def outline(spec, *overrides):
+    task = checked_task(load_config(spec, overrides))
+    return task, nnx.eval_shape(lambda: task.build(nnx.Rngs(0)))
+
+
+def parameters(tree):
+    return sum(x.size for x in jax.tree.leaves(tree))
+
+
+@pytest.mark.parametrize("name", VISION)
+def test_every_config_has_its_presets_and_a_matched_size(name):
+    outline(f"{name}:smoke")
+    _, default = outline(name)
+    task, paper = outline(f"{name}:paper")
+    loss, _ = jax.eval_shape(task.loss, paper, task.batch(0, range(2), None), 0)
+    assert loss.shape == ()
+    if not name.startswith("resnet"):  # as in the paper, it is not matched
+        on_pathfinder = name.endswith("pf")
+        expected = 27_000 if on_pathfinder else 11_000
+        assert parameters(default.layer.cell) == pytest.approx(expected, rel=0.27)
+        assert not on_pathfinder or parameters(paper) == pytest.approx(160_653, rel=0.08)
+
+
+def test_the_papers_network_has_the_size_that_the_docs_explain():
+    assert parameters(outline("locrnn_pf:paper")[1]) == 158_538
+
+
+@pytest.mark.parametrize(
+    "name, spec",
+    [
+        ("locrnn-pathfinder", "locrnn_pf:long"),
+        ("locrnn-mazes", "locrnn_mazes:long"),
+        ("stack-dfs", "dfs_exact:long"),
+    ],
+)
+def test_a_shipped_model_comes_from_its_long_preset(name, spec):
+    task, model = open_model(name)
+    shipped, preset = (
+        {
+            k: str(v).replace("[", "(").replace("]", ")").replace(",)", ")")
+            for k, v in flatten(c.to_dict()).items()
+        }
+        for c in (task.config, load_config(spec))
+    )
+    assert shipped == preset
+    assert parameters(model) <= 160_653
+
+
+@pytest.mark.parametrize(
+    "spec", ["locrnn_pf:paper", "locrnn_mazes", "dfs_stack:smoke", "dfs_exact:smoke"]
+)
+def test_training_and_inference_lower_for_gpus_and_tpus(spec):
+    task, model = outline(spec, ("train.batch_size", "4"))
+    graph, params = nnx.split(model)
+    optimizer = make_optimizer(task.config)
+    update = make_update(task, graph, optimizer, devices.make_mesh(4, 1))
+    state = {"params": params, "optimizer": jax.eval_shape(optimizer.init, params)}
+    shapes = task.program(model)[1]
+    infer = jax.jit(lambda model, *arrays: task.program(model)[0](*arrays))
+    for function, arguments in [
+        (update, (state, task.batch(0, range(4), None), 0)),
+        (infer, (model, *shapes)),
+    ]:
+        text = jax.export.export(function, platforms=("cuda", "tpu"))(*arguments).mlir_module()
+        assert "stablehlo.while" in text
+        assert "callback" not in text
+
+
+@pytest.mark.parametrize(
+    "statement, absent",
+    [
+        (
+            "from adrnn_jax import ACT, LocRNNCell",
+            "numba matplotlib ml_collections orbax jraph PIL",
+        ),
+        ("from adrnn_jax import act", "flax"),
+        ("import adrnn_jax.harness.cli", "jax numpy"),
+    ],
+)
+def test_imports_stay_light(statement, absent):
+    code = f"{statement}; import sys; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, check=True, text=True
+    )
+    assert not set(absent.split()) & set(loaded.stdout.split())

@@ -1,0 +1,68 @@
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from adrnn_jax.harness import feed
+from adrnn_jax.harness.config import checked_task, load_config
+
+pytest.importorskip("tensorflow_datasets")
+
+
+@pytest.mark.parametrize(
+    "name, config, model, inside",
+    [
+        ("pathfinder/length_9", "locrnn_pf", "locrnn-pathfinder", ""),
+        ("mazes/size_9", "locrnn_mazes", "locrnn-mazes", ""),
+        ("dfs_traces/n_8", "dfs_exact", "stack-dfs", "traces.jsonl"),
+    ],
+)
+def test_both_layouts_hold_the_same_examples_and_feed_training(adrnn, name, config, model, inside):
+    prepared = adrnn("generate", name, "--examples=6").out.splitlines()[-1]
+    original = Path(adrnn("generate", name, "--examples=6", "--original=train").out.strip(), inside)
+    adrnn("generate", name).refused("already exists")
+    tasks = [
+        checked_task(load_config(f"{config}:smoke", [("train.data", str(p))]))
+        for p in (prepared, original)
+    ]
+    first, second = (feed.batch_maker(task, range(4))(1) for task in tasks)
+    if isinstance(first, dict):
+        first = {key: first[key] for key in second}  # a folder has no labels for a side loss
+    jax.tree.map(assert_array_equal, first, second)
+    (summary,) = adrnn("evaluate", model, prepared, "--json").json
+    assert summary["examples"] == 6
+    assert summary["accuracy"] > 0.8
+
+
+def test_a_users_folder_trains_and_a_shipped_model_fine_tunes(adrnn, tmp_path):
+    folder = adrnn("generate", "mazes/size_9", "--examples=5", "--original=train").out.strip()
+    settings = [
+        f"train.data={folder}",
+        "train.init_from=locrnn-mazes",
+        "train.steps=2",
+        "test.sizes=9",
+        "test.examples=4",
+    ]
+    settings += [
+        "optimizer.name=adamw",
+        "optimizer.learning_rate=1e-5",
+        "train.curriculum=[{'share':1,'sizes':[15],'unroll':2,'burn_in':9}]",
+    ]
+    assert adrnn("train", "--config=locrnn_mazes", *(f"--config.{s}" for s in settings)).status == 0
+    results = json.loads((tmp_path / "runs/locrnn_mazes/results.json").read_text())
+    assert results["tests"]["size 9"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("size", [1, 12, 97])
+def test_each_epoch_visits_each_example_once(size):
+    epochs = np.array([feed._draw(range(size), 0, 0, i) for i in range(3 * size)]).reshape(3, size)
+    assert_array_equal(np.sort(epochs), [range(size)] * 3)
+    assert size == 1 or (epochs[0] != epochs[1]).any()
+
+
+def test_unknown_sets_are_refused(adrnn):
+    adrnn("generate", "chess").refused("chess", "mazes")
+    adrnn("generate", "mazes/size_10").refused("size_10", "size_9")

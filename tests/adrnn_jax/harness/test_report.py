@@ -1,0 +1,35 @@
+import json
+import shutil
+from pathlib import Path
+
+from adrnn_jax.harness.runs import cell
+
+
+def test_seeds_are_grouped_and_a_users_text_stays_text(adrnn, tmp_path):
+    name = r"<script>alert(1)</script> $\nope$"
+    assert (
+        adrnn("train", "--config=locrnn_pf:smoke", f"--config.name={name}", "--workdir=a").status
+        == 0
+    )
+    shutil.copytree("a", "b")
+    for workdir, seed, accuracy in [("a", 0, 0.5), ("b", 1, 0.7)]:
+        config, results = (
+            json.loads(Path(workdir, f"{n}.json").read_text()) for n in ("config", "results")
+        )
+        config["config"]["seed"], results["tests"]["length 3"]["accuracy"] = seed, accuracy
+        Path(workdir, "config.json").write_text(json.dumps(config))
+        Path(workdir, "results.json").write_text(json.dumps(results))
+    assert adrnn("report", "a", "b", "a").status == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert "<td>60.0 ± 10.0</td>" in page
+    assert "<td>97.13</td>" in page
+    assert page.count("<img") == page.count('src="data:image/png') >= 7
+    adrnn("report", "a", "absent").refused("absent", "results.json")
+    adrnn("report", "a", "--out=a/results.json").refused("results.json", ".html")
+
+
+def test_a_cell_is_the_mean_and_its_standard_error():
+    assert cell([0.1, 0.2, 0.6], percent=True) == "30.0 ± 15.3"
+    assert cell([400, 400], percent=False) == "400"

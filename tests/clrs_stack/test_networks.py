@@ -1,0 +1,75 @@
+import jax
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+from numpy.testing import assert_allclose, assert_array_equal
+
+from adrnn_jax import load_model
+from adrnn_jax.harness.config import checked_task, load_config
+from clrs_stack import graphs, inference
+from clrs_stack.algorithms.dfs import DFS
+from clrs_stack.graphs import FAMILIES, Graph
+from clrs_stack.mpnn import VARIANTS
+
+
+def smoke(spec, **settings):
+    task = checked_task(load_config(f"{spec}:smoke", list(settings.items())))
+    return task, task.build(nnx.Rngs(0))
+
+
+@pytest.mark.parametrize("stack", VARIANTS)
+def test_padding_does_not_change_the_papers_network(stack):
+    _, model = smoke("dfs_stack", **{"model.stack": stack})
+    graph = graphs.sample((0,), 1, "paper", 5)
+    tight, loose = (inference.run(model, graphs.padded(graph, n, n * n), 4) for n in (5, 8))
+    assert_array_equal(tight.answer, loose.answer[:5])
+    assert_allclose(tight.snapshot.pointers, loose.snapshot.pointers[:, :5], atol=1e-5)
+
+
+@pytest.mark.parametrize("spec", ["dfs_stack", "dfs_exact"])
+def test_a_loss_ignores_its_neighbours_and_reaches_the_unlabelled_writer(spec):
+    task, model = smoke(spec)
+    if spec == "dfs_stack":
+        model.graph_decoder.bias[...] = model.graph_decoder.bias[...].at[2].set(50)  # always push
+    batch, other = task.batch(0, range(3), None), task.batch(1, range(3), None)
+    mixed = jax.tree.map(lambda a, b: np.concatenate([a[:1], b[1:]]), batch, other)
+    first = jax.jit(
+        jax.value_and_grad(lambda model, batch: jax.vmap(model.losses)(batch)["pointers"][0])
+    )
+    (loss, grads), (same, _) = first(model, batch), first(model, mixed)
+    assert loss == same
+    assert 0 < optax.tree.norm(grads.writer) < np.inf
+
+
+def test_the_shipped_network_is_exact_and_needs_its_stack():
+    model = load_model("stack-dfs")
+    sample = [graphs.sample((9,), 0, family, 96) for family in FAMILIES] + [Graph.of(1, [])]
+    for graph in sample:
+        last = inference.search(model, graph)
+        assert DFS.check(graph, last.answer)
+        assert (last.over, last.steps) == (True, 3 * graph.n)
+    model.zero_stack = True
+    assert not any(DFS.check(graph, inference.search(model, graph).answer) for graph in sample[2:5])
+
+
+def test_inference_memory_is_linear_in_nodes_and_edges():
+    def memory(n):
+        padded = inference.in_bucket(graphs.sample((0,), 0, "path", n))
+        usage = inference.run.lower(load_model("stack-dfs"), padded, 1).compile().memory_analysis()
+        return usage.temp_size_in_bytes + usage.output_size_in_bytes
+
+    assert memory(8192) < 9 * memory(1024)
+
+
+def test_the_same_network_learns_topological_sort(adrnn):
+    settings = (
+        "train.steps=500",
+        "train.sizes=6",
+        "test.sizes=6",
+        "test.examples=20",
+        "test.families=('acyclic',)",
+    )
+    outcome = adrnn("train", "--config=toposort_exact", *(f"--config.{s}" for s in settings))
+    accuracy = float(outcome.out.splitlines()[1].split("%")[0].split()[-1])
+    assert accuracy >= 80

@@ -1,0 +1,37 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from clrs_stack import NOOP, POP, PUSH, Stack
+
+
+def test_it_behaves_as_python_lists_and_reports_overflow():
+    rng, apply = np.random.default_rng(0), jax.jit(Stack.apply)
+    stack, lists, lost = (
+        Stack.empty(jnp.zeros((16, 2)), 6, batch_dims=1),
+        [[] for _ in range(16)],
+        [False] * 16,
+    )
+    for _ in range(60):
+        operations, frames = rng.integers(0, 3, 16), rng.random((16, 2), np.float32)
+        stack = apply(stack, operations, frames)
+        for i, items in enumerate(lists):
+            if operations[i] == PUSH:
+                lost[i] |= len(items) == 6
+                items[len(items) : 6] = [frames[i]][: 6 - len(items)]
+            elif operations[i] == POP and items:
+                items.pop()
+        assert_array_equal(stack.top(), [items[-1] if items else [0, 0] for items in lists])
+        assert (stack.depth.tolist(), stack.overflowed.tolist()) == (list(map(len, lists)), lost)
+    assert 0 < sum(lost) < 16
+
+
+def test_the_gradient_reaches_the_frame_that_is_read_and_no_other():
+    def read(frames):
+        stack = Stack.empty(jnp.zeros(()), 3)
+        for operation, frame in zip([POP, PUSH, PUSH, NOOP, POP], frames, strict=True):
+            stack = stack.apply(operation, frame)
+        return 3 * stack.top()
+
+    assert_array_equal(jax.grad(read)(jnp.ones(5)), [0, 3, 0, 0, 0])

@@ -1,0 +1,65 @@
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+# Set before JAX loads. Compiling is most of what the tests cost, so subprocesses share a cache.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    _cache = tempfile.TemporaryDirectory()
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def refused(self, *words):
+        """Status 2, and one line that holds each of these."""
+        lines = self.err.splitlines()
+        assert (self.status, len(lines)) == (2, 1), self
+        assert all(str(word) in lines[0] for word in words), lines[0]
+
+
+@pytest.fixture
+def adrnn(capsys, monkeypatch, tmp_path):
+    """The command line, in this process and an empty folder."""
+    from adrnn_jax.harness.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: Outcome(main([str(word) for word in words]), *capsys.readouterr())
+
+
+@pytest.fixture(scope="session")
+def launch():
+    """The command line, as a process of its own."""
+
+    def start(*words, **env):
+        command = [sys.executable, "-m", "adrnn_jax", *map(str, words)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, env=os.environ | env, **pipes)
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def reference():
+    return Path(os.environ.get("ADRNN_REFERENCE") or Path(__file__).parent / "data")
+
+
+@pytest.fixture(scope="session")
+def toy():
+    """The flag for a task that compiles at once."""
+    return f"--config={Path(__file__).parent / 'toy_config.py'}"
