@@ -110,8 +110,9 @@ class StackNetwork(nnx.Module):
     Args:
         stack: one of `VARIANTS`.
         position_gain: scales the centred position, so that near nodes differ from the start.
-        pointers_paint: let the colours read this step's pointers, which the paper does not. One
-            round of messages cannot tell a node that it is the first white neighbour.
+        finest_spacing: in training, space the positions evenly, by a random amount down to this,
+            so that small graphs pose the fine distinctions of large ones. With 0 they are sorted
+            uniform draws, as in the paper.
         teacher_forcing: the chance, at each training step, of being given the true hints.
     """
 
@@ -124,7 +125,7 @@ class StackNetwork(nnx.Module):
         stack: str,
         teacher_forcing: float,
         position_gain: float,
-        pointers_paint: bool,
+        finest_spacing: float,
         rngs: nnx.Rngs,
     ) -> None:
         if stack not in VARIANTS:
@@ -134,7 +135,7 @@ class StackNetwork(nnx.Module):
         self.teacher_forcing, self.frame_features = teacher_forcing, frame_features
         variant = self.variant
         node_hints, graph_hints = COLOURS + len(algorithm.pointers), len(algorithm.scalars) + 3
-        self.position_gain = position_gain
+        self.position_gain, self.finest_spacing = position_gain, finest_spacing
         node_inputs = 1 + node_hints + frame_features * variant.node_stacks
         graph_inputs = graph_hints + frame_features * variant.graph_stack
         self.node_encoder = nnx.Linear(node_inputs, features, rngs=rngs)
@@ -142,10 +143,6 @@ class StackNetwork(nnx.Module):
         self.processor = Processor(features, rngs)
         self.node_decoder = nnx.Linear(2 * features, node_hints, rngs=rngs)
         self.graph_decoder = nnx.Linear(3 * features, graph_hints, rngs=rngs)
-        pointers = len(algorithm.pointers)
-        self.painter = (
-            mlp(pointers + COLOURS, features, COLOURS, rngs=rngs) if pointers_paint else None
-        )
         stacked = variant.graph_stack or variant.node_stacks
         self.writer = mlp(features, features, frame_features, rngs=rngs) if stacked else None
 
@@ -170,8 +167,6 @@ class StackNetwork(nnx.Module):
             self.graph_decoder(jnp.append(pool(both, real), context)), [3]
         )
         pointers = jnp.where(real, pointers.T, -1e9)
-        if self.painter:
-            color += self.painter(jnp.hstack([jax.nn.softmax(pointers).T, hints.color]))
         if self.writer:
             frame = self.writer(processed)
             stack = stack.apply(
@@ -179,13 +174,20 @@ class StackNetwork(nnx.Module):
             )
         return Snapshot(color, pointers, scalars, operation), stack
 
+    def _training_positions(self, key: Array, real: Real) -> Float[Array, " nodes"]:
+        if not self.finest_spacing:
+            return jnp.where(real, jax.random.uniform(key, real.shape), 1).sort()
+        n, (fineness, place) = real.sum(), jax.random.uniform(key, (2,))
+        spacing = jnp.minimum(self.finest_spacing * n, 1) ** fineness / n
+        # A stretch that runs off an end is moved back, so the ends are seen as often as the middle.
+        span = (n - 1) * spacing
+        return (place * (1 + span) - span).clip(0, 1 - span) + spacing * jnp.arange(len(real))
+
     def losses(self, lesson: Lesson) -> Losses:
         """The hint losses of one trace, unrolled."""
         real, nodes = lesson.graph.nodes, len(lesson.graph.nodes)
         spacing, forcing = jax.random.split(jax.random.key(lesson.seed))
-        inputs = _inputs(
-            lesson.graph, jnp.where(real, jax.random.uniform(spacing, (nodes,)), 1).sort()
-        )
+        inputs = _inputs(lesson.graph, self._training_positions(spacing, real))
         certain = jax.vmap(_certain)(lesson.trace)
         first, true = (jax.tree.map(lambda x, i=i: x[i], certain) for i in (0, slice(1, None)))
 

@@ -26,7 +26,7 @@ from clrs_stack.stack import NOOP
 
 NETWORKS: dict[str, Callable[..., Any]] = {"exact": ExactNetwork, "mpnn": StackNetwork}
 MOST_TRAINING_NODES = 256  # a trace is padded to 3n steps of n² edges
-RANGES = {"teacher_forcing": (0, 1)}
+RANGES = {"teacher_forcing": (0, 1), "finest_spacing": (0, 1)}
 
 
 def _counts(values: Sequence) -> bool:
@@ -65,7 +65,7 @@ class Recursion:
         for key, table in [("algorithm", ALGORITHMS), ("model.name", NETWORKS)]:
             yield key, config[key] in table, f"one of {', '.join(table)}"
         for key, value in config.model.items():
-            if not isinstance(value, str | bool):
+            if not isinstance(value, str):
                 least, most = RANGES.get(key, (1, math.inf))
                 yield f"model.{key}", least <= value <= most, f"from {least} to {most}"
         for key in ("train.sizes", "test.sizes", "test.examples"):

@@ -9,7 +9,7 @@ from adrnn_jax.harness import evaluation, hosts
 from adrnn_jax.harness.task import Task
 
 KEPT_RECORDS = 500  # of each test set, for the report's plots
-CURVE_EXAMPLES = 64
+CURVE_EXAMPLES = 32
 
 
 def _study(task: Any, model: Any, examples: Sequence, records: list[dict]) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def _study(task: Any, model: Any, examples: Sequence, records: list[dict]) -> di
     if hasattr(task, "by_fixed_steps"):
         few = records[:CURVE_EXAMPLES]
         summary = evaluation.summarise(few)
-        steps = int(2.5 * summary["mean_steps"]) + 4
+        steps = int(2 * summary["mean_steps"]) + 4
         curve = task.by_fixed_steps(model, [examples[r["index"]] for r in few], steps)
         study["fixed"] = {
             "steps": list(curve),
