@@ -19,6 +19,8 @@ def axes_of(over: str) -> tuple[int, ...]:
 def standardise(x: Maps, axes: tuple[int, ...], epsilon: float) -> Maps:
     """Zero mean and unit variance, in float32."""
     y = x.astype(jnp.float32)
+    if axes == NORM_AXES["channel"]:
+        y -= y[..., :1, :1, :]  # or a flat channel becomes its mean's rounding error, magnified
     y -= y.mean(axes, keepdims=True)
     return y * lax.rsqrt(jnp.square(y).mean(axes, keepdims=True) + epsilon)
 

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import pytest
 
-# Set before JAX loads. Compiling is most of what the tests cost, so subprocesses share a cache.
+# Set before JAX loads. Compiling is most of what the tests cost, so they skip LLVM's optimiser,
+# and processes share a cache.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     _cache = tempfile.TemporaryDirectory()
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
 
 
