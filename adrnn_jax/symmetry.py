@@ -38,7 +38,8 @@ def tie(model: Network, gain: float = 1.0) -> Network:
     def average(path: tuple, x: Array) -> Array:
         name = jax.tree_util.keystr(path, simple=True, separator=".").removesuffix(".value")
         if not name.endswith("kernel"):
-            return sum(_turn_channels(x, -1, turns) for turns in range(4)) / 4
-        return sum(_turn_kernel(x, blocks.get(name, 1), turns) for turns in range(4)) * gain / 4
+            return jnp.stack([_turn_channels(x, -1, turns) for turns in range(4)]).mean(0)
+        turned = [_turn_kernel(x, blocks.get(name, 1), turns) for turns in range(4)]
+        return gain * jnp.stack(turned).mean(0)
 
     return jax.tree.map_with_path(average, model)

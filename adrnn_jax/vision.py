@@ -96,11 +96,12 @@ class VisionTask(abc.ABC):
 
     def requirements(self) -> Iterator[tuple[str, bool, str]]:
         config = self.config
-        for key, table in [
-            ("cell.name", CELLS),
-            ("halting.rule", RULES),
-            ("objective.name", OBJECTIVES),
-        ]:
+        tables: dict[str, dict] = {
+            "cell.name": CELLS,
+            "halting.rule": RULES,
+            "objective.name": OBJECTIVES,
+        }
+        for key, table in tables.items():
             yield key, config[key] in table, f"one of {', '.join(table)}"
         for key in ("cell.features", "halting.head_features", "halting.steps", "test.examples"):
             yield key, config[key] >= 1, "at least 1"

@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
@@ -26,7 +27,7 @@ def watch(
         features = cell.output(state)
         return (state, until), (model.decode(features), model.readout.activity(features))
 
-    return lax.scan(look, (cell.initial_state(h0), 0), steps)[1]
+    return lax.scan(look, (cell.initial_state(h0), jnp.int32(0)), jnp.asarray(steps))[1]
 
 
 def film(model: Network, image: np.ndarray, last: int, frames: int) -> dict[int, np.ndarray]:

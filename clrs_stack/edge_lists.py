@@ -2,10 +2,11 @@
 
 import csv
 import re
+import unicodedata
 
 SOURCES = {"source", "from", "src", "start", "tail", "parent", "origin", "node1", "u"}
 TARGETS = {"target", "to", "dst", "dest", "destination", "end", "head", "child", "node2", "v"}
-COMMENT = re.compile(r"^\s*(#|%|//|sep=.\s*$).*|\s+#\s.*")
+COMMENT = re.compile(r"^\s*(#|%|//|```|sep=.\s*$).*|\s+#\s.*")
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 
 Row = tuple[int, list[str]]  # a line's number and its fields
@@ -58,7 +59,7 @@ def parse_edge_list(text: str) -> list[tuple[str, ...]]:
     """(from, to) for each edge, and (name,) for each node that has a line to itself."""
     if "\0" in text:
         raise ValueError("is not UTF-8 text; give an edge list, GraphML or .jsonl")
-    rows = _rows(text)
+    rows = _rows(unicodedata.normalize("NFC", text))
     if header := _header(rows):
         place, *columns = header
         body = (

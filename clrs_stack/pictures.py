@@ -45,7 +45,8 @@ def search_frame(graph: Graph, color: Int[np.ndarray, " nodes"], answer: Answer)
     )
     axes.add_collection(LineCollection(list(places[_links(answer)]), color=BLUE, lw=1))
     size = min(80, 1600 / graph.n)
-    axes.scatter(*places.T, s=size, c=FILLS[color], edgecolors="black", linewidths=0.4, zorder=3)
+    x, y = places.T
+    axes.scatter(x, y, s=size, c=FILLS[color], edgecolors="black", linewidths=0.4, zorder=3)
     axes.set_axis_off()
     return _pixels(axes)
 
@@ -71,7 +72,7 @@ def forest(answer: Answer, names: list[str]) -> bytes:
         places[node], previous = (column, places[above, 1] - 1 if above >= 0 else 0), node
     axes = _axes(*np.clip(np.ptp(places, axis=0) * [0.9, 0.5] + 1.5, 2, 14))
     axes.add_collection(LineCollection(list(places[_links(answer)]), color=BLUE))
-    axes.scatter(*places.T, s=4, color="black")
+    axes.scatter(places[:, 0], places[:, 1], s=4, color="black")
     if len(names) <= MOST_LABELS:
         box = {"boxstyle": "round", "facecolor": "white"}
         for (x, y), name in zip(places, names, strict=True):

@@ -62,7 +62,8 @@ class Recursion:
 
     def requirements(self) -> Iterator[tuple[str, bool, str]]:
         config = self.config
-        for key, table in [("algorithm", ALGORITHMS), ("model.name", NETWORKS)]:
+        tables: dict[str, dict] = {"algorithm": ALGORITHMS, "model.name": NETWORKS}
+        for key, table in tables.items():
             yield key, config[key] in table, f"one of {', '.join(table)}"
         for key, value in config.model.items():
             if not isinstance(value, str):
@@ -144,14 +145,15 @@ class Recursion:
             if undirected:
                 graph = Graph.of(graph.n, graphs.both_ways(graph.edges))
             last = inference.search(model, graph, max_steps)
-            pointed = [names[node] if node >= 0 else None for node in last.answer]
+            nodes = np.asarray(last.answer)
+            pointed = [names[node] if node >= 0 else None for node in nodes]
             answer = ({"graph": number} if len(named) > 1 else {}) | {
                 "steps": int(last.steps),
                 "halted": bool(last.over),
                 self.algorithm.answer: dict(zip(names, pointed, strict=True)),
-                "valid": self.algorithm.check(graph, last.answer),
+                "valid": self.algorithm.check(graph, nodes),
             }
-            solutions.append((answer, {"forest.png": pictures.forest(last.answer, names)}))
+            solutions.append((answer, {"forest.png": pictures.forest(nodes, names)}))
         return solutions
 
     def film(self, model: Any, graph: Graph) -> list[tuple[str, pictures.Rgb]]:

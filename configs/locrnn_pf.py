@@ -19,7 +19,7 @@ MODEL = {
         "cell.features": 32,
         "optimizer.learning_rate": 0.004,
         "optimizer.weight_decay": 0.03,
-        "train.steps": 20_000,
+        "train.steps": 16_000,
         "train.curriculum": (
             stage(0.03, 80, (3, 4, 5), 6),
             stage(0.77, 112, (5, 6, 7, 8, 9), 6, 8),
@@ -27,7 +27,6 @@ MODEL = {
             stage(0.03, 240, (9, 14, 18), 6, 36),
         ),
         "halting.max_steps": 120,
-        "test.examples": 1000,
     },
     "paper": {
         "cell.features": 32,

@@ -60,7 +60,7 @@ def against_torch(spec: str, batch_size: int, rounds: int) -> dict[str, Any]:
     compiled = copy.deepcopy(eager)
     compiled.step.compile()
     ours = functools.partial(subject.inferrer(STEPS), batch["image"])
-    work = {
+    work: dict[str, tuple[Work, Work]] = {
         "jax": (ours, functools.partial(subject.trainer(), batch)),
         "torch": _torch_work(eager, batch),
     }
@@ -164,7 +164,8 @@ def growth(rounds: int) -> dict[str, Any]:
         "infer": infer,
         "train": jax.grad(functools.partial(infer, differentiable=True)),
     }
-    found, work = {}, {}
+    found = {}
+    work: dict[str, Work] = {}
     for case, (width, steps) in {
         "usual": (40, 12),
         "steps_x10": (40, 120),

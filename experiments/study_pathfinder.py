@@ -46,6 +46,7 @@ def main() -> None:
     parser.add_argument("--sheet", type=Path, help="a picture of some images that it gets wrong")
     arguments = parser.parse_args()
     devices.keep_freed_memory()
+    devices.cache_programs()
     devices.split_cpu(8)
     task: Any
     task, model = open_model(arguments.model)
@@ -59,7 +60,7 @@ def main() -> None:
     mistakes = []
     for length in LENGTHS + LONGER:
         scenes = [
-            scene(length, i) for i in range(arguments.examples // (10 if length in LONGER else 1))
+            scene(length, i) for i in range(arguments.examples // (20 if length in LONGER else 1))
         ]
         got, touch = run(scenes), np.array(list(map(paths_touch, scenes)))
         right = got["correct"]
@@ -83,15 +84,14 @@ def main() -> None:
             arguments.sheet
         )
 
-    scenes = [scene(length, i) for length in LENGTHS for i in range(arguments.examples // 25)]
+    scenes = [scene(length, i) for length in LENGTHS for i in range(arguments.examples // 50)]
     plain = run(scenes)
     moved = run([s._replace(connected=not s.connected) for s in scenes])["correct"]
     print(
         f"{len(scenes)} images: {plain['correct'].mean():.2%} in {plain['steps'].mean():.1f} steps"
     )
-    print(
-        f"disc moved: {moved.mean():.2%}; right before and after: {(moved & plain['correct']).mean():.2%}"
-    )
+    both = moved & plain["correct"]
+    print(f"disc moved: {moved.mean():.2%}; right before and after: {both.mean():.2%}")
     for name, turn in [("flipped", np.fliplr), ("rotated", np.rot90)]:
         turned = run(scenes, lambda one, turn=turn: one._replace(image=turn(one.image)))
         print(f"{name}: {turned['correct'].mean():.2%}", flush=True)

@@ -79,10 +79,8 @@ class LocRNNCell(Cell):
 
     def __call__(self, state: tuple[Maps, ...], drive: tuple[Drive, ...]) -> tuple[Maps, ...]:
         lateral = self.lateral(jnp.concatenate(state, axis=-1))
-        return tuple(
-            population(*terms)
-            for population, *terms in zip(self.populations, state, drive, lateral, strict=True)
-        )
+        terms = zip(self.populations, state, drive, lateral, strict=True)
+        return tuple(population(own, driven, heard) for population, own, driven, heard in terms)
 
     def output(self, state: tuple[Maps, ...]) -> Maps:
         return state[0]

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
 # state -> (next state, its output, the halting score in [0, 1]). Every leaf has the batch first.
 Step = Callable[[Any], tuple[PyTree, PyTree, Float[Array, " batch"]]]
-Cap = Int[ArrayLike, ""]
+Cap = int | Int[Array, ""]
 
 
 class Pondered(NamedTuple):

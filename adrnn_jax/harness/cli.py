@@ -1,6 +1,7 @@
 """The `adrnn` command line. It imports nothing heavy until it has parsed its arguments."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -99,6 +100,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
         from adrnn_jax.harness.commands import run

@@ -27,7 +27,8 @@ def keep_freed_memory() -> None:
 
 def cache_programs() -> None:
     """Keep compiled programs between commands, unless JAX has been told where, or not to."""
-    if not jax.config.jax_compilation_cache_dir and jax.config.jax_enable_compilation_cache:
+    options = jax.config.values
+    if not options["jax_compilation_cache_dir"] and options["jax_enable_compilation_cache"]:
         with contextlib.suppress(OSError):  # a read-only home only makes commands slower
             folder = platformdirs.user_cache_dir("adrnn-jax", ensure_exists=True)
             jax.config.update("jax_compilation_cache_dir", folder)

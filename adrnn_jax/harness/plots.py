@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 from scipy.stats import spearmanr
 
 from adrnn_jax.harness.runs import Group
@@ -21,8 +22,9 @@ MARKERS = "osD^vP*X<>"
 DASHES = ("-", "--", "-.", ":")
 
 
-def _style(i: int) -> dict[str, Any]:
-    return {"color": COLOURS[i % 7], "marker": MARKERS[i % 10], "linestyle": DASHES[i % 4], "ms": 4}
+def _style(i: int, **changes: Any) -> dict[str, Any]:
+    own = {"color": COLOURS[i % 7], "marker": MARKERS[i % 10], "linestyle": DASHES[i % 4], "ms": 4}
+    return own | changes
 
 
 def _panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
@@ -34,6 +36,14 @@ def _panels(count: int, columns: int = 3) -> tuple[Figure, list[Axes]]:
         layout="constrained",
     )
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def _plain_logs(figure: Figure) -> None:
+    """The default labels of a log axis are mathematics, which is turned off."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if axis.get_scale() == "log":
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(LogFormatter())
 
 
 def _legend(figure: Figure) -> None:
@@ -68,7 +78,7 @@ def _by_test_set(groups: Sequence[Group], metric: str, label: str, scale: float)
             for name in group.tests
         ]
         values = scale * np.array([[seed[metric] for seed in row] for row in group.tests.values()])
-        axes.plot(places, values, **_style(i) | {"linestyle": "", "alpha": 0.4})
+        axes.plot(places, values, **_style(i, linestyle="", alpha=0.4))
         axes.plot(places, values.mean(1), **_style(i), label=group.label)
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right", fontsize=8)
     axes.set(xlabel="test set", ylabel=label)
@@ -98,7 +108,7 @@ def _steps_by_difficulty(groups: Sequence[Group]) -> Figure:
     for axes, group in zip(panels, groups, strict=True):
         studies = group.runs[0].results["studies"]
         for i, (name, study) in enumerate(studies.items()):
-            marks = _style(i) | {"linestyle": "", "alpha": 0.5, "ms": 3}
+            marks = _style(i, linestyle="", alpha=0.5, ms=3)
             axes.plot(study["difficulty"], study["steps"], **marks, label=name)
         pooled = [
             np.concatenate([s[key] for s in studies.values()]) for key in ("difficulty", "steps")
@@ -125,11 +135,12 @@ def draw_all(groups: Sequence[Group]) -> list[tuple[str, np.ndarray]]:
     def each() -> Iterator[tuple[str, np.ndarray]]:
         for title, plot in PLOTS.items():
             if figure := plot(groups):
+                _plain_logs(figure)
                 _legend(figure)
                 canvas = FigureCanvasAgg(figure)
                 canvas.draw()
                 yield title, np.asarray(canvas.buffer_rgba())
 
     # A dollar sign in a user's name is text.
-    with mpl.rc_context({"text.parse_math": False, "axes.formatter.use_mathtext": False}):
+    with mpl.rc_context({"text.parse_math": False}):
         return list(each())

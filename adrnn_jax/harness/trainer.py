@@ -61,8 +61,8 @@ def _train(
     state = devices.replicate(mesh, {"params": params, "optimizer": optimizer.init(params)})
     checkpoints, logs = Checkpoints(workdir / "checkpoints"), Logs(workdir)
     # `window` holds the metrics since the last logged line, so that a resumed run logs the same.
-    fresh = 0, state, {"window": [], "seconds": 0.0, "seconds_waiting": 0.0}
-    start, state, notes = checkpoints.restore(state) or fresh
+    notes: dict[str, Any] = {"window": [], "seconds": 0.0, "seconds_waiting": 0.0}
+    start, state, notes = checkpoints.restore(state) or (0, state, notes)
     if start > total:
         raise UsageError(
             f"train.steps: {workdir} is already at step {start}; ask for at least that"

@@ -12,7 +12,7 @@ NAMES = ("inputs", "solutions")
 
 def example(image: np.ndarray, route: np.ndarray) -> Example:
     """From arrays of any type whose values are zero or not. A block is four pixels."""
-    return Example(np.uint8(255) * (image > 0), route > 0, np.count_nonzero(route) // 4)
+    return Example(np.uint8(255) * (image > 0), route > 0, int(np.count_nonzero(route)) // 4)
 
 
 def _arrays(path: Path) -> list[np.ndarray]:

@@ -1,15 +1,19 @@
 """The two ends of a maze network."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
+import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Float
 
 from adrnn_jax.conv import Conv, Maps
 from adrnn_jax.models import Stem
 
+Pixels = TypeVar("Pixels", Array, np.ndarray)  # batch, height, width, …
 
-def positions(pixels: Shaped[Array, "batch height width ..."], pitch: int) -> Array:
+
+def positions(pixels: Pixels, pitch: int) -> Pixels:
     """Every pixel if `pitch` is 1, and one pixel of each block if it is 2."""
     return pixels if pitch == 1 else pixels[:, 1:-1:2, 1:-1:2]
 

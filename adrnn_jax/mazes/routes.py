@@ -28,7 +28,7 @@ def _distances(blocks: Open, start: Block) -> dict[Block, int]:
 def in_order(marked: Open, start: Block) -> list[Block]:
     """Outward from the start, and then any that do not join it."""
     joined = _distances(marked, start)
-    return [*joined, *(b for b in map(tuple, np.argwhere(marked).tolist()) if b not in joined)]
+    return [*joined, *((y, x) for y, x in np.argwhere(marked).tolist() if (y, x) not in joined)]
 
 
 def is_shortest_route(route: list[Block], maze: Maze) -> bool:

@@ -68,8 +68,14 @@ class Mazes(VisionTask):
 
     def mark(self, model: Network, features: Maps, batch: Batch, t: Array | None) -> Marks:
         logits, route = model.decode(features), positions(batch["label"], model.stem.pitch)
-        weights = jnp.where(route, self.config.objective.route_weight, 1)
-        error = (weights * optax.sigmoid_binary_cross_entropy(logits, route)).mean((1, 2))
+        options = self.config.objective
+        if options.margin:
+            # Cross-entropy pays for guesses from the look of a small maze, which mislead in a
+            # large one. A hinge pays only for dropping a block that is surely off the route.
+            errors = optax.hinge_loss(logits / options.margin, jnp.where(route, 1, -1))
+        else:
+            errors = optax.sigmoid_binary_cross_entropy(logits, route)
+        error = (jnp.where(route, options.route_weight, 1) * errors).mean((1, 2))
         correct = ((logits > 0) == route).all((1, 2))
         return Marks(error, correct, correct)
 

@@ -112,8 +112,13 @@ def _extend(rng: np.random.Generator, gaps: Gaps, path: Paddles, i: int, pivot: 
 
 
 @_compiled
+def _place(rng: np.random.Generator, gaps: Gaps, inset: int) -> tuple[int, int]:
+    return int(rng.integers(inset, len(gaps) - inset)), int(rng.integers(inset, len(gaps) - inset))
+
+
+@_compiled
 def _grow_targets(rng: np.random.Generator, gaps: Gaps, paths: np.ndarray, inset: int) -> bool:
-    y, x = rng.integers(inset, len(gaps) - inset), rng.integers(inset, len(gaps) - inset)
+    y, x = _place(rng, gaps, inset)
     other_y, other_x = move(y, x, rng.uniform(-np.pi, np.pi), START_APART)
     pivots = np.array([_start(rng, y, x, paths[0]), _start(rng, other_y, other_x, paths[1])])
     for i in range(1, paths.shape[1]):
@@ -130,8 +135,8 @@ def _grow_targets(rng: np.random.Generator, gaps: Gaps, paths: np.ndarray, inset
 def _grow_distractor(rng: np.random.Generator, gaps: Gaps, path: Paddles) -> bool:
     """Settle one more path in `gaps`, which is left as it was if there is no room."""
     for _ in range(100):
-        y, x = rng.integers(0, len(gaps)), rng.integers(0, len(gaps))
-        pivot = np.array(_start(rng, y, x, path))
+        y, x = _place(rng, gaps, 0)
+        pivot: np.ndarray = np.array(_start(rng, y, x, path))
         if _fits(gaps, path[0]):
             break
     else:

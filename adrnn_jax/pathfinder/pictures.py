@@ -62,5 +62,5 @@ def frame(image: UInt8[np.ndarray, "height width 1"], activity: Float[np.ndarray
     stride = round(len(ink) / len(activity))
     size = [stride * side for side in activity.shape[::-1]]
     glow = Image.fromarray(activity).resize(size, Image.Resampling.BILINEAR)
-    strength = np.asarray(glow.crop((0, 0, *ink.shape[::-1])))
+    strength = np.asarray(glow.crop((0, 0, ink.shape[1], ink.shape[0])))
     return np.maximum(tint(np.zeros((*ink.shape, 3), np.uint8), strength, BLUE), image)

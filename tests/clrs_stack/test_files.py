@@ -9,6 +9,7 @@ FORMS = {
     "comma.csv": "\ufeffSource,Target\r\n0, 10\r\n\r\n0,2\r\n2,10\r\n11,\r\n",
     "titled.csv": "My graph;\n;\nleft;right\n0;10\n0;2\n2;10\n11;11\n",
     "comments.tsv": "# edges\n% more\n0\t10\n0\t2 # first\n2\t10\n11\n",
+    "pasted.txt": "```text\n0 10\n0 2\n2 10\n11\n```\n",
     "weights.edges": "0 10 0.5\n0 2 1\n2 10 3e-2\n11 11 1\n",
     "columns.csv": 'weight,to,from\n1,10,0\n1,"2",0\n1,10,2\n1,11,11\n',
     "networkx.txt": "0 10 {}\n0 2 {'weight': 1, 'a': 2}\n2 10 {}\n11 11 {}\n",
@@ -27,7 +28,9 @@ def test_edge_lists_as_people_write_them(adrnn, tmp_path):
 
 
 def test_names_are_visited_as_first_met_and_stay_text(adrnn, tmp_path):
-    (tmp_path / "g.csv").write_text('from,to\nZoë,$\\bad$\n"Paris, TX",Zoë\nNew York\n', "utf-8")
+    (tmp_path / "g.csv").write_text(
+        'from,to\nZoë,$\\bad$\n"Paris, TX",Zoe\u0308\nNew York\n', "utf-8"
+    )
     (directed,) = adrnn("solve", "stack-dfs", "g.csv", "--json").json
     (both,) = adrnn("solve", "stack-dfs", "g.csv", "--json", "--undirected").json
     expected = {"Zoë": "Zoë", "$\\bad$": "Zoë", "Paris, TX": "Paris, TX", "New York": "New York"}
