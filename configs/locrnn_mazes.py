@@ -14,7 +14,7 @@ MODEL = {
         "cell.features": 16,
         "cell.interneurons": True,
     },
-    "long": {},
+    "long": {"halting.floor": 0.95},
     "paper": {"cell.features": 128, "cell.kernel_size": 5, "cell.norm": "image"},
 }
 

@@ -18,7 +18,6 @@ SETS = [  # size, style, mazes
     *((size, "original", 1000) for size in (9, 15, 19, 25)),
     *((25, style, 300) for style in ("free_start", "wilson", "burrow")),
     (59, "original", 100),
-    (201, "original", 4),
 ]
 
 
@@ -26,6 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="locrnn-mazes")
     devices.keep_freed_memory()
+    devices.cache_programs()
     devices.split_cpu(8)
     task: Any
     task, model = open_model(parser.parse_args().model)
@@ -42,11 +42,8 @@ def main() -> None:
         for record, example in zip(late, examples, strict=False):
             logits, _ = watching.watch(model, example.image[None], np.array([10 * record["steps"]]))
             kept += task.grade(np.asarray(logits)[0, 0], example)["correct"]
-        print(
-            f"  right at ten times the halting step: {kept} of {len(late)}\n" * bool(late),
-            end="",
-            flush=True,
-        )
+        if late:
+            print(f"  right at ten times the halting step: {kept} of {len(late)}", flush=True)
     print(f"over all sizes, up to 100 of each: rank correlation {spearmanr(pooled).statistic:.2f}")
 
 
