@@ -77,6 +77,7 @@ def forest(answer: Answer, names: list[str]) -> bytes:
         box = {"boxstyle": "round", "facecolor": "white"}
         for (x, y), name in zip(places, names, strict=True):
             axes.text(x, y, name[:24], ha="center", va="center", size=8, bbox=box, parse_math=False)
+    axes.set(xlim=(-0.7, column + 0.7), ylim=(places[:, 1].min() - 0.7, 0.7))
     axes.set_axis_off()
     packed = io.BytesIO()
     FigureCanvasAgg(axes.figure).print_png(packed)  # type: ignore[arg-type]

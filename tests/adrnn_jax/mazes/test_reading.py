@@ -63,13 +63,14 @@ SAVED = {
     "hairline.png": lambda maze: thin_walls(maze, 1, 9),
     "thin.jpg": lambda maze: thin_walls(maze, 3, 20),
     "thin_resized.png": lambda maze: ImageOps.scale(thin_walls(maze), 1.45),
+    "grey_walls.png": lambda maze: scaled(3)(maze).point(lambda x: max(x, 90)),
     "alpha.png": clear_corridors,
 }
 
 
 @pytest.mark.parametrize("name", SAVED)
 def test_a_maze_reads_the_same_however_it_is_saved(name, tmp_path):
-    for index, size in enumerate([7, 9, 15, 25] * 3):
+    for index, size in [*enumerate([7, 9, 15, 25] * 3), (58, 25)]:
         maze = generator.sample(1, index, size, test=True)
         SAVED[name](maze).save(tmp_path / name)
         sheet = read_maze(tmp_path / name)
@@ -91,7 +92,7 @@ def test_text_mazes_as_people_type_them(adrnn, tmp_path):
         "dots.TXT": TEXT.replace(" ", ".").lower().replace("\n", "\r\n"),
         "titled.maze": "\ufeffMy maze #1\n\n"
         + "".join(f"  {row}  \n\n" for row in TEXT.splitlines()),
-        "no_wall.txt": "\n".join(row[1:-1].rstrip() for row in TEXT.splitlines()[1:-1]),
+        "no_wall.txt": "\n".join(row[1:-1].replace(" ", ".") for row in TEXT.splitlines()[1:-1]),
     }
     for name, text in forms.items():
         (tmp_path / name).write_bytes(text.encode())
@@ -147,6 +148,7 @@ def test_each_bad_file_gets_its_cause(adrnn, tmp_path):
         "empty.txt": b"",
         "endless.txt": TEXT.replace("E", " ").encode(),
         "odd.txt": TEXT.replace("#     #", "#  x  #").encode(),
+        "gap.txt": b"S #\n\n# E",
         "wide.txt": b"#S" + b" " * 600 + b"E#",
         "edges.csv": b"a,b\nb,c\n",
     }
@@ -163,6 +165,7 @@ def test_each_bad_file_gets_its_cause(adrnn, tmp_path):
         "empty.txt": "no grid",
         "endless.txt": "no E",
         "odd.txt": "'X'",
+        "gap.txt": "blank line",
         "wide.txt": "503",
         "edges.csv": "no grid",
         "absent.txt": "No such file",
