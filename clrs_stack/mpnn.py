@@ -110,9 +110,6 @@ class StackNetwork(nnx.Module):
     Args:
         stack: one of `VARIANTS`.
         position_gain: scales the centred position, so that near nodes differ from the start.
-        finest_spacing: in training, space the positions evenly, by a random amount down to this,
-            so that small graphs pose the fine distinctions of large ones. With 0 they are sorted
-            uniform draws, as in the paper.
         teacher_forcing: the chance, at each training step, of being given the true hints.
     """
 
@@ -125,7 +122,6 @@ class StackNetwork(nnx.Module):
         stack: str,
         teacher_forcing: float,
         position_gain: float,
-        finest_spacing: float,
         rngs: nnx.Rngs,
     ) -> None:
         if stack not in VARIANTS:
@@ -135,7 +131,7 @@ class StackNetwork(nnx.Module):
         self.teacher_forcing, self.frame_features = teacher_forcing, frame_features
         variant = self.variant
         node_hints, graph_hints = COLOURS + len(algorithm.pointers), len(algorithm.scalars) + 3
-        self.position_gain, self.finest_spacing = position_gain, finest_spacing
+        self.position_gain = position_gain
         node_inputs = 1 + node_hints + frame_features * variant.node_stacks
         graph_inputs = graph_hints + frame_features * variant.graph_stack
         self.node_encoder = nnx.Linear(node_inputs, features, rngs=rngs)
@@ -174,20 +170,12 @@ class StackNetwork(nnx.Module):
             )
         return Snapshot(color, pointers, scalars, operation), stack
 
-    def _training_positions(self, key: Array, real: Real) -> Float[Array, " nodes"]:
-        if not self.finest_spacing:
-            return jnp.where(real, jax.random.uniform(key, real.shape), 1).sort()
-        n, (fineness, place) = real.sum(), jax.random.uniform(key, (2,))
-        spacing = jnp.minimum(self.finest_spacing * n, 1) ** fineness / n
-        # A stretch that runs off an end is moved back, so the ends are seen as often as the middle.
-        span = (n - 1) * spacing
-        return (place * (1 + span) - span).clip(0, 1 - span) + spacing * jnp.arange(len(real))
-
     def losses(self, lesson: Lesson) -> Losses:
         """The hint losses of one trace, unrolled."""
         real, nodes = lesson.graph.nodes, len(lesson.graph.nodes)
         spacing, forcing = jax.random.split(jax.random.key(lesson.seed))
-        inputs = _inputs(lesson.graph, self._training_positions(spacing, real))
+        positions = jnp.where(real, jax.random.uniform(spacing, (nodes,)), 1).sort()
+        inputs = _inputs(lesson.graph, positions)
         certain = jax.vmap(_certain)(lesson.trace)
         first, true = (jax.tree.map(lambda x, i=i: x[i], certain) for i in (0, slice(1, None)))
 

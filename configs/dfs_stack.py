@@ -12,7 +12,6 @@ DEFAULT = {
         "stack": "graph",
         "teacher_forcing": 0.5,
         "position_gain": 10.0,
-        "finest_spacing": 0.02,
     },
     "train": {"steps": 4000, "batch_size": 8, "sizes": (4, 8, 8, 12), "families": ("paper_train",)},
     "test": {"families": ("paper",), "sizes": (32, 96), "examples": (128, 32), "clrs30": False},
@@ -20,7 +19,6 @@ DEFAULT = {
 PAPER = {
     "model.features": 128,
     "model.position_gain": 1.0,
-    "model.finest_spacing": 0.0,
     "model.frame_features": 64,
     "train.steps": 15_000,
     "train.batch_size": 32,
