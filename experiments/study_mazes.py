@@ -1,24 +1,34 @@
 """The figures on the card of a maze model: `python experiments/study_mazes.py`."""
 
 import argparse
-import functools
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 from scipy.stats import spearmanr
 
 from adrnn_jax import watching
 from adrnn_jax.harness import devices, evaluation
 from adrnn_jax.harness.saved_model import open_model
+from adrnn_jax.mazes.network import positions
 from adrnn_jax.mazes.task import test_example
-from adrnn_jax.vision import Lazy
+from adrnn_jax.vision import Example
 
 SEED = 2
-SETS = [  # size, style, mazes
-    *((size, "original", 1000) for size in (9, 15, 19, 25)),
-    *((25, style, 300) for style in ("free_start", "wilson", "burrow")),
-    (59, "original", 100),
+SETS = [  # size, style, mazes, and how many of them also run ten times too long
+    *((size, "original", 1000, 50 * (size == 25)) for size in (9, 15, 19, 25)),
+    *((25, style, 300, 0) for style in ("free_start", "wilson", "burrow")),
+    (59, "original", 100, 5),
 ]
+
+
+def longest_dead_end(example: Example) -> int:
+    """How many blocks the farthest corridor lies from the route."""
+    is_open, reached = (positions(x[None], 2)[0] for x in (example.image.any(-1), example.label))
+    blocks = 0
+    while (is_open & ~reached).any():
+        reached, blocks = ndimage.binary_dilation(reached, mask=is_open), blocks + 1
+    return blocks
 
 
 def main() -> None:
@@ -30,20 +40,23 @@ def main() -> None:
     task: Any
     task, model = open_model(parser.parse_args().model)
     pooled = []
-    for size, style, count in SETS:
-        examples = Lazy(count, functools.partial(test_example, SEED, size, style))
+    for size, style, count, late in SETS:
+        examples = [test_example(SEED, size, style, i) for i in range(count)]
         records = evaluation.score(task, model, examples)
         pairs = [(record["difficulty"], record["steps"]) for record in records]
         pooled += pairs[:100] if style == "original" else []
+        steps = [record["steps"] for record in records]
         print(f"size {size}, {style}: {evaluation.summarise(records)}")
         print(f"  rank correlation of steps with route length: {spearmanr(pairs).statistic:.2f}")
-        late = records[: {25: 50, 59: 5}.get(size, 0)] if style == "original" else []
+        if (size, style) == (25, "original"):
+            depths = [longest_dead_end(example) for example in examples]
+            print(f"  and with the longest dead end: {spearmanr(steps, depths).statistic:.3f}")
         kept = 0
-        for record, example in zip(late, examples, strict=False):
-            logits, _ = watching.watch(model, example.image[None], np.array([10 * record["steps"]]))
+        for halt, example in zip(steps[:late], examples, strict=False):
+            logits, _ = watching.watch(model, example.image[None], np.array([10 * halt]))
             kept += task.grade(np.asarray(logits)[0, 0], example)["correct"]
         if late:
-            print(f"  right at ten times the halting step: {kept} of {len(late)}", flush=True)
+            print(f"  right at ten times the halting step: {kept} of {late}", flush=True)
     print(f"over all sizes, up to 100 of each: rank correlation {spearmanr(pooled).statistic:.2f}")
 
 
