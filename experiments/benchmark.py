@@ -58,15 +58,18 @@ def against_torch(spec: str, batch_size: int, rounds: int) -> dict[str, Any]:
     subject = Subject.of(spec, train__batch_size=batch_size, objective__halting_warm_up=0)
     batch, eager = subject.batch(), Peer(subject.model).to(TORCH_DEVICE)
     compiled = copy.deepcopy(eager)
-    compiled.step.compile()
+    torch.compiler.reset()
+    compiled.step.compile(dynamic=False)
     ours = functools.partial(subject.inferrer(STEPS), batch["image"])
     work: dict[str, tuple[Work, Work]] = {
         "jax": (ours, functools.partial(subject.trainer(), batch)),
         "torch": _torch_work(eager, batch),
     }
     try:
-        _torch_work(copy.deepcopy(compiled), batch)[0]()
-        work["torch_compiled"] = _torch_work(compiled, batch)
+        pair = _torch_work(compiled, batch)
+        for trial in pair:
+            trial()
+        work["torch_compiled"] = pair
     except RuntimeError as error:
         print(f"torch.compile does not work here: {error}", file=sys.stderr)
     difference = float(abs(np.asarray(ours()) - work["torch"][0]()).max())
@@ -193,21 +196,25 @@ def main() -> None:
     elif jax.device_count() > 1:
         raise SystemExit("PyTorch would use one device; show JAX only one (CUDA_VISIBLE_DEVICES)")
 
-    pathfinder = against_torch("locrnn_pf:paper", BATCH, arguments.rounds)
-    refill = halting(arguments.rounds)
-    results = {
-        "train_vs_torch": pathfinder["train"]["vs_torch"],
-        "infer_vs_torch": pathfinder["infer"]["vs_torch"],
-        "halting_efficiency": refill["efficiency"],
-        "data_wait": data_wait(),
-        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
-        "pathfinder": pathfinder,
-        "mazes": against_torch("locrnn_mazes:paper", BATCH // 2, arguments.rounds),
-        "halting": refill,
-        "others": others(arguments.rounds),
-        "growth": growth(arguments.rounds),
-        "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    parts: dict[str, Callable[[int], Any]] = {
+        "pathfinder": functools.partial(against_torch, "locrnn_pf:paper", BATCH),
+        "mazes": functools.partial(against_torch, "locrnn_mazes:paper", BATCH // 2),
+        "halting": halting,
+        "others": others,
+        "growth": growth,
+        "data_wait": lambda _: data_wait(),
     }
+    found = {}
+    for name, measure in parts.items():
+        found[name] = measure(arguments.rounds)
+        print(name, found[name], file=sys.stderr, flush=True)
+    results = {
+        "train_vs_torch": found["pathfinder"]["train"]["vs_torch"],
+        "infer_vs_torch": found["pathfinder"]["infer"]["vs_torch"],
+        "halting_efficiency": found["halting"]["efficiency"],
+        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
+        "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    } | found
     lines = (
         f"{key:50}{x:.3g}" if isinstance(x, float) else f"{key:50}{x}"
         for key, x in flatten(results).items()
