@@ -1,6 +1,8 @@
 """Depth-first search with an exact graph-level stack. `long` is the same, and made `stack-dfs`.
 
 python experiments/run.py --config=configs/dfs_exact.py
+
+Every graph wholly right, after 3 minutes on one CPU core. Its tests take 5 more.
 """
 
 from ml_collections import ConfigDict

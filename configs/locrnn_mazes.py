@@ -1,6 +1,8 @@
 """LocRNN with ACT on mazes.
 
 python experiments/run.py --config=configs/locrnn_mazes.py
+
+Nearly every maze up to size 59, after 9 minutes on one CPU core.
 """
 
 import functools
