@@ -2,7 +2,7 @@
 
 python experiments/run.py --config=configs/dfs_exact.py
 
-Every graph wholly right, after 3 minutes on one CPU core. Its tests take 5 more.
+Every graph wholly right, in 8 minutes on one CPU core, tests included.
 """
 
 from ml_collections import ConfigDict
