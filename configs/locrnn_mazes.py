@@ -8,8 +8,9 @@ Nearly every maze up to size 59, after 9 minutes on one CPU core.
 import functools
 
 from adrnn_jax.mazes.presets import recipe
+from adrnn_jax.presets import Presets
 
-MODEL = {
+MODEL: Presets = {
     "default": {
         "name": "LocRNN",
         "cell.name": "locrnn",
