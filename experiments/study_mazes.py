@@ -24,7 +24,7 @@ SETS = [  # size, style, mazes, and how many of them also run ten times too long
 
 def longest_dead_end(example: Example) -> int:
     """How many blocks the farthest corridor lies from the route."""
-    is_open, reached = (positions(x[None], 2)[0] for x in (example.image.any(-1), example.label))
+    is_open, reached = positions(np.stack([example.image.any(-1), example.label]), 2)
     blocks = 0
     while (is_open & ~reached).any():
         reached, blocks = ndimage.binary_dilation(reached, mask=is_open), blocks + 1
