@@ -179,6 +179,8 @@ def test_every_layout_gives_the_same_run_and_resumes_on_another(adrnn, launch, c
     )
     flags = f"--config={config}:smoke", *(f"--config.{setting}" for setting in settings)
     flags += ("--config.test.examples=7",)
+    if config == "locrnn_mazes":
+        flags += ("--config.train.tie_turns=False",)  # slow to compile, and the same on any layout
     assert adrnn("train", *flags, "--workdir=one").status == 0
 
     four = "--workdir=mixed", "--config.train.steps=3", "--config.run.accumulate=2"
