@@ -1,6 +1,8 @@
 """The `adrnn` command line. It imports nothing heavy until it has parsed its arguments."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -100,6 +102,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    # Imports and tracing make many objects and little garbage: collecting costs `solve` a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for name in ("absl", "asyncio"):  # Orbax logs the traceback of each error that it also raises
         logging.getLogger(name).setLevel(logging.CRITICAL)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a name
