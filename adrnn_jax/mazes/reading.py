@@ -13,6 +13,7 @@ from adrnn_jax.mazes.ruling import Lines, Mask, check_size, rule, shares
 from adrnn_jax.pictures import Rgb, open_picture
 
 LONGEST_TEXT = 2**20  # bytes
+SYMBOLS = set("# .SE")
 
 
 class Sheet(NamedTuple):
@@ -29,16 +30,19 @@ def _ring(grid: Mask) -> np.ndarray:
     return np.concatenate([grid[0], grid[-1], grid[:, 0], grid[:, -1]])
 
 
+def _has_outer_wall(grid: Mask) -> bool:
+    return bool(_ring(grid).mean() < 0.5)
+
+
 def _sheet(
     grid: Mask, start: tuple, end: tuple, picture: Rgb, rows: Lines, columns: Lines
 ) -> Sheet:
     """The network needs a closed outer wall, so one is added around a maze with gaps or none."""
-    ring = _ring(grid)
-    if not ring.any():
+    if not _ring(grid).any():
         return Sheet(Maze(grid, start, end), picture, rows, columns, 1)
     maze = Maze(np.pad(grid, 1), (start[0] + 1, start[1] + 1), (end[0] + 1, end[1] + 1))
     rows, columns = np.pad(rows, 1, "edge"), np.pad(columns, 1, "edge")
-    return Sheet(maze, picture, rows, columns, 2 if ring.mean() < 0.5 else 1)
+    return Sheet(maze, picture, rows, columns, 2 if _has_outer_wall(grid) else 1)
 
 
 def _only(places: list, name: str) -> tuple:
@@ -49,17 +53,17 @@ def _only(places: list, name: str) -> tuple:
 
 def _from_text(text: str) -> Sheet:
     lines = [line.rstrip() for line in text.upper().splitlines()]
-    if not any("#" in line and set(line) <= set("# .SE") for line in lines):
+    if not any("#" in line and set(line) <= SYMBOLS for line in lines):
         raise ValueError("has no grid; give a picture, or text made of #, space or '.', S and E")
     # A line without walls may still hold a marker; any other text around the grid is a caption.
     plain = [
         i
         for i, line in enumerate(lines)
-        if (line and set(line) <= set("# .SE")) or line.count("#") > len(line) / 4
+        if (line and set(line) <= SYMBOLS) or line.count("#") > len(line) / 4
     ]
     spaced = textwrap.dedent("\n".join(lines[plain[0] : plain[-1] + 1])).splitlines()
     lines = list(filter(None, spaced))
-    if odd := set("".join(lines)) - set("# .SE"):
+    if odd := set("".join(lines)) - SYMBOLS:
         raise ValueError(f"has {min(odd)!r} in its grid; use only #, space or '.', S and E")
     width = max(map(len, lines))
     check_size((len(lines), width))
@@ -68,7 +72,7 @@ def _from_text(text: str) -> Sheet:
         _only(np.argwhere(blocks == name[0]).tolist(), name) for name in ("S (start)", "E (end)")
     )
     grid = blocks != "#"
-    if len(spaced) > len(lines) and _ring(grid).mean() >= 0.5:
+    if len(spaced) > len(lines) and not _has_outer_wall(grid):
         raise ValueError("has a blank line and no outer wall; write an open row with '.'")
     picture = draw(Maze(grid, start, end))[1:-1, 1:-1].repeat(4, 0).repeat(4, 1)
     return _sheet(grid, start, end, picture, *(8 * np.arange(n + 1) for n in grid.shape))

@@ -40,10 +40,15 @@ def _lines(is_open: Mask, thinnest: float) -> Lines:
     return np.sort(lines)
 
 
+def _as_narrow(widths: np.ndarray, width: float) -> Bool[np.ndarray, " bands"]:
+    """Which bands are no wider than `width`, allowing for a picture that was resized."""
+    return widths <= 1.25 * width + 1
+
+
 def _narrowest(*axes: Lines) -> float:
     """The usual width of the narrowest kind of inner band."""
     widths = np.concatenate([np.diff(lines)[1:-1] for lines in axes])
-    return float(widths[widths <= 1.25 * widths.min() + 1].mean())
+    return float(widths[_as_narrow(widths, widths.min())].mean())
 
 
 def _even_blocks(lines: Lines, block: float) -> Lines:
@@ -55,7 +60,7 @@ def _even_blocks(lines: Lines, block: float) -> Lines:
 def _thin_walls(lines: Lines, wall: float) -> Lines:
     """Corridor, wall, corridor, …, each kind of one width."""
     widths = np.diff(lines)[1:-1]
-    wide = widths[widths > 1.25 * wall + 1]
+    wide = widths[~_as_narrow(widths, wall)]
     if not len(wide):
         return lines
     cells = int(np.round(wide / (np.quantile(wide, 0.25, method="lower") + wall)).sum())
@@ -82,10 +87,11 @@ def rule(is_open: Mask) -> list[Lines]:
     check_size(tuple(len(lines) - 1 for lines in seen))
     if min(map(len, seen)) < 4:
         raise ValueError("has no grid; draw dark walls and light corridors")
+    narrowest = _narrowest(*seen)
     for ruled in (
-        [_even_blocks(lines, _narrowest(*seen)) for lines in seen],
+        [_even_blocks(lines, narrowest) for lines in seen],
         [_even_blocks(lines, _narrowest(lines)) for lines in seen],  # stretched
-        [_thin_walls(lines, _narrowest(*seen)) for lines in seen],
+        [_thin_walls(lines, narrowest) for lines in seen],
     ):
         grid = shares(is_open, *ruled) > 0.5
         if not (grid[1:, 1:] & grid[:-1, 1:] & grid[1:, :-1] & grid[:-1, :-1]).any():
