@@ -2,7 +2,8 @@
 
 Inside `lax.scan`, XLA:CPU runs the two convolutions that autodiff derives some 30 times slower
 than a forward one, because their layouts miss its fast kernel. Here each of them is written as a
-forward NHWC/HWIO convolution. Other platforms get the plain operation.
+forward NHWC/HWIO convolution. A 1×1 kernel's gradient is one matrix product, where autodiff would
+first transpose the maps. Other platforms get the plain operation.
 """
 
 import jax
@@ -27,6 +28,8 @@ def _correlate(x: Array, kernel: Array, window: tuple[int, ...]) -> Array:
 
 def plain_convolve(x: Maps, kernel: Kernel) -> Maps:
     """The convolution as XLA gives it, against which the tuned one is tested."""
+    if kernel.shape[:2] == (1, 1):
+        return x @ kernel[0, 0]
     return _correlate(x, kernel, kernel.shape[:2])
 
 
@@ -38,6 +41,10 @@ def _backward(saved: tuple[Maps, Kernel], grad: Maps) -> tuple[Maps, Kernel]:
     x, kernel = saved
     # Without the barriers, XLA folds the transposes back into the convolutions' layouts.
     flipped = lax.optimization_barrier(kernel[::-1, ::-1].swapaxes(2, 3))
+    if kernel.shape[:2] == (1, 1):
+        rows = (y.reshape(-1, y.shape[-1]) for y in (x, grad))
+        kernel_grad = lax.optimization_barrier(jnp.einsum("pi,po->io", *rows))
+        return plain_convolve(grad, flipped), kernel_grad[None, None]
     images, filters = lax.optimization_barrier((x.swapaxes(0, 3), grad.transpose(1, 2, 0, 3)))
     kernel_grad = lax.optimization_barrier(_correlate(images, filters, kernel.shape[:2]))
     return plain_convolve(grad, flipped), kernel_grad.transpose(1, 2, 0, 3)
@@ -50,10 +57,8 @@ _tuned_convolve.defvjp(_forward, _backward)
 def convolve(x: Maps, kernel: Kernel) -> Maps:
     """Convolve with a kernel of odd size, in the dtype of `x`. It has no forward-mode rule."""
     kernel = kernel.astype(x.dtype)
-    if kernel.shape[:2] == (1, 1):
-        return x @ kernel[0, 0]
     y = lax.platform_dependent(x, kernel, cpu=_tuned_convolve, default=plain_convolve)
-    return checkpoint_name(y, CONVOLVED)
+    return y if kernel.shape[:2] == (1, 1) else checkpoint_name(y, CONVOLVED)
 
 
 class Conv(nnx.Module):

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
+from jaxtyping import Array
 
 from adrnn_jax.conv import Maps
 
@@ -16,13 +17,15 @@ def axes_of(over: str) -> tuple[int, ...]:
     return NORM_AXES[over]
 
 
-def standardise(x: Maps, axes: tuple[int, ...], epsilon: float) -> Maps:
-    """Zero mean and unit variance, in float32."""
+def normalise(x: Maps, axes: tuple[int, ...], epsilon: float, scale: Array, bias: Array) -> Maps:
+    """Zero mean and unit variance, taken in float32, then a scale and a shift."""
     y = x.astype(jnp.float32)
     if axes == NORM_AXES["channel"]:
         y -= y[..., :1, :1, :]  # or a flat channel becomes its mean's rounding error, magnified
-    y -= y.mean(axes, keepdims=True)
-    return y * lax.rsqrt(jnp.square(y).mean(axes, keepdims=True) + epsilon)
+    # As one gain and one offset, it and its gradient make few passes over the maps.
+    mean, square = y.mean(axes, keepdims=True), (y * y).mean(axes, keepdims=True)
+    gain = scale * lax.rsqrt(jnp.maximum(square - mean**2, 0) + epsilon)
+    return (y * gain + (bias - mean * gain)).astype(x.dtype)
 
 
 class Norm(nnx.Module):
@@ -34,4 +37,4 @@ class Norm(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(features))
 
     def __call__(self, x: Maps) -> Maps:
-        return (standardise(x, self.axes, 1e-5) * self.scale[...] + self.bias[...]).astype(x.dtype)
+        return normalise(x, self.axes, 1e-5, self.scale[...], self.bias[...])

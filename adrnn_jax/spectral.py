@@ -1,70 +1,133 @@
 """Convolution in the frequency domain, with the Fourier transform as real matrix products.
 
 Its cost hardly depends on the kernel's size, but a kernel's spectrum is dear, so it pays only in a
-loop that uses one spectrum many times. Plain autodiff works through it.
+loop that uses one spectrum many times. Maps are cut into upright strips (overlap-save), which keeps
+the spectrum small: reading it, and adding up its gradient, is much of the cost.
 """
 
 import functools
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Complex, Float
 
-Spectrum = Float[Array, "frequencies inputs 2*outputs"]  # real parts, then imaginary
+from adrnn_jax.conv import Kernel, Maps
+
+STRIP = 20  # the widest strip, in positions
+
+Waves = Float[Array, "frequencies 2*strips*batch _channels"]  # real parts, then imaginary
+Weights = tuple[Any, ...]  # the real and the imaginary part, each (frequencies, inputs, outputs)
 
 
-def _waves(length: int, size: int, at: np.ndarray, half: bool) -> Complex[np.ndarray, "f at"]:
-    """The period leaves room for the kernel, so nothing wraps around. A real axis needs half."""
-    period = length + size // 2
-    return np.exp(
-        2j * np.pi * np.outer(np.arange(period // 2 + 1 if half else period), at) / period
-    )
+class Spectrum(NamedTuple):
+    forward: Weights
+    adjoint: Weights  # a product with `forward` transposed would take twice as long
+
+
+class _Transform(NamedTuple):
+    down: Float[np.ndarray, "2*rows height"]  # real to complex
+    along: Float[np.ndarray, "columns*2*strips 2*width"]  # complex to complex
+
+
+def _strip(width: int) -> int:
+    """The width of the fewest equal strips that cover the map."""
+    return -(-width // -(-width // STRIP))
+
+
+def _phases(period: int, at: np.ndarray) -> Complex[np.ndarray, "period *at"]:
+    return np.exp(2j * np.pi * np.multiply.outer(np.arange(period), at) / period)
+
+
+def _periods(height: int, width: int, size: int) -> tuple[int, int]:
+    """Long enough that nothing wraps around. A whole side needs only one margin of zeros."""
+    strip = _strip(width)
+    return height + size // 2, min(strip + size - 1, width + size // 2)
 
 
 @functools.cache
-def _transforms(height: int, width: int, size: int) -> list[np.ndarray]:
-    """Down the rows (real to complex), along them (complex to complex), and the two inverses."""
-    down = _waves(height, size, -np.arange(height), half=True)
-    along = _waves(width, size, -np.arange(width), half=False)
-    # Every frequency but 0 and the highest of an even period also stands for its mirror image.
-    period = height + size // 2
-    counts = np.where(2 * np.arange(len(down)) % period, 2, 1).repeat(2)
+def _transform(height: int, width: int, size: int, margin: int) -> _Transform:
+    """Of each strip, with `margin` positions from its neighbours."""
+    (tall, wide), strip = _periods(height, width, size), _strip(width)
+    down = _phases(tall, -np.arange(height))[: tall // 2 + 1]  # a real map needs only half
+    at = np.arange(width) - np.arange(0, width, strip)[:, None]
+    along = _phases(wide, -at) * ((at >= -margin) & (at < strip + margin))
     down = np.stack([down.real, down.imag], 1).reshape(-1, height)
     along = np.array([[along.real, -along.imag], [along.imag, along.real]])
-    along = along.transpose(2, 0, 1, 3).reshape(-1, 2 * width)
-    inverses = [along.T / (width + size // 2), down.T * counts / period]
-    return [matrix.astype(np.float32) for matrix in [down, along, *inverses]]
+    along = along.transpose(2, 0, 3, 1, 4).reshape(-1, 2 * width)
+    return _Transform(down.astype(np.float32), along.astype(np.float32))
 
 
-def spectrum(kernel: Float[Array, "size size inputs outputs"], height: int, width: int) -> Spectrum:
-    size = len(kernel)
-    offsets = np.arange(size) - size // 2
-    down, along = _waves(height, size, offsets, True), _waves(width, size, offsets, False)
-    phases = np.einsum("fy,gx->fgyx", down, along).reshape(-1, size**2).astype(np.complex64)
-    # One product gives both parts, already side by side.
-    taps, zeros = (
-        kernel.reshape(size**2, *kernel.shape[2:]),
-        jnp.zeros((size**2, *kernel.shape[2:])),
-    )
-    parts = jnp.concatenate([jnp.dstack([taps, zeros]), jnp.dstack([zeros, taps])])
-    return jnp.tensordot(np.hstack([phases.real, phases.imag]), parts, 1)
+def _times(matrix: np.ndarray, x: Float[Array, "*rows inputs columns"]) -> Array:
+    """`matrix @ x`. From a transposed matrix, XLA:CPU picks a kernel that is quicker on these."""
+    transposed = jnp.broadcast_to(matrix.T, (*x.shape[:-2], *matrix.T.shape))
+    return jnp.einsum("...io,...ic->...oc", lax.optimization_barrier(transposed), x)
 
 
-def spectral_convolve(
-    x: Float[Array, "batch height width inputs"], weights: Spectrum, size: int
-) -> Float[Array, "batch height width outputs"]:
-    """`plain_convolve(x, kernel)`, given the spectrum of a kernel of this size."""
-    batch, height, width, inputs = x.shape
-    down, along, back_along, back_up = _transforms(height, width, size)
-    rows = len(down) // 2
+def _analyse(x: Maps, size: int, margin: int, frequencies: int) -> Waves:
+    _, height, width, channels = x.shape
+    down, along = _transform(height, width, size, margin)
+    y = _times(down, x.transpose(1, 2, 0, 3).reshape(height, -1))
+    y = _times(along, y.reshape(len(down) // 2, 2 * width, -1))
+    return y.reshape(frequencies, -1, channels)
 
-    def each_row(matrix: np.ndarray, y: Array) -> Array:
-        return jnp.broadcast_to(matrix, (rows, *matrix.shape)) @ y.reshape(rows, len(matrix.T), -1)
 
-    y = each_row(along, down @ x.transpose(1, 2, 0, 3).reshape(height, -1))
-    y = (y.reshape(len(weights), 2 * batch, inputs) @ weights).reshape(
-        len(weights), 2, batch, 2, -1
-    )
-    y = jnp.stack([y[:, 0, :, 0] - y[:, 1, :, 1], y[:, 0, :, 1] + y[:, 1, :, 0]], axis=1)
-    y = back_up @ each_row(back_along, y).reshape(2 * rows, -1)
+def _synthesise(waves: Waves, size: int, margin: int, like: Maps) -> Maps:
+    """The transpose of `_analyse`. The spectrum holds the scale that makes it an inverse."""
+    batch, height, width, _ = like.shape
+    down, along = _transform(height, width, size, margin)
+    y = _times(along.T, waves.reshape(len(down) // 2, len(along), -1))
+    y = _times(down.T, y.reshape(len(down), -1))
     return y.reshape(height, width, batch, -1).transpose(2, 0, 1, 3)
+
+
+def _times_i(waves: Waves) -> Waves:
+    parts = waves.reshape(len(waves), 2, -1)
+    return (parts[:, ::-1] * jnp.array([[-1], [1]])).reshape(waves.shape)
+
+
+def _mix(waves: Waves, weights: Weights) -> Waves:
+    """A complex matrix product over channels, at each frequency."""
+    real, imaginary = weights
+    return waves @ real + _times_i(waves @ imaginary)
+
+
+def spectrum(kernel: Kernel, height: int, width: int) -> Spectrum:
+    size = len(kernel)
+    (tall, wide), offsets = _periods(height, width, size), np.arange(size) - size // 2
+    down, along = _phases(tall, offsets)[: tall // 2 + 1], _phases(wide, offsets)
+    # Every row but the first, and the last of an even period, also stands for its mirror image.
+    down *= np.where(2 * np.arange(len(down)) % tall, 2, 1)[:, None] / (tall * wide)
+    along = np.hstack([along.real, along.imag]).astype(np.float32)
+
+    def weights(kernel: Kernel) -> Weights:
+        real, imaginary = jnp.tensordot(np.array([down.real, down.imag], np.float32), kernel, 1)
+        pairs = (real, -imaginary), (imaginary, real)
+        rows = (jnp.hstack(pair).reshape(len(down), 2 * size, -1) for pair in pairs)
+        return tuple(_times(along, part).reshape(-1, *kernel.shape[2:]) for part in rows)
+
+    return Spectrum(weights(kernel), weights(kernel[::-1, ::-1].swapaxes(2, 3)))
+
+
+def _forward(x: Maps, spectrum: Spectrum, size: int) -> tuple[Maps, tuple[Waves, Weights]]:
+    waves = _analyse(x, size, size // 2, len(spectrum.forward[0]))
+    return _synthesise(_mix(waves, spectrum.forward), size, 0, x), (waves, spectrum.adjoint)
+
+
+def _backward(size: int, saved: tuple[Waves, Weights], grad: Maps) -> tuple[Maps, Spectrum]:
+    waves, adjoint = saved
+    heard = _analyse(grad, size, 0, len(waves))
+    weights_grad = tuple(jnp.einsum("fbi,fbo->fio", waves, y) for y in (heard, -_times_i(heard)))
+    x_grad = _synthesise(_mix(heard, adjoint), size, size // 2, grad)
+    return x_grad, Spectrum(weights_grad, (None, None))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def spectral_convolve(x: Maps, spectrum: Spectrum, size: int) -> Maps:
+    """`plain_convolve(x, kernel)`, given the spectrum of a kernel of this size."""
+    return _forward(x, spectrum, size)[0]
+
+
+spectral_convolve.defvjp(_forward, _backward)

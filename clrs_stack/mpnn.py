@@ -15,6 +15,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from clrs_stack.layers import Lesson, Losses, Progress, Real, collect, mlp, pool
+from clrs_stack.processor import KEPT, Adjacency, Processor
 from clrs_stack.stack import Stack
 from clrs_stack.traces import COLOURS, Algorithm, Snapshot, blank
 
@@ -38,7 +39,7 @@ VARIANTS = {
 class Inputs(NamedTuple):
     real: Real
     position: Float[Array, " nodes"]
-    adjacency: Float[Array, "receivers senders"]
+    adjacency: Adjacency
 
 
 def _inputs(graph: jraph.GraphsTuple, position: Float[Array, " nodes"]) -> Inputs:
@@ -64,46 +65,6 @@ def _probabilities(logits: Snapshot) -> Snapshot:
     )
 
 
-class Processor(nnx.Module):
-    """One round of max-aggregated messages over the complete graph, with adjacency on the edges."""
-
-    def __init__(self, features: int, rngs: nnx.Rngs) -> None:
-        linear = functools.partial(nnx.Linear, features, features, rngs=rngs)
-        self.sender, self.receiver, self.context = linear(), linear(), linear()
-        self.edge = nnx.Param(jax.random.normal(rngs.params(), (features,)))
-        self.message = mlp(features, features, features, rngs=rngs)
-        self.own, self.heard = linear(), linear()
-        self.norm = nnx.LayerNorm(features, rngs=rngs)
-
-    def __call__(self, inputs: Inputs, nodes: Array, context: Array) -> Array:
-        n = nodes.shape[0]
-        receivers, senders = jnp.divmod(jnp.arange(n * n), n)
-        # The linear terms are taken once a node, before they are spread over n² edges.
-        terms = self.sender(nodes), self.receiver(nodes) + self.context(context)
-        complete = jraph.GraphsTuple(
-            terms,
-            inputs.adjacency.reshape(-1, 1),
-            receivers,
-            senders,
-            None,
-            *jnp.array([[n], [n * n]]),
-        )
-
-        def strongest(messages: Array, *_: object) -> Array:
-            """`segment_max`, for edges that are sorted by receiver, n to each."""
-            return jax.vmap(pool, (0, None))(messages.reshape(n, n, -1), inputs.real)
-
-        return jraph.GraphNetwork(
-            update_edge_fn=lambda edge, sender, receiver, _: self.message(
-                nnx.relu(sender[0] + receiver[1] + edge * self.edge[...])
-            ),
-            update_node_fn=lambda _, sent, received, __: self.norm(
-                nnx.relu(self.own(nodes) + self.heard(received))
-            ),
-            aggregate_edges_for_nodes_fn=strongest,
-        )(complete).nodes
-
-
 class StackNetwork(nnx.Module):
     """The paper's model. It takes exactly 3 steps a node, and does not decide when to stop.
 
@@ -111,6 +72,7 @@ class StackNetwork(nnx.Module):
         stack: one of `VARIANTS`.
         position_gain: scales the centred position, so that near nodes differ from the start.
         teacher_forcing: the chance, at each training step, of being given the true hints.
+        rounding: whether inference passes on each pointer's likeliest node, and not its chances.
     """
 
     def __init__(
@@ -122,6 +84,7 @@ class StackNetwork(nnx.Module):
         stack: str,
         teacher_forcing: float,
         position_gain: float,
+        rounding: bool = False,
         rngs: nnx.Rngs,
     ) -> None:
         if stack not in VARIANTS:
@@ -131,7 +94,7 @@ class StackNetwork(nnx.Module):
         self.teacher_forcing, self.frame_features = teacher_forcing, frame_features
         variant = self.variant
         node_hints, graph_hints = COLOURS + len(algorithm.pointers), len(algorithm.scalars) + 3
-        self.position_gain = position_gain
+        self.position_gain, self.rounding = position_gain, rounding
         node_inputs = 1 + node_hints + frame_features * variant.node_stacks
         graph_inputs = graph_hints + frame_features * variant.graph_stack
         self.node_encoder = nnx.Linear(node_inputs, features, rngs=rngs)
@@ -155,7 +118,7 @@ class StackNetwork(nnx.Module):
         (of_nodes if variant.node_stacks else of_graph).append(stack.top())
         nodes = self.node_encoder(jnp.concatenate(of_nodes, axis=1))
         context = self.graph_encoder(jnp.concatenate(of_graph))
-        processed = self.processor(inputs, nodes, context)
+        processed = self.processor(real, inputs.adjacency, nodes, context)
 
         both = jnp.concatenate([nodes, processed], axis=1)
         color, pointers = jnp.split(self.node_decoder(both), [COLOURS], axis=1)
@@ -179,7 +142,10 @@ class StackNetwork(nnx.Module):
         certain = jax.vmap(_certain)(lesson.trace)
         first, true = (jax.tree.map(lambda x, i=i: x[i], certain) for i in (0, slice(1, None)))
 
-        @functools.partial(jax.checkpoint, prevent_cse=False)
+        # What is kept takes memory in n³, so a large graph computes it again.
+        kept = jax.checkpoint_policies.save_only_these_names(KEPT) if nodes <= 32 else None
+
+        @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept)
         def step(carry: tuple, given: tuple) -> tuple[tuple, Snapshot]:
             logits, stack = self.predict(inputs, *carry)
             truth, forced = given
@@ -209,7 +175,8 @@ class StackNetwork(nnx.Module):
 
     def step(self, graph: jraph.GraphsTuple, inputs: Inputs, progress: Progress) -> Progress:
         logits, stack = self.predict(inputs, progress.snapshot, progress.stack)
-        answer, steps = collect(progress.answer, logits.pointers.argmax(1)), progress.steps + 1
-        return Progress(
-            _probabilities(logits), stack, answer, steps, steps == 3 * graph.nodes.sum()
-        )
+        hints, chosen = _probabilities(logits), logits.pointers.argmax(1)
+        if self.rounding:
+            hints = hints._replace(pointers=jax.nn.one_hot(chosen, graph.nodes.shape[0]))
+        answer, steps = collect(progress.answer, chosen), progress.steps + 1
+        return Progress(hints, stack, answer, steps, steps == 3 * graph.nodes.sum())

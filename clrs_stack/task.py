@@ -26,7 +26,7 @@ from clrs_stack.stack import NOOP
 
 NETWORKS: dict[str, Callable[..., Any]] = {"exact": ExactNetwork, "mpnn": StackNetwork}
 MOST_TRAINING_NODES = 256  # a trace is padded to 3n steps of n² edges
-RANGES = {"teacher_forcing": (0, 1)}
+RANGES = {"teacher_forcing": (0, 1), "rounding": (0, 1)}
 
 
 def _counts(values: Sequence) -> bool:

@@ -12,6 +12,7 @@ DEFAULT = {
         "stack": "graph",
         "teacher_forcing": 0.5,
         "position_gain": 10.0,
+        "rounding": False,
     },
     "train": {"steps": 4000, "batch_size": 8, "sizes": (4, 8, 8, 12), "families": ("paper_train",)},
     "test": {"families": ("paper",), "sizes": (32, 96), "examples": (128, 32), "clrs30": False},

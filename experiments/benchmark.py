@@ -22,10 +22,9 @@ from timing import Subject, Work, race
 from torch_peer import Peer
 
 import adrnn_jax
-from adrnn_jax.harness import devices, feed
+from adrnn_jax.harness import devices, evaluation, feed
 from adrnn_jax.harness.config import flatten
 from adrnn_jax.harness.saved_model import open_model
-from adrnn_jax.pathfinder import generator
 
 BATCH, STEPS = 16, 12
 TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -91,31 +90,33 @@ def against_torch(spec: str, batch_size: int, rounds: int) -> dict[str, Any]:
 
 
 def halting(rounds: int) -> dict[str, Any]:
-    """The shipped model on mixed lengths, against a plain loop of the mean number of steps."""
+    """`evaluate` on mixed lengths, against a plain loop of the mean number of steps."""
     task: Any
     task, model = open_model("locrnn-pathfinder")
-    scenes = (generator.sample(0, i, (9, 14, 18, 21, 24)[i % 5]) for i in range(64))
-    images = np.stack([generator.draw(scene)[..., None] for scene in scenes])
-    steps = [steps for _, steps, _ in task.answer(model, images, None)]
+    task.config.test.examples = 26
+    examples = [one for of_length in task.test_sets().values() for one in of_length][:128]
+    examples = [examples[i] for i in np.random.default_rng(0).permutation(len(examples))]
+    images = np.stack([example.image for example in examples])
+    steps = [record["steps"] for record in evaluation.score(task, model, examples)]
     whole = int(np.mean(steps))  # rounded down, against ourselves
     endless = nnx.clone(model)
     endless.layer.floor = 2.0
-    run = jax.jit(lambda model, images, cap: model(images, max_steps=cap).output)
 
     def plain(model: Any, size: int, cap: int) -> Work:
-        return lambda: [run(model, part, cap) for part in np.split(images, len(images) // size)]
+        infer = Subject(task, model, devices.make_mesh(size, 1)).inferrer(cap)
+        return lambda: [infer(part) for part in np.split(images, len(images) // size)]
 
     times = race(
         {
-            "refilled": lambda: list(task.answer(model, images, None)),
+            "evaluate": lambda: evaluation.score(task, model, examples),
             "one_batch": plain(model, len(images), task.config.halting.max_steps),
-            "mean_steps_singly": plain(endless, 1, whole),
+            "mean_steps_singly": plain(endless, jax.device_count(), whole),
             "mean_steps_batched": plain(endless, len(images), whole),
         },
         rounds,
     )
     ideal = min(t["median"] for name, t in times.items() if name.startswith("mean"))
-    efficiency = ideal / times["refilled"]["median"]
+    efficiency = ideal / times["evaluate"]["median"]
     return {
         "mean_steps": np.mean(steps),
         "most_steps": int(max(steps)),

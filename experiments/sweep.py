@@ -10,13 +10,14 @@ import argparse
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 ADRNN = [sys.executable, "-m", "adrnn_jax"]
 RIVALS = ("hconvgru", "hconvgru_stable", "contractive", "rresnet", "resnet", "recall")
 BUDGETS = {
-    "pf": ("train.steps=700", "test.examples=100", "halting.max_steps=50"),
+    "pf": ("train.steps=750", "test.examples=100", "halting.max_steps=50"),
     "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
 }
 WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
@@ -58,17 +59,22 @@ def main() -> int:
     parser.add_argument("sweep", choices=SWEEPS)
     parser.add_argument("--out", type=Path, help="default: runs/SWEEP")
     parser.add_argument("--only", default="", help="runs whose folder's name holds this text")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     arguments, extra = parser.parse_known_args()  # the rest, --config.KEY=VALUE, goes to every run
     out = arguments.out or Path("runs", arguments.sweep)
     runs = {out / f"{run.name}-{run.seed}": run for run in SWEEPS[arguments.sweep]()}
     runs = {workdir: run for workdir, run in runs.items() if arguments.only in workdir.name}
-    for workdir, run in runs.items():
+
+    def train(workdir: Path, run: Run) -> None:
         if not (workdir / "report.html").exists():
             print(workdir, flush=True)
             flags = [f"--config.{setting}" for setting in (*run.overrides, f"seed={run.seed}")]
             subprocess.run(
                 [*ADRNN, "train", f"--config={run.config}", f"--workdir={workdir}", *flags, *extra]
             )
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        list(pool.map(train, runs, runs.values()))
     done = [str(workdir) for workdir in runs if (workdir / "report.html").exists()]
     if done:
         subprocess.run([*ADRNN, "report", *done, f"--out={out / 'report.html'}"], check=True)

@@ -8,6 +8,11 @@ from flax import nnx
 from jaxtyping import Array, Float, PyTree
 
 
+def sigmoid(x: Array) -> Array:
+    """For gates. On a CPU it takes a third of the time of `jax.nn.sigmoid`."""
+    return (jnp.tanh(x / 2) + 1) / 2
+
+
 class Cell(nnx.Module, abc.ABC):
     """One step of a recurrence over a constant input: h_t = r(h_{t-1}, h0) (Equation 2).
 

@@ -7,7 +7,7 @@ H'   = (1 − z) ⊙ H + z ⊙ C
 
 from flax import nnx
 
-from adrnn_jax.cells.base import Cell
+from adrnn_jax.cells.base import Cell, sigmoid
 from adrnn_jax.conv import Maps
 from adrnn_jax.lateral import Lateral
 from adrnn_jax.norm import Norm
@@ -42,7 +42,7 @@ class ConvGRUCell(Cell):
 
     def __call__(self, state: Maps, drive: tuple[Maps, Maps, Maps]) -> Maps:
         to_update, to_reset = self.gates(state)
-        update = nnx.sigmoid(self.update_norm(drive[0] + to_update))
-        reset = nnx.sigmoid(self.reset_norm(drive[1] + to_reset))
+        update = sigmoid(self.update_norm(drive[0] + to_update))
+        reset = sigmoid(self.reset_norm(drive[1] + to_reset))
         candidate = nnx.relu(drive[2] + self.state_norm(*self.candidate(reset * state)))
         return (1 - update) * state + update * candidate

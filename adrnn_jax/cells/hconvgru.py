@@ -10,9 +10,9 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
-from adrnn_jax.cells.base import Cell
+from adrnn_jax.cells.base import Cell, sigmoid
 from adrnn_jax.conv import Conv, Maps, convolve
-from adrnn_jax.norm import axes_of, standardise
+from adrnn_jax.norm import axes_of, normalise
 
 ACTIVATIONS = {"relu": nnx.relu, "softplus": nnx.softplus}
 
@@ -29,7 +29,7 @@ class StepNorm(nnx.Module):
 
     def __call__(self, x: Maps, clock: Clock) -> Maps:
         row = jnp.minimum(clock.astype(int), len(self.scale) - 1)[:, None, None]
-        return (standardise(x, self.axes, 1e-3) * self.scale[row] + self.bias[row]).astype(x.dtype)
+        return normalise(x, self.axes, 1e-3, self.scale[row], self.bias[row])
 
 
 def _symmetric_gradient(kernel: Array) -> Array:
@@ -88,7 +88,7 @@ class HConvGRUCell(Cell):
         alpha, mu, gamma, kappa, omega = self.weights[...].astype(hidden.dtype)
 
         def gate(norm: StepNorm, conv: Conv, bias: nnx.Param, x: Maps) -> Maps:
-            return nnx.sigmoid(norm(conv(x) + bias[...].astype(x.dtype), clock))
+            return sigmoid(norm(conv(x) + bias[...].astype(x.dtype), clock))
 
         def spread(norm: StepNorm, conv: Conv, x: Maps) -> Maps:
             return norm(convolve(x, _symmetric_gradient(conv.kernel[...])), clock)

@@ -10,7 +10,7 @@ Two populations, long-range neurons L and short-range interneurons S, follow the
 import jax.numpy as jnp
 from flax import nnx
 
-from adrnn_jax.cells.base import Cell
+from adrnn_jax.cells.base import Cell, sigmoid
 from adrnn_jax.conv import Conv, Maps
 from adrnn_jax.lateral import Lateral
 from adrnn_jax.norm import Norm
@@ -34,7 +34,7 @@ class Population(nnx.Module):
 
     def __call__(self, state: Maps, drive: Drive, lateral: Maps) -> Maps:
         input_gate, feedforward = drive
-        gate = nnx.sigmoid(input_gate + self.state_gate_norm(self.state_gate(state)))
+        gate = sigmoid(input_gate + self.state_gate_norm(self.state_gate(state)))
         candidate = nnx.relu(feedforward + lateral)
         return nnx.relu(self.norm(gate * candidate + (1 - gate) * state))
 

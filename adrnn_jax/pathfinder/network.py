@@ -35,7 +35,9 @@ class GaborStem(nnx.Module):
         x = jax.image.resize(x, (x.shape[0], 160, 160, 1), "linear")
         bank, layout = gabor_bank(self.features, self.size), ("NHWC", "HWIO", "NHWC")
         x = lax.conv_general_dilated(x, bank, (self.stride,) * 2, "SAME", dimension_numbers=layout)
-        return nnx.max_pool(nnx.relu(self.norm(x)), (2, 2), (2, 2))
+        half = x.shape[1] // 2  # `max_pool` has a slower gradient
+        squares = self.norm(x)[:, : 2 * half, : 2 * half].reshape(-1, half, 2, half, 2, x.shape[3])
+        return nnx.relu(squares.max((2, 4)))
 
 
 class Verdict(nnx.Module):

@@ -31,7 +31,9 @@ def test_the_plain_convolution_is_a_correlation():
 
 
 @pytest.mark.parametrize("path", FAST)
-@pytest.mark.parametrize("height, width, size", [(6, 9, 5), (7, 4, 3), (2, 3, 7), (4, 4, 1)])
+@pytest.mark.parametrize(
+    "height, width, size", [(6, 9, 5), (7, 4, 3), (2, 3, 7), (4, 4, 1), (3, 21, 7), (4, 43, 5)]
+)
 def test_fast_paths_give_the_plain_values_and_derivatives(path, height, width, size):
     def results(conv):
         first = jax.grad(lambda x, kernel: jnp.sin(conv(x, kernel) / 4).sum(), (0, 1))

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
@@ -11,6 +12,7 @@ from clrs_stack import graphs, inference
 from clrs_stack.algorithms.dfs import DFS
 from clrs_stack.graphs import FAMILIES, Graph
 from clrs_stack.mpnn import VARIANTS
+from clrs_stack.processor import Processor
 
 
 def smoke(spec, **settings):
@@ -25,6 +27,27 @@ def test_padding_does_not_change_the_papers_network(stack):
     tight, loose = (inference.run(model, graphs.padded(graph, n, n * n), 4) for n in (5, 8))
     assert_array_equal(tight.answer, loose.answer[:5])
     assert_allclose(tight.snapshot.pointers, loose.snapshot.pointers[:, :5], atol=1e-5)
+
+
+def test_the_processor_has_the_values_and_gradients_of_its_equations():
+    def plain(p, real, adjacency, nodes, context):
+        terms = p.sender(nodes)[None] + p.receiver(nodes)[:, None] + p.context(context)
+        messages = p.message(nnx.relu(terms + adjacency[..., None] * p.edge[...]))
+        heard = jnp.where(real[None, :, None], messages, -jnp.inf).max(1)
+        return p.norm(nnx.relu(p.own(nodes) + p.heard(heard)))
+
+    rng, processor = np.random.default_rng(0), Processor(8, nnx.Rngs(0))
+    processor = jax.tree.map(lambda x: x + rng.normal(0, 0.1, x.shape), processor)
+    graph = np.arange(6) < 4, np.float32(rng.random((6, 6)) < 0.5)
+    inputs = processor, rng.normal(size=(6, 8)), rng.normal(size=8)
+
+    def results(apply):
+        loss = jax.value_and_grad(lambda x: jnp.sin(apply(x[0], *graph, *x[1:])).sum())
+        return jax.jit(loss)(inputs)
+
+    jax.tree.map(
+        lambda a, b: assert_allclose(a, b, atol=1e-4), *map(results, (Processor.__call__, plain))
+    )
 
 
 @pytest.mark.parametrize("spec", ["dfs_stack", "dfs_exact"])
