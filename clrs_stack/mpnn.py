@@ -72,6 +72,8 @@ class StackNetwork(nnx.Module):
         stack: one of `VARIANTS`.
         position_gain: scales the centred position, so that near nodes differ from the start.
         teacher_forcing: the chance, at each training step, of being given the true hints.
+        painting: whether a node's new colour may depend on the new pointers. One round of messages
+            cannot tell a node that it is the first white neighbour; the pointer's softmax can.
         rounding: whether inference passes on each pointer's likeliest node, and not its chances.
     """
 
@@ -84,6 +86,7 @@ class StackNetwork(nnx.Module):
         stack: str,
         teacher_forcing: float,
         position_gain: float,
+        painting: bool = False,
         rounding: bool = False,
         rngs: nnx.Rngs,
     ) -> None:
@@ -104,6 +107,7 @@ class StackNetwork(nnx.Module):
         self.graph_decoder = nnx.Linear(3 * features, graph_hints, rngs=rngs)
         stacked = variant.graph_stack or variant.node_stacks
         self.writer = mlp(features, features, frame_features, rngs=rngs) if stacked else None
+        self.painter = mlp(node_hints, features, COLOURS, rngs=rngs) if painting else None
 
     def _empty_stack(self, nodes: int) -> Stack:
         rows = (nodes,) if self.variant.node_stacks else ()
@@ -126,6 +130,8 @@ class StackNetwork(nnx.Module):
             self.graph_decoder(jnp.append(pool(both, real), context)), [3]
         )
         pointers = jnp.where(real, pointers.T, -1e9)
+        if self.painter:
+            color += self.painter(jnp.hstack([hints.color, jax.nn.softmax(pointers).T]))
         if self.writer:
             frame = self.writer(processed)
             stack = stack.apply(

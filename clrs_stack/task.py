@@ -26,7 +26,7 @@ from clrs_stack.stack import NOOP
 
 NETWORKS: dict[str, Callable[..., Any]] = {"exact": ExactNetwork, "mpnn": StackNetwork}
 MOST_TRAINING_NODES = 256  # a trace is padded to 3n steps of n² edges
-RANGES = {"teacher_forcing": (0, 1), "rounding": (0, 1)}
+RANGES = {"teacher_forcing": (0, 1), "painting": (0, 1), "rounding": (0, 1)}
 
 
 def _counts(values: Sequence) -> bool:
@@ -83,11 +83,18 @@ class Recursion:
         options = self.config.model.to_dict()
         return NETWORKS[options.pop("name")](self.algorithm, **options, rngs=rngs)
 
+    def _size(self, step: int, rng: np.random.Generator) -> int:
+        """One of `train.sizes` at random or, with `train.in_order`, each for an equal share."""
+        train = self.config.train
+        if train.get("in_order"):
+            return train.sizes[step * len(train.sizes) // train.steps]
+        return int(rng.choice(train.sizes))
+
     def batch(self, step: int, rows: range, examples: Sequence[Graph] | None) -> Lesson:
         seed, train = self.config.seed, self.config.train
         rng = np.random.default_rng([seed, CLOCK, step])
         seeds = rng.integers(2**31, size=train.batch_size, dtype=np.int32)
-        n = max(graph.n for graph in examples) if examples else int(rng.choice(train.sizes))
+        n = max(graph.n for graph in examples) if examples else self._size(step, rng)
         if n > MOST_TRAINING_NODES:
             raise ValueError(f"has a graph of {n} nodes; train on at most {MOST_TRAINING_NODES}")
         nodes = graphs.bucket(n)
