@@ -1,4 +1,8 @@
-"""Depth-first search with the call stack of Jürß and Jayalath (2023)."""
+"""Depth-first search with the call stack of Jürß and Jayalath (2023).
+
+The default is a small network with the aids that let it learn in minutes on a CPU.
+The `paper` preset has the authors' sizes and none of the aids; docs/departures.md lists them.
+"""
 
 from ml_collections import ConfigDict
 
@@ -10,15 +14,15 @@ DEFAULT = {
         "features": 32,
         "frame_features": 16,
         "stack": "graph",
-        "teacher_forcing": 0.9,
+        "teacher_forcing": 1.0,
         "position_gain": 10.0,
         "painting": True,
         "rounding": True,
     },
     "train": {
-        "steps": 2400,
+        "steps": 1600,
         "batch_size": 4,
-        "sizes": (8, 8, 12, 12, 12, 32),
+        "sizes": (8, 12, 12, 32),
         "in_order": True,
         "families": ("paper_train",),
     },
