@@ -49,8 +49,9 @@ def _periods(height: int, width: int, size: int) -> tuple[int, int]:
 
 @functools.cache
 def _transform(height: int, width: int, size: int, margin: int) -> _Transform:
-    """Of each strip, with `margin` positions from its neighbours."""
+    """Of each strip, with `margin` positions from its neighbours. Without any, of one strip."""
     (tall, wide), strip = _periods(height, width, size), _strip(width)
+    width = width if margin else strip
     down = _phases(tall, -np.arange(height))[: tall // 2 + 1]  # a real map needs only half
     at = np.arange(width) - np.arange(0, width, strip)[:, None]
     along = _phases(wide, -at) * ((at >= -margin) & (at < strip + margin))
@@ -67,20 +68,24 @@ def _times(matrix: np.ndarray, x: Float[Array, "*rows inputs columns"]) -> Array
 
 
 def _analyse(x: Maps, size: int, margin: int, frequencies: int) -> Waves:
-    _, height, width, channels = x.shape
+    batch, height, width, channels = x.shape
     down, along = _transform(height, width, size, margin)
-    y = _times(down, x.transpose(1, 2, 0, 3).reshape(height, -1))
-    y = _times(along, y.reshape(len(down) // 2, 2 * width, -1))
+    span = along.shape[1] // 2  # strips that share nothing join the batch, which is less work
+    x = jnp.pad(x, [(0, 0), (0, 0), (0, -width % span), (0, 0)])
+    x = x.reshape(batch, height, -1, span, channels).transpose(1, 3, 2, 0, 4)
+    y = _times(down, x.reshape(height, -1))
+    y = _times(along, y.reshape(len(down) // 2, 2 * span, -1))
     return y.reshape(frequencies, -1, channels)
 
 
 def _synthesise(waves: Waves, size: int, margin: int, like: Maps) -> Maps:
     """The transpose of `_analyse`. The spectrum holds the scale that makes it an inverse."""
-    batch, height, width, _ = like.shape
+    (batch, height, width, _), channels = like.shape, waves.shape[2]
     down, along = _transform(height, width, size, margin)
     y = _times(along.T, waves.reshape(len(down) // 2, len(along), -1))
     y = _times(down.T, y.reshape(len(down), -1))
-    return y.reshape(height, width, batch, -1).transpose(2, 0, 1, 3)
+    y = y.reshape(height, along.shape[1] // 2, -1, batch, channels).transpose(3, 0, 2, 1, 4)
+    return y.reshape(batch, height, -1, channels)[:, :, :width]
 
 
 def _times_i(waves: Waves) -> Waves:

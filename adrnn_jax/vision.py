@@ -19,8 +19,9 @@ from adrnn_jax.pictures import Rgb
 from adrnn_jax.symmetry import tie
 
 TRAIN, TEST, CLOCK = range(3)  # independent streams of random numbers
-QUEUE = 32  # examples handed to the device at once
-SLOT_PIXELS = {"cpu": 2**12}  # a CPU is fastest when a step fits its cache
+# Examples handed to the device at once, and pixels in one step. A CPU is fastest when a step fits
+# its cache, and an accelerator when it is full.
+ON_CPU, ON_ACCELERATOR = (32, 2**12), (128, 2**24)
 
 
 class Example(NamedTuple):
@@ -172,12 +173,12 @@ class VisionTask(abc.ABC):
         self, model: Network, images: Sequence[np.ndarray], max_steps: int | None
     ) -> Iterator[tuple[np.ndarray, int, bool]]:
         """The logits, the steps and whether it halted, for each image in turn."""
+        size, pixels = ON_CPU if jax.default_backend() == "cpu" else ON_ACCELERATOR
         for _, alike in itertools.groupby(images, np.shape):
-            while queue := list(itertools.islice(alike, QUEUE)):
-                padded = np.zeros((QUEUE, *queue[0].shape), np.uint8)
+            while queue := list(itertools.islice(alike, size)):
+                padded = np.zeros((size, *queue[0].shape), np.uint8)
                 padded[: len(queue)] = queue
-                budget = SLOT_PIXELS.get(jax.default_backend(), 2**22)
-                slots = max(1, budget // padded[0, ..., 0].size)
+                slots = max(1, pixels // padded[0, ..., 0].size)
                 cap = max_steps or self.default_cap(queue[0])
                 answers = jax.device_get(answer_all(model, padded, len(queue), cap, slots))
                 yield from itertools.islice(zip(*answers, strict=True), len(queue))

@@ -49,7 +49,7 @@ def stream(
     """Answer the first `count` inputs, `slots` at a time, as `act` would answer each alone.
 
     `start` maps inputs to (drive, state), `step` maps those to (state, output, score), and
-    `finish` reads the mixed output. Rows past `count` are padding, and cost nothing.
+    `finish` reads the mixed output. Rows past `count` are padding, and are never waited for.
     """
 
     def load(rows: Array, example: Array) -> _Slots:
@@ -60,24 +60,28 @@ def stream(
     def answer(carry: Pondered) -> Answers:
         return Answers(finish(carry.output), carry.steps, carry.halted)
 
+    def run(busy: _Slots, until: Callable[[Pondered], Array]) -> Pondered:
+        return lax.while_loop(
+            lambda carry: ~until(carry),
+            lambda carry: advance(functools.partial(step, busy.drive), carry, max_steps, epsilon),
+            busy.carry,
+        )
+
     def work(loop: tuple[_Slots, Answers]) -> tuple[_Slots, Answers]:
         busy, answers = loop
 
         def finished(carry: Pondered) -> Array:
             return ~running(carry, max_steps) & (busy.example < count)
 
-        carry = lax.while_loop(
-            lambda carry: ~finished(carry).any(),
-            lambda carry: advance(functools.partial(step, busy.drive), carry, max_steps, epsilon),
-            busy.carry,
-        )
+        carry = run(busy, until=lambda carry: finished(carry).any())
         slot, waiting = finished(carry).argmax(), busy.example.max() + 1
         answers = _put(answers, busy.example[slot], answer(_take(carry, slot)))
         fresh = load(_take(inputs, waiting), waiting[None])
         return _put(busy._replace(carry=carry), slot, fresh), answers
 
-    slots = min(slots, len(inputs))
-    first = load(inputs[:slots], jnp.arange(slots))
+    first = load(inputs[:slots], jnp.arange(len(inputs))[:slots])
+    if slots >= len(inputs):  # none waits, and on an accelerator each stop costs several steps
+        return answer(run(first, until=lambda carry: ~running(carry, max_steps).any()))
     blank = jax.tree.map(
         lambda x: jnp.zeros((len(inputs), *x.shape[1:]), x.dtype),
         jax.eval_shape(answer, first.carry),

@@ -16,7 +16,7 @@ from adrnn_jax.harness.task import Task
 
 log = logging.getLogger("adrnn")
 Record = dict[str, float]
-CHUNK = 64
+CHUNK = 128
 
 
 def _readable(examples: Sequence, indices: range) -> dict[int, Any]:
@@ -53,7 +53,8 @@ def score(
         ]
 
     own = range(jax.process_index(), len(examples), jax.process_count())
-    size = max(1, min(CHUNK, len(own) // (4 * len(devices))))
+    turns = 4 * len(devices) if len(devices) > 1 else 1  # so that devices finish together
+    size = max(1, min(CHUNK, len(own) // turns))
     chunks = [own[start : start + size] for start in range(0, len(own), size)]
     bar = tqdm(total=len(own), desc=title, leave=False, disable=None if hosts.leads() else True)
     with bar, ThreadPoolExecutor(len(devices)) as pool:

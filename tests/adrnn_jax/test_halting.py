@@ -141,7 +141,7 @@ def test_a_layer_works_under_vmap_grad_and_bfloat16():
     assert_allclose(half.astype(float), layer(h0[0], max_steps=2).output, atol=0.15)
 
 
-@pytest.mark.parametrize("slots, count", [(1, 11), (3, 11), (4, 2), (20, 9)])
+@pytest.mark.parametrize("slots, count", [(1, 11), (3, 11), (4, 2), (11, 11), (20, 9)])
 def test_refilled_slots_answer_as_one_at_a_time_and_waste_little(slots, count):
     rates, calls = jnp.asarray(np.random.default_rng(0).uniform(0.02, 0.6, 11), float), []
 
