@@ -121,6 +121,23 @@ def test_mass_is_summed_in_float32_under_bfloat16(differentiable):
     assert (out.steps.item(), out.halted.item(), out.output.item()) == (1014, True, 1)
 
 
+def test_a_further_step_costs_no_memory_to_infer_and_one_state_to_train():
+    rngs, h0 = nnx.Rngs(0), jnp.ones((2, 12, 12, 8))
+    layer, state_bytes = ACT(LocRNNCell(8, 8, 3, rngs=rngs), rngs=rngs), 2 * h0.nbytes
+
+    def total(layer, steps, differentiable):
+        return layer(h0, max_steps=steps, differentiable=differentiable).output.sum()
+
+    def growth(function, differentiable):
+        lower = jax.jit(function, static_argnums=(1, 2)).lower
+        few, many = (lower(layer, steps, differentiable).compile() for steps in (10, 100))
+        extra = many.memory_analysis().temp_size_in_bytes - few.memory_analysis().temp_size_in_bytes
+        return extra / 90 / state_bytes
+
+    assert growth(total, False) == 0
+    assert growth(jax.grad(total), True) == pytest.approx(1, abs=0.1)
+
+
 def test_bad_caps_are_refused():
     with pytest.raises(ValueError, match="at least 1"):
         scripted([[1.0]], 0)
