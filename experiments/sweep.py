@@ -32,13 +32,12 @@ class Run(NamedTuple):
 
 def vision() -> Iterator[Run]:
     for task, budget in BUDGETS.items():
-        for model in ("locrnn", "convgru"):
-            yield from (
-                Run(f"{model}_{task}", f"{model}_{task}", budget, seed) for seed in range(3)
-            )
         ablation = "cell.interneurons=False", f"cell.features={WIDTHS_WITHOUT_INTERNEURONS[task]}"
         named = (*budget, *ablation, "name=LocRNN without interneurons")
-        yield Run(f"no_interneurons_{task}", f"locrnn_{task}", named)
+        for seed in range(3):
+            yield Run(f"locrnn_{task}", f"locrnn_{task}", budget, seed)
+            yield Run(f"no_interneurons_{task}", f"locrnn_{task}", named, seed)
+            yield Run(f"convgru_{task}", f"convgru_{task}", budget, seed)
         yield from (Run(f"{model}_{task}", f"{model}_{task}", budget) for model in RIVALS)
 
 

@@ -26,7 +26,7 @@ th:first-child, td:first-child { text-align: left }
 div { overflow-x: auto }
 img { max-width: 100% }
 figure { display: inline-block; margin: 0 .4rem .6rem 0; text-align: center; vertical-align: top }
-figure img { height: 9.6rem; image-rendering: pixelated }
+figure img { height: 10.6rem }
 """
 
 
