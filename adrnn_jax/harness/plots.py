@@ -98,7 +98,7 @@ def _fixed_steps(groups: Sequence[Group]) -> Figure | None:
             axes.axhline(
                 100 * fixed["halting"]["accuracy"], color=COLOURS[i % 7], lw=0.8, ls=DASHES[i % 4]
             )
-        axes.set(xlabel="fixed number of steps", ylabel="right (%)", xscale="log")
+        axes.set(xlabel="fixed number of steps", ylabel="right (%)", xscale="log", ylim=(-3, 103))
         axes.set_title(group.label, fontsize=9)
     return figure
 
@@ -116,6 +116,7 @@ def _steps_by_difficulty(groups: Sequence[Group]) -> Figure:
         varied = all(np.ptp(values) for values in pooled)
         rank = f"\nrank correlation {spearmanr(*pooled).statistic:.2f}" if varied else ""
         axes.set(xlabel=getattr(group.task, "difficulty", "difficulty"), ylabel="halting step")
+        axes.set_ylim(0, 1.05 * max(pooled[1]))
         axes.set_title(group.label + rank, fontsize=9)
     return figure
 

@@ -41,7 +41,8 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def _image(pixels: np.ndarray, description: str) -> str:
-    packed = io.BytesIO()
+    packed, zoom = io.BytesIO(), max(1, 340 // len(pixels))  # or a browser blurs a small maze
+    pixels = pixels.repeat(zoom, 0).repeat(zoom, 1)
     Image.fromarray(pixels).convert("RGB").quantize().save(packed, "PNG")
     data = base64.b64encode(packed.getvalue()).decode()
     return f'<img alt="{html.escape(description)}" src="data:image/png;base64,{data}">'
