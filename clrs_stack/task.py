@@ -40,11 +40,11 @@ class Recursion:
         for n in (32, 96)
         for name, metric in [("nodes", "node_accuracy"), ("graphs", "accuracy")]
     }
-    # Jürß and Jayalath (2023); the node-level stack is from their follow-up with Veličković.
+    # Jürß and Jayalath (2023). The node-level stack and n = 96 are from their follow-up.
     published: ClassVar = {
-        "dfs, mpnn, graph": (89.1, None, None, None),
+        "dfs, mpnn, graph": (89.1, None, 73.0, None),
         "dfs, mpnn, hint_only": (60.7, None, None, None),
-        "dfs, mpnn, none": (64.0, None, None, None),
+        "dfs, mpnn, none": (64.0, None, 72.9, None),
         "dfs, mpnn, node": (100, None, 100, None),
     }
 

@@ -95,15 +95,20 @@ def paper_table(groups: Sequence[Group]) -> list[list[str]]:
     task = groups[0].task
     if not hasattr(task, "columns"):
         return []
-    blank = [None] * len(task.columns)
+    figures = {
+        label: {name: f"{x:g}" for name, x in zip(task.columns, row, strict=True) if x is not None}
+        for label, row in task.published.items()
+    }
+    known = [name for name in task.columns if any(name in row for row in figures.values())]
 
     def published(label: str) -> list[str]:
-        return [MISSING if x is None else f"{x:g}" for x in task.published.get(label, blank)]
+        return [figures.get(label, {}).get(name, MISSING) for name in known]
 
-    rows = [["model", "seeds", *task.columns, *(f"published: {name}" for name in task.columns)]]
+    rows = [["model", "seeds", *task.columns, *(f"published: {name}" for name in known)]]
     for group in groups:
         ours = [column(group, *source) for source in task.columns.values()]
         cells = [cell(values, percent=True) if values else MISSING for values in ours]
         rows.append([group.label, str(len(group.runs)), *cells, *published(_label(group.task))])
     absent = [label for label in task.published if all(_label(g.task) != label for g in groups)]
-    return rows + [[label, "0", *[MISSING] * len(blank), *published(label)] for label in absent]
+    not_run = ["0", *[MISSING] * len(task.columns)]
+    return rows + [[label, *not_run, *published(label)] for label in absent]

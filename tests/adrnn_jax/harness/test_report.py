@@ -2,7 +2,8 @@ import json
 import shutil
 from pathlib import Path
 
-from adrnn_jax.harness.runs import cell
+from adrnn_jax.harness.config import checked_task, load_config
+from adrnn_jax.harness.runs import Group, cell, paper_table
 
 
 def test_seeds_are_grouped_and_a_users_text_stays_text(adrnn, tmp_path):
@@ -28,6 +29,13 @@ def test_seeds_are_grouped_and_a_users_text_stays_text(adrnn, tmp_path):
     assert page.count("<img") == page.count('src="data:image/png') >= 7
     adrnn("report", "a", "absent").refused("absent", "results.json")
     adrnn("report", "a", "--out=a/results.json").refused("results.json", ".html")
+
+
+def test_only_columns_with_a_published_figure_are_shown(monkeypatch):
+    monkeypatch.setattr("adrnn_jax.harness.runs.column", lambda *_: [0.5])
+    head, ours, *_ = paper_table([Group("ours", checked_task(load_config("dfs_stack", [])), [])])
+    shown = {name: text for name, text in zip(head, ours, strict=True) if "published" in name}
+    assert shown == {"published: nodes, n = 32": "89.1", "published: nodes, n = 96": "73"}
 
 
 def test_a_cell_is_the_mean_and_its_standard_error():
