@@ -14,7 +14,7 @@ def check_cap(max_steps: Cap) -> None:
         raise ValueError(f"max_steps must be at least 1, not {max_steps}")
 
 
-def _while_loop(step: Step, carry: Pondered, max_steps: Cap, epsilon: float) -> Pondered:
+def run_to_end(step: Step, carry: Pondered, max_steps: Cap, epsilon: float) -> Pondered:
     return lax.while_loop(
         lambda carry: running(carry, max_steps).any(),
         lambda carry: advance(step, carry, max_steps, epsilon),
@@ -63,5 +63,5 @@ def act(
             `while_loop`. Both give the same result, and neither works on once all have halted.
     """
     check_cap(max_steps)
-    driver = _scan if differentiable else _while_loop
+    driver = _scan if differentiable else run_to_end
     return driver(step, begin(step, state), max_steps, epsilon)

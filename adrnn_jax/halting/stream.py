@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree, Shaped
 
+from adrnn_jax.halting.loops import run_to_end
 from adrnn_jax.halting.step import Cap, Pondered, advance, begin, running
 
 
@@ -60,20 +61,17 @@ def stream(
     def answer(carry: Pondered) -> Answers:
         return Answers(finish(carry.output), carry.steps, carry.halted)
 
-    def run(busy: _Slots, until: Callable[[Pondered], Array]) -> Pondered:
-        return lax.while_loop(
-            lambda carry: ~until(carry),
-            lambda carry: advance(functools.partial(step, busy.drive), carry, max_steps, epsilon),
-            busy.carry,
-        )
-
     def work(loop: tuple[_Slots, Answers]) -> tuple[_Slots, Answers]:
         busy, answers = loop
 
         def finished(carry: Pondered) -> Array:
             return ~running(carry, max_steps) & (busy.example < count)
 
-        carry = run(busy, until=lambda carry: finished(carry).any())
+        carry = lax.while_loop(
+            lambda carry: ~finished(carry).any(),
+            lambda carry: advance(functools.partial(step, busy.drive), carry, max_steps, epsilon),
+            busy.carry,
+        )
         slot, waiting = finished(carry).argmax(), busy.example.max() + 1
         answers = _put(answers, busy.example[slot], answer(_take(carry, slot)))
         fresh = load(_take(inputs, waiting), waiting[None])
@@ -81,7 +79,8 @@ def stream(
 
     first = load(inputs[:slots], jnp.arange(len(inputs))[:slots])
     if slots >= len(inputs):  # none waits, and on an accelerator each stop costs several steps
-        return answer(run(first, until=lambda carry: ~running(carry, max_steps).any()))
+        driven = functools.partial(step, first.drive)
+        return answer(run_to_end(driven, first.carry, max_steps, epsilon))
     blank = jax.tree.map(
         lambda x: jnp.zeros((len(inputs), *x.shape[1:]), x.dtype),
         jax.eval_shape(answer, first.carry),
