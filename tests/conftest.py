@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -65,3 +66,23 @@ def reference():
 def toy():
     """The flag for a task that compiles at once."""
     return f"--config={Path(__file__).parent / 'toy_config.py'}"
+
+
+@pytest.fixture
+def run_examples(tmp_path, monkeypatch):
+    """Run a page's code in order, in an empty folder. A block that opens `# NAME.py` is a file."""
+
+    def run(page, languages):
+        blocks, names = re.findall(rf"```({languages})\n(.*?)```", page.read_text(), re.S), {}
+        assert blocks
+        for language, code in blocks:
+            if language == "sh":
+                subprocess.run(["sh", "-ec", code], check=True)
+            elif file := re.match(r"# (\w+\.py)\n", code):
+                Path(file[1]).write_text(code)
+            else:
+                exec(code, names)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    return run

@@ -1,9 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,19 +12,9 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 @pytest.mark.parametrize(
     "page, languages", [("README.md", "python"), ("docs/library.md", "python|sh")]
 )
-def test_examples_run(page, languages, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    (tmp_path / "docs").symlink_to(ROOT / "docs")
-    blocks, names = re.findall(rf"```({languages})\n(.*?)```", (ROOT / page).read_text(), re.S), {}
-    assert blocks
-    for language, code in blocks:
-        if language == "sh":
-            subprocess.run(["sh", "-ec", code], check=True)
-        elif file := re.match(r"# (\w+\.py)\n", code):
-            Path(file[1]).write_text(code)
-        else:
-            exec(code, names)
+def test_examples_run(run_examples, page, languages):
+    Path("docs").symlink_to(ROOT / "docs")
+    run_examples(ROOT / page, languages)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
