@@ -1,7 +1,5 @@
-"""Directed graphs, the families that they are drawn from, and their padded jraph form."""
+"""Directed graphs, and their padded jraph form."""
 
-import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jraph
@@ -9,9 +7,6 @@ import numpy as np
 from jaxtyping import Int
 
 Edges = Int[np.ndarray, "edges 2"]
-Rng = np.random.Generator
-
-TRAIN, TEST, CLOCK = range(3)  # independent streams of random numbers
 
 
 class Graph(NamedTuple):
@@ -30,73 +25,8 @@ class Graph(NamedTuple):
         return [row.tolist() for row in np.split(self.edges[:, 1], ends)]
 
 
-def _random(rng: Rng, n: int, p: float) -> Edges:
-    return np.argwhere(rng.random((n, n)) < p)
-
-
-def _below(parents: object) -> Edges:
-    """The tree in which node i + 1 hangs from `parents[i]`."""
-    above = np.asarray(parents, int)
-    return np.stack([above, np.arange(len(above)) + 1], axis=1)
-
-
 def both_ways(edges: Edges) -> Edges:
     return np.concatenate([edges, edges[:, ::-1]])
-
-
-def _binary_tree(rng: Rng, n: int) -> Edges:
-    return _below(np.repeat(np.arange(n), 1 + (rng.random(n) < 0.3))[: n - 1])
-
-
-def _paper_mix(rng: Rng, n: int, p: float) -> Edges:
-    return _binary_tree(rng, n) if rng.random() < 0.15 else _random(rng, n, p)
-
-
-def _caterpillar(rng: Rng, n: int) -> Edges:
-    spine = (n + 1) // 2
-    return both_ways(_below([*range(spine - 1), *rng.integers(0, spine, n - spine)]))
-
-
-def _grid(rng: Rng, n: int) -> Edges:
-    width = math.isqrt(n)
-    across = [(i - 1, i) for i in range(n) if i % width]
-    down = [(i - width, i) for i in range(width, n)]
-    return both_ways(np.array(across + down, int).reshape(-1, 2))
-
-
-def _forest(rng: Rng, n: int) -> Edges:
-    tree = _below(rng.integers(np.maximum(np.arange(n - 1) - 4, 0), np.arange(n - 1) + 1))
-    return both_ways(tree[rng.random(n - 1) < 0.9])
-
-
-FAMILIES: dict[str, Callable[[Rng, int], Edges]] = {
-    "paper_train": lambda rng, n: _paper_mix(rng, n, rng.integers(1, 10) / 10),
-    "paper": lambda rng, n: _paper_mix(rng, n, 0.3),
-    "path": lambda rng, n: both_ways(_below(range(n - 1))),
-    "caterpillar": _caterpillar,
-    "grid": _grid,
-    "sparse": lambda rng, n: rng.integers(0, n, (round(n * rng.uniform(1, 3)), 2)),
-    "forest": _forest,
-    "acyclic": lambda rng, n: np.argwhere(np.triu(rng.random((n, n)) < rng.uniform(2, 8) / n, 1)),
-}
-
-
-def sample(seed: tuple[int, ...], index: int, family: str, n: int) -> Graph:
-    """Graph number `index` of a family, with its nodes in random order."""
-    rng = np.random.default_rng([*seed, index])
-    return Graph.of(n, rng.permutation(n)[FAMILIES[family](rng, n)])
-
-
-# name: (seed, graphs, nodes)
-CLRS30 = {"train": (1, 1000, 16), "validation": (2, 32, 16), "test": (3, 32, 64)}
-
-
-def clrs30(split: str) -> list[Graph]:
-    """The DFS graphs of the CLRS-30 benchmark (Veličković et al., 2022), drawn again."""
-    seed, count, n = CLRS30[split]
-    rng = np.random.RandomState(seed)
-    densities = (rng.choice((0.5,)) for _ in range(count))
-    return [Graph.of(n, np.argwhere(rng.binomial(1, p, (n, n)))) for p in densities]
 
 
 def bucket(size: int) -> int:

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from flax.traverse_util import unflatten_dict
 from ml_collections import ConfigDict
+
+from clrs_stack.keys import KEYS
 
 DEEP = ("path", "caterpillar", "grid", "sparse", "forest", "acyclic")
 
@@ -18,7 +21,6 @@ EXACT = {
 
 _SHARED = {
     "task": "recursion",
-    "algorithm": "dfs",
     "seed": 0,
     "optimizer": {
         "name": "muon",
@@ -42,10 +44,16 @@ _SMOKE = {
 
 
 def recipe(preset: str | None, default: dict[str, Any], presets: dict[str, Any]) -> ConfigDict:
-    """The sections in `default`, changed by the dotted keys of the chosen preset."""
+    """A config file's `default` settings, and over them those of the chosen preset.
+
+    A key is dotted, or names a whole section, and the later value stands.
+    """
     presets = {"smoke": _SMOKE} | presets
     if preset and preset not in presets:
         raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(presets)}")
-    config = ConfigDict(_SHARED | default)
-    config.update_from_flattened_dict(presets[preset] if preset else {})
+    config, declared = ConfigDict(), {key: row[1] for key, row in KEYS.items()}
+    for layer in (declared, _SHARED, default, presets[preset] if preset else {}):
+        for key, value in layer.items():
+            with config.ignore_type():
+                config.update(unflatten_dict({key: value}, sep="."))
     return config

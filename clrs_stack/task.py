@@ -3,7 +3,6 @@
 import functools
 import importlib
 import itertools
-import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -16,25 +15,19 @@ from flax import nnx
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from clrs_stack import files, graphs, inference, pictures, traces
+from clrs_stack import graphs, pictures, traces
 from clrs_stack.algorithms import ALGORITHMS
-from clrs_stack.exact import ExactNetwork
-from clrs_stack.graphs import CLOCK, FAMILIES, TEST, TRAIN, Graph
-from clrs_stack.layers import Lesson, Losses
-from clrs_stack.mpnn import StackNetwork
+from clrs_stack.data import families, files
+from clrs_stack.data.families import BATCH, TEST, TRAIN
+from clrs_stack.graphs import Graph
+from clrs_stack.keys import KEYS, MOST_TRAINING_NODES, OPTIONS
+from clrs_stack.networks import NETWORKS, inference
+from clrs_stack.networks.base import Losses, TracedGraph
 from clrs_stack.stack import NOOP
-
-NETWORKS: dict[str, Callable[..., Any]] = {"exact": ExactNetwork, "mpnn": StackNetwork}
-MOST_TRAINING_NODES = 256  # a trace is padded to 3n steps of n² edges
-RANGES = {"teacher_forcing": (0, 1), "painting": (0, 1), "rounding": (0, 1)}
-
-
-def _counts(values: Sequence) -> bool:
-    return len(values) > 0 and all(type(value) is int and value >= 1 for value in values)
 
 
 class Recursion:
-    difficulty = "nodes"
+    config_keys, config_options, difficulty = KEYS, OPTIONS, "nodes"
     columns: ClassVar = {
         f"{name}, n = {n}": (metric, [f"paper, n = {n}"])
         for n in (32, 96)
@@ -61,23 +54,8 @@ class Recursion:
         return f"{self.config.algorithm}, {model.name}, {model.get('stack', 'graph')}"
 
     def requirements(self) -> Iterator[tuple[str, bool, str]]:
-        config = self.config
-        tables: dict[str, dict] = {"algorithm": ALGORITHMS, "model.name": NETWORKS}
-        for key, table in tables.items():
-            yield key, config[key] in table, f"one of {', '.join(table)}"
-        for key, value in config.model.items():
-            if not isinstance(value, str):
-                least, most = RANGES.get(key, (1, math.inf))
-                yield f"model.{key}", least <= value <= most, f"from {least} to {most}"
-        for key in ("train.sizes", "test.sizes", "test.examples"):
-            yield key, _counts(config[key]), "a list of whole numbers from 1"
-        small = max(config.train.sizes) <= MOST_TRAINING_NODES
-        yield "train.sizes", small, f"at most {MOST_TRAINING_NODES} each"
-        paired = len(config.test.examples) == len(config.test.sizes)
-        yield "test.examples", paired, "one count for each of test.sizes"
-        for key in ("train.families", "test.families"):
-            known = len(config[key]) > 0 and all(name in list(FAMILIES) for name in config[key])
-            yield key, known, f"a list from {', '.join(map(repr, FAMILIES))}"
+        test = self.config.test
+        yield "test.examples", len(test.examples) == len(test.sizes), "one for each of test.sizes"
 
     def build(self, rngs: nnx.Rngs) -> Any:
         options = self.config.model.to_dict()
@@ -86,29 +64,31 @@ class Recursion:
     def _size(self, step: int, rng: np.random.Generator) -> int:
         """One of `train.sizes` at random or, with `train.in_order`, each for an equal share."""
         train = self.config.train
-        if train.get("in_order"):
+        if train.in_order:
             return train.sizes[step * len(train.sizes) // train.steps]
         return int(rng.choice(train.sizes))
 
-    def batch(self, step: int, rows: range, examples: Sequence[Graph] | None) -> Lesson:
+    def batch(self, step: int, rows: range, examples: Sequence[Graph] | None) -> TracedGraph:
         seed, train = self.config.seed, self.config.train
-        rng = np.random.default_rng([seed, CLOCK, step])
+        rng = np.random.default_rng([seed, BATCH, step])
         seeds = rng.integers(2**31, size=train.batch_size, dtype=np.int32)
         n = max(graph.n for graph in examples) if examples else self._size(step, rng)
         if n > MOST_TRAINING_NODES:
             raise ValueError(f"has a graph of {n} nodes; train on at most {MOST_TRAINING_NODES}")
         nodes = graphs.bucket(n)
 
-        def lesson(row: int) -> Lesson:
+        def traced(row: int) -> TracedGraph:
             index = step * train.batch_size + row
             family = train.families[index % len(train.families)]
-            graph = examples[row] if examples else graphs.sample((seed, TRAIN), index, family, n)
+            graph = examples[row] if examples else families.sample((seed, TRAIN), index, family, n)
             trace, steps = traces.padded_trace(self.algorithm, graph, nodes)
-            return Lesson(graphs.padded(graph, nodes, nodes**2), trace, np.int32(steps), seeds[row])
+            return TracedGraph(
+                graphs.padded(graph, nodes, nodes**2), trace, np.int32(steps), seeds[row]
+            )
 
-        return jax.tree.map(lambda *leaves: np.stack(leaves), *map(lesson, rows))
+        return jax.tree.map(lambda *leaves: np.stack(leaves), *map(traced, rows))
 
-    def loss(self, model: Any, batch: Lesson, step: Array) -> tuple[Array, Losses]:
+    def loss(self, model: Any, batch: TracedGraph, step: Array) -> tuple[Array, Losses]:
         losses = {f"{name}_loss": x.mean() for name, x in jax.vmap(model.losses)(batch).items()}
         return jax.tree.reduce(jax.numpy.add, losses), losses
 
@@ -116,13 +96,13 @@ class Recursion:
         test = self.config.test
         sets = {
             f"{family}, n = {n}": [
-                graphs.sample((test.seed, TEST, n, zlib.crc32(family.encode())), i, family, n)
+                families.sample((test.seed, TEST, n, zlib.crc32(family.encode())), i, family, n)
                 for i in range(count)
             ]
             for n, count in zip(test.sizes, test.examples, strict=True)
             for family in test.families
         }
-        return sets | ({"CLRS-30 test": graphs.clrs30("test")} if test.clrs30 else {})
+        return sets | ({"CLRS-30 test": families.clrs30("test")} if test.clrs30 else {})
 
     def read(self, path: Path) -> list[Graph]:
         return files.read_set(path)
@@ -134,9 +114,8 @@ class Recursion:
         last = inference.search(model, graph, max_steps)
         truth = traces.true_answer(self.algorithm, graph)
         return {
+            **inference.stop_record(last),
             "correct": (last.answer == truth).all(),
-            "steps": last.steps,
-            "halted": last.over,
             "difficulty": graph.n,
             "node_accuracy": (last.answer == truth).mean(),
         } | {
@@ -147,7 +126,7 @@ class Recursion:
     def solve(
         self, model: Any, path: Path, max_steps: int | None, undirected: bool
     ) -> list[tuple[dict, dict]]:
-        solutions, named = [], files.read_named(path)
+        solutions, named = [], files.read_graphs(path)
         for number, (graph, names) in enumerate(named, 1):
             if undirected:
                 graph = Graph.of(graph.n, graphs.both_ways(graph.edges))
@@ -155,8 +134,7 @@ class Recursion:
             nodes = np.asarray(last.answer)
             pointed = [names[node] if node >= 0 else None for node in nodes]
             answer = ({"graph": number} if len(named) > 1 else {}) | {
-                "steps": int(last.steps),
-                "halted": bool(last.over),
+                **inference.stop_record(last),
                 self.algorithm.answer: dict(zip(names, pointed, strict=True)),
                 "valid": self.algorithm.check(graph, nodes),
             }
@@ -186,4 +164,4 @@ class Recursion:
         return functools.partial(inference.from_edges, model), shapes
 
     def data_set(self) -> ModuleType:
-        return importlib.import_module("clrs_stack.data_set")
+        return importlib.import_module("clrs_stack.data.data_set")

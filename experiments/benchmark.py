@@ -22,9 +22,10 @@ from timing import Subject, Work, race
 from torch_peer import Peer
 
 import adrnn_jax
-from adrnn_jax.harness import devices, evaluation, feed
-from adrnn_jax.harness.config import flatten
-from adrnn_jax.harness.saved_model import open_model
+from adrnn_jax.harness import devices, evaluation
+from adrnn_jax.harness.config.schema import flatten
+from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.harness.train import feed
 
 BATCH, STEPS = 16, 12
 TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"

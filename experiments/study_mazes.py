@@ -7,12 +7,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.stats import spearmanr
 
-from adrnn_jax import watching
 from adrnn_jax.harness import devices, evaluation
-from adrnn_jax.harness.saved_model import open_model
+from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.mazes.network import positions
 from adrnn_jax.mazes.task import test_example
-from adrnn_jax.vision import Example
+from adrnn_jax.vision.examples import Example
+from adrnn_jax.vision.inference import after_steps
 
 SEED = 2
 SETS = [  # size, style, mazes, and how many of them also run ten times too long
@@ -53,8 +53,8 @@ def main() -> None:
             print(f"  and with the longest dead end: {spearmanr(steps, depths).statistic:.3f}")
         kept = 0
         for halt, example in zip(steps[:late], examples, strict=False):
-            logits, _ = watching.watch(model, example.image[None], np.array([10 * halt]))
-            kept += task.grade(np.asarray(logits)[0, 0], example)["correct"]
+            logits, _ = after_steps(model, example.image[None], np.array([10 * halt]))
+            kept += task.record(np.asarray(logits)[0, 0], example)["correct"]
         if late:
             print(f"  right at ten times the halting step: {kept} of {late}", flush=True)
     print(f"over all sizes, up to 100 of each: rank correlation {spearmanr(pooled).statistic:.2f}")

@@ -12,9 +12,10 @@ from flax import nnx
 from jax.sharding import PartitionSpec
 
 from adrnn_jax.harness import devices
-from adrnn_jax.harness.config import checked_task, load_config
-from adrnn_jax.harness.optimizers import make_optimizer
-from adrnn_jax.harness.update import make_update
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.optimizers import make_optimizer
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.train.update import make_update
 
 Work = Callable[[], Any]
 

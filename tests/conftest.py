@@ -86,3 +86,25 @@ def run_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     return run
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """task -> its model before and after `train.steps` of the trainer's update."""
+    from flax import nnx
+
+    from adrnn_jax.harness import devices
+    from adrnn_jax.harness.config.optimizers import make_optimizer
+    from adrnn_jax.harness.train.update import make_update
+
+    def run(task):
+        model, train = task.build(nnx.Rngs(task.config.seed)), task.config.train
+        (graph, params), optimizer = nnx.split(model), make_optimizer(task.config)
+        mesh = devices.make_mesh(train.batch_size, 1)
+        update = make_update(task, graph, optimizer, mesh)
+        state = devices.replicate(mesh, {"params": params, "optimizer": optimizer.init(params)})
+        for step in range(train.steps):
+            state, _ = update(state, task.batch(step, range(train.batch_size), None), step)
+        return model, nnx.merge(graph, state["params"])
+
+    return run

@@ -1,20 +1,41 @@
-"""ConvGRU (Ballas et al., 2016), with the norms that it needs to converge.
-
-z, r = σ(N(W * [X, H]))
-C    = ReLU(N(W_x * X) + N(W_h * (r ⊙ H)))
-H'   = (1 − z) ⊙ H + z ⊙ C
-"""
+"""ConvGRU, with the norms that it needs to converge."""
 
 from flax import nnx
 
 from adrnn_jax.cells.base import Cell, sigmoid
-from adrnn_jax.conv import Maps
-from adrnn_jax.lateral import Lateral
-from adrnn_jax.norm import Norm
+from adrnn_jax.layers.conv import Maps
+from adrnn_jax.layers.lateral import Lateral
+from adrnn_jax.layers.norm import Norm
 
 
 class ConvGRUCell(Cell):
-    """The ConvGRU cell. `norm` is as for `LocRNNCell`; the authors use "channel"."""
+    """The ConvGRU cell: a GRU whose products are convolutions, each followed by a norm N.
+
+        z, r = σ(N(W * [X, H]))
+        C    = ReLU(N(W_x * X) + N(W_h * (r ⊙ H)))
+        H'   = (1 − z) ⊙ H + z ⊙ C
+
+    >>> import jax.numpy as jnp
+    >>> cell, h0 = ConvGRUCell(3, 8, rngs=nnx.Rngs(0)), jnp.ones((2, 5, 7, 3))
+    >>> cell(cell.initial_state(h0), cell.drive(h0)).shape
+    (2, 5, 7, 8)
+
+    Args:
+        in_features: channels of the input X.
+        features: channels of the state H.
+        kernel_size: of every convolution. It is odd.
+        norm: as for `LocRNNCell`. The authors use "channel".
+        rngs: for the weights.
+
+    References:
+        Ballas et al., Delving deeper into convolutional networks for learning video
+        representations, 2016.
+    """
+
+    tied_layers = (
+        *("from_input", "gates", "candidate"),
+        *("update_norm", "reset_norm", "input_norm", "state_norm"),
+    )
 
     def __init__(
         self,

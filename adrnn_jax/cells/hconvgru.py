@@ -11,8 +11,8 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from adrnn_jax.cells.base import Cell, sigmoid
-from adrnn_jax.conv import Conv, Maps, convolve
-from adrnn_jax.norm import axes_of, normalise
+from adrnn_jax.layers.conv import Conv, Maps, convolve
+from adrnn_jax.layers.norm import axes_of, normalise
 
 ACTIVATIONS = {"relu": nnx.relu, "softplus": nnx.softplus}
 
@@ -45,6 +45,11 @@ class HConvGRUCell(Cell):
         norm_steps: how many steps have their own norms.
         activation: Linsley et al. (2020) use "softplus", with `norm_steps` of 1.
     """
+
+    tied_layers = (
+        *("feedforward", "gain", "mix", "inhibition", "excitation"),
+        *("gain_bias", "mix_bias", "norms", "weights"),
+    )
 
     def __init__(
         self,

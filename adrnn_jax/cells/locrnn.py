@@ -1,19 +1,12 @@
-"""LocRNN (Veerabadran et al., 2023, Equations 10 to 15).
-
-Two populations, long-range neurons L and short-range interneurons S, follow the same rule. For L:
-
-    G  = σ(LN(U_L * h0) + LN(U_LL * L))          gate        (10, 11)
-    L~ = ReLU(W_L * h0 + W_LL * L + W_SL * S)    candidate   (12, 13)
-    L' = ReLU(LN(G ⊙ L~ + (1 − G) ⊙ L))          update      (14, 15)
-"""
+"""LocRNN, the cell of Veerabadran et al. (2023)."""
 
 import jax.numpy as jnp
 from flax import nnx
 
 from adrnn_jax.cells.base import Cell, sigmoid
-from adrnn_jax.conv import Conv, Maps
-from adrnn_jax.lateral import Lateral
-from adrnn_jax.norm import Norm
+from adrnn_jax.layers.conv import Conv, Maps
+from adrnn_jax.layers.lateral import Lateral
+from adrnn_jax.layers.norm import Norm
 
 Drive = tuple[Maps, Maps]
 
@@ -42,6 +35,16 @@ class Population(nnx.Module):
 class LocRNNCell(Cell):
     """The LocRNN cell. Its state is (L, S), and only L is read out.
 
+    Two populations, long-range neurons L and short-range interneurons S, follow one rule. For L:
+
+        G  = σ(LN(U_L * h0) + LN(U_LL * L))          gate        (10, 11)
+        L~ = ReLU(W_L * h0 + W_LL * L + W_SL * S)    candidate   (12, 13)
+        L' = ReLU(LN(G ⊙ L~ + (1 − G) ⊙ L))          update      (14, 15)
+
+    >>> cell, h0 = LocRNNCell(3, 8, rngs=nnx.Rngs(0)), jnp.ones((2, 5, 7, 3))
+    >>> cell.output(cell(cell.initial_state(h0), cell.drive(h0))).shape
+    (2, 5, 7, 8)
+
     Args:
         in_features: channels of the input h0.
         features: channels of each population.
@@ -49,8 +52,16 @@ class LocRNNCell(Cell):
         interneuron_kernel_size: size of the lateral kernel into S, if it differs.
         interneurons: whether there is an S at all.
         norm: "pixel" normalises each position over its channels, so that the cell behaves the same
-            at any picture size. The authors use "image".
+            at any picture size. "channel" normalises each channel over the picture, and "image",
+            which the authors use, all of them together.
+        rngs: for the weights.
+
+    References:
+        Veerabadran et al., Adaptive recurrent vision performs zero-shot computation scaling to
+        unseen difficulty levels, 2023, Equations 10 to 15.
     """
+
+    tied_layers = ("populations", "lateral")
 
     def __init__(
         self,
@@ -80,7 +91,7 @@ class LocRNNCell(Cell):
     def __call__(self, state: tuple[Maps, ...], drive: tuple[Drive, ...]) -> tuple[Maps, ...]:
         lateral = self.lateral(jnp.concatenate(state, axis=-1))
         terms = zip(self.populations, state, drive, lateral, strict=True)
-        return tuple(population(own, driven, heard) for population, own, driven, heard in terms)
+        return tuple(population(own, driven, spread) for population, own, driven, spread in terms)
 
     def output(self, state: tuple[Maps, ...]) -> Maps:
         return state[0]

@@ -3,8 +3,8 @@
 from flax import nnx
 
 from adrnn_jax.cells.base import Cell
-from adrnn_jax.conv import Conv, Maps
-from adrnn_jax.norm import Norm
+from adrnn_jax.layers.conv import Conv, Maps
+from adrnn_jax.layers.norm import Norm
 
 
 class Block(nnx.Module):
@@ -24,6 +24,8 @@ class Block(nnx.Module):
 
 class RResNetCell(Cell):
     """R-ResNet (Schwarzschild et al., 2021). It starts from the input, and never sees it again."""
+
+    tied_layers = ("entry", "block")
 
     def __init__(
         self,
@@ -51,6 +53,8 @@ class RResNetCell(Cell):
 class RecallCell(Cell):
     """Deep Thinking with recall (Bansal et al., 2022): H' = block(W * [X, H])."""
 
+    tied_layers = ("recall", "carry", "block")
+
     def __init__(
         self,
         in_features: int,
@@ -74,6 +78,8 @@ class RecallCell(Cell):
 
 class ResNetCell(Cell):
     """An untied ResNet. Nothing recurs: the whole network is the drive, and a step returns it."""
+
+    tied_layers = ("layers",)
 
     def __init__(
         self,

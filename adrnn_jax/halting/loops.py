@@ -3,6 +3,7 @@
 import functools
 
 import jax
+import numpy as np
 from jax import lax
 from jaxtyping import PyTree
 
@@ -10,8 +11,11 @@ from adrnn_jax.halting.step import Cap, Pondered, Step, advance, begin, running
 
 
 def check_cap(max_steps: Cap) -> None:
-    if isinstance(max_steps, int) and max_steps < 1:
-        raise ValueError(f"max_steps must be at least 1, not {max_steps}")
+    """Refuse a cap of any type whose value is known. Under a traced 0, no step is taken."""
+    if not isinstance(max_steps, jax.core.Tracer):
+        cap = np.asarray(max_steps)
+        if not ((cap >= 1) & (cap == np.floor(cap))).all():
+            raise ValueError(f"max_steps must be a whole number of at least 1, not {max_steps}")
 
 
 def run_to_end(step: Step, carry: Pondered, max_steps: Cap, epsilon: float) -> Pondered:
@@ -43,7 +47,7 @@ def act(
     epsilon: float = 0.01,
     differentiable: bool = False,
 ) -> Pondered:
-    """Repeat `step` on each example until its scores add up to 1 − ε (Graves, 2016).
+    """Repeat `step` on each example until its scores add up to 1 − ε.
 
     With scores p_t, outputs y_t and N = min{n: p_1 + … + p_n ≥ 1 − ε}, or the cap if that is
     sooner, the result is p_1 y_1 + … + p_{N−1} y_{N−1} + R y_N, where R = 1 − p_1 − … − p_{N−1}.
@@ -61,6 +65,12 @@ def act(
         epsilon: lets a single step halt.
         differentiable: use a rematerialised scan, which has a reverse mode, in place of a
             `while_loop`. Both give the same result, and neither works on once all have halted.
+
+    Returns:
+        A `Pondered`, with the mixed output and each example's steps.
+
+    References:
+        Graves, Adaptive Computation Time for recurrent neural networks, 2016.
     """
     check_cap(max_steps)
     driver = _scan if differentiable else run_to_end

@@ -1,5 +1,6 @@
 """One step of Adaptive Computation Time (Graves, 2016), over any step function and any pytree."""
 
+import enum
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,6 +11,20 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 # state -> (next state, its output, the halting score in [0, 1]). Every leaf has the batch first.
 Step = Callable[[Any], tuple[PyTree, PyTree, Float[Array, " batch"]]]
 Cap = int | Int[Array, ""]
+
+
+class Reason(enum.IntEnum):
+    """Why an example stopped.
+
+    Attributes:
+        HALTED: its scores added up, so it stopped by itself.
+        CAP: it took `max_steps` steps.
+        NAN: a score or its output is NaN, so its answer is worthless.
+    """
+
+    HALTED = 0
+    CAP = 1
+    NAN = 2
 
 
 class Pondered(NamedTuple):
@@ -31,6 +46,14 @@ class Pondered(NamedTuple):
     ponder_cost: Float[Array, " batch"]
     state: Any
     mass: Float[Array, " batch"]
+
+    @property
+    def reason(self) -> Int[Array, " batch"]:
+        """The `Reason` for which each example stopped."""
+        nan = jnp.isnan(self.mass)
+        for x in jax.tree.leaves(self.output):
+            nan |= jnp.isnan(x).any(tuple(range(nan.ndim, x.ndim)))
+        return jnp.where(nan, Reason.NAN, jnp.where(self.halted, Reason.HALTED, Reason.CAP))
 
 
 def _per_example(values: Array, like: Array) -> Array:

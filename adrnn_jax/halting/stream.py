@@ -20,6 +20,7 @@ class Answers(NamedTuple):
     output: Any
     steps: Int[Array, " examples"]
     halted: Bool[Array, " examples"]
+    reason: Int[Array, " examples"]
 
 
 class _Slots(NamedTuple):
@@ -59,7 +60,8 @@ def stream(
         return _Slots(drive, carry._replace(halted=example >= count), example)
 
     def answer(carry: Pondered) -> Answers:
-        return Answers(finish(carry.output), carry.steps, carry.halted)
+        carry = carry._replace(output=finish(carry.output))
+        return Answers(carry.output, carry.steps, carry.halted, carry.reason)
 
     def work(loop: tuple[_Slots, Answers]) -> tuple[_Slots, Answers]:
         busy, answers = loop

@@ -15,7 +15,7 @@ from adrnn_jax.harness import hosts
 from adrnn_jax.harness.task import Task
 
 log = logging.getLogger("adrnn")
-Record = dict[str, float]
+Record = dict[str, Any]
 CHUNK = 128
 
 
@@ -69,6 +69,8 @@ def summarise(records: Sequence[Record]) -> dict[str, float]:
     def mean(key: str) -> float:
         return statistics.fmean(record[key] for record in records)
 
+    if nan := sum(record.get("reason") == "nan" for record in records):
+        log.warning("%d of %d examples ended in a NaN", nan, len(records))
     return {
         "examples": len(records),
         "accuracy": mean("correct"),

@@ -1,5 +1,6 @@
 """All that the harness knows about a task, and the table of them."""
 
+import dataclasses
 import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,15 +12,23 @@ from jaxtyping import Array, Float, Int, UInt8
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness.errors import UsageError
+from adrnn_jax.presets import Keys
 
 
 class Task(Protocol):
-    """What training and `evaluate` need. A task reports bad input as a ValueError."""
+    """What training and `evaluate` need: six methods, and the config that it was made from.
+
+    Any class that has them will do, and need not inherit from this one. A task reports a user's
+    bad input as a ValueError, which the command line prints as one line.
+    """
 
     config: ConfigDict
 
     def requirements(self) -> Iterator[tuple[str, bool, str]]:
-        """(key, whether its value is usable, what it must be). Checking ends at the first False."""
+        """(key, whether its value is usable, what it must be), where keys depend on each other.
+
+        Checking ends at the first False.
+        """
 
     def build(self, rngs: nnx.Rngs) -> Any:
         """A fresh model: an NNX module that holds parameters and nothing else."""
@@ -39,16 +48,28 @@ class Task(Protocol):
         """Sequences of examples by name, for the table that ends a run."""
 
     def score(self, model: Any, examples: Sequence, max_steps: int | None) -> list[dict[str, Any]]:
-        """Numbers for each example: `correct`, `steps`, `halted`, `difficulty`, and any others."""
+        """For each example: `correct`, `steps`, `halted`, `difficulty`, and any other values."""
 
 
 class Extras(Protocol):
-    """What a task may add, each by itself: a command needs its own, and a report shows any."""
+    """What a task may add, each by itself: a command needs its own, and a report shows any.
 
-    label: str  # the model's name in tables
-    difficulty: str  # what a record's `difficulty` measures
-    columns: dict[str, tuple[str, list[str]]]  # of the paper's table: a metric and its test sets
-    published: dict[str, tuple[float | None, ...]]  # that table's rows, in per cent, by label
+    Attributes:
+        config_keys: on the class: `{"dotted.key": (type, default, limits, meaning)}`.
+            Limits are None, the allowed values, or bounds such as "at least 0, under 1".
+        config_options: on the class, keys that exist under one choice: `{(key, value): keys}`.
+        label: the model's name in tables.
+        difficulty: what a record's `difficulty` measures.
+        columns: of a paper's table, each a metric and the test sets to average it over.
+        published: that table's rows, in per cent, by label.
+    """
+
+    config_keys: Keys
+    config_options: dict[tuple[str, str], Keys]
+    label: str
+    difficulty: str
+    columns: dict[str, tuple[str, list[str]]]
+    published: dict[str, tuple[float | None, ...]]
 
     def read(self, path: Path) -> Sequence:
         """The examples in a user's file or folder."""
@@ -68,28 +89,41 @@ class Extras(Protocol):
         """Inference as a function of arrays, and its arguments' symbolic shapes."""
 
     def data_set(self) -> Any:
-        """The module that stores examples; `generation` says what it holds."""
+        """The module that stores examples; `store/data_sets.py` says what it holds."""
 
 
-def _lazy(name: str) -> Callable[[ConfigDict], Task]:
-    return lambda config: pkgutil.resolve_name(name)(config)
+@dataclasses.dataclass(frozen=True)
+class _Shipped:
+    """Where one of our own tasks is, so that it is imported only when it is used."""
+
+    name: str
+
+    def __call__(self, config: ConfigDict) -> Task:
+        return pkgutil.resolve_name(self.name)(config)
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(pkgutil.resolve_name(self.name), attribute)
 
 
-# Called as TASKS[config.task](config).
 TASKS: dict[str, Callable[[ConfigDict], Task]] = {
-    "pathfinder": _lazy("adrnn_jax.pathfinder.task:PathFinder"),
-    "mazes": _lazy("adrnn_jax.mazes.task:Mazes"),
-    "recursion": _lazy("clrs_stack.task:Recursion"),
+    "pathfinder": _Shipped("adrnn_jax.pathfinder.task:PathFinder"),
+    "mazes": _Shipped("adrnn_jax.mazes.task:Mazes"),
+    "recursion": _Shipped("clrs_stack.task:Recursion"),
 }
+"""The tasks, by the config's `task`. Each is made as `TASKS[name](config)`, and is a `Task`."""
+
+
+def task_class(name: Any) -> Callable[[ConfigDict], Task]:
+    if name not in TASKS:
+        raise UsageError(
+            f"task: {name!r} is unknown; use one of {', '.join(TASKS)}, "
+            "or --load the file that adds it"
+        )
+    return TASKS[name]
 
 
 def make_task(config: ConfigDict) -> Task:
-    if config.get("task") not in TASKS:
-        raise UsageError(
-            f"task: {config.get('task')!r} is unknown; use one of {', '.join(TASKS)}, "
-            "or --load the file that adds it"
-        )
-    return TASKS[config.task](config)
+    return task_class(config.get("task"))(config)
 
 
 def extra(task: Task, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The two ends of a maze network."""
+"""The stem and the readout of a maze network."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -7,8 +7,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from adrnn_jax.conv import Conv, Maps
-from adrnn_jax.models import Stem
+from adrnn_jax.layers.conv import Conv, Maps
+from adrnn_jax.vision.network import Stem
 
 Pixels = TypeVar("Pixels", Array, np.ndarray)  # batch, height, width, …
 
@@ -27,7 +27,7 @@ class MazeStem(Stem):
         return super().__call__(positions(x, self.pitch))
 
 
-class Route(nnx.Module):
+class RouteReadout(nnx.Module):
     """For each position, the logit of "on the route". Walls are not masked out."""
 
     def __init__(self, in_features: int, rngs: nnx.Rngs) -> None:

@@ -3,24 +3,27 @@
 import numpy as np
 from jaxtyping import Float
 
-from adrnn_jax.mazes.reading import Sheet
-from adrnn_jax.pictures import BLUE, FRAME_SIDE, Rgb, tint
+from adrnn_jax.mazes.formats.drawing import Drawing
+from adrnn_jax.vision.pictures import BLUE, FRAME_SIDE, Rgb, tint
 
 
-def over_sheet(sheet: Sheet, marks: Float[np.ndarray, "rows columns"], zoom: float = 1.0) -> Rgb:
+def over_drawing(
+    drawing: Drawing, marks: Float[np.ndarray, "rows columns"], zoom: float = 1.0
+) -> Rgb:
     """The user's picture, so enlarged, with each block tinted by its mark. The markers show."""
     marks = marks.astype(np.float32)
-    marks[sheet.maze.start] = marks[sheet.maze.end] = 0
+    marks[drawing.maze.start] = marks[drawing.maze.end] = 0
     y, x = (
-        (np.arange(max(1, int(side * zoom))) / zoom).astype(int) for side in sheet.picture.shape[:2]
+        (np.arange(max(1, int(side * zoom))) / zoom).astype(int)
+        for side in drawing.picture.shape[:2]
     )
-    rows, columns = sheet.rows.searchsorted(y, "right"), sheet.columns.searchsorted(x, "right")
-    return tint(sheet.picture[y][:, x], np.pad(marks, 1)[rows][:, columns], BLUE)
+    rows, columns = drawing.rows.searchsorted(y, "right"), drawing.columns.searchsorted(x, "right")
+    return tint(drawing.picture[y][:, x], np.pad(marks, 1)[rows][:, columns], BLUE)
 
 
-def frame_zoom(sheet: Sheet) -> float:
+def frame_zoom(drawing: Drawing) -> float:
     """Whole if it enlarges, and never so small that a block could vanish."""
-    zoom = max(FRAME_SIDE, 3 * max(sheet.maze.grid.shape)) / max(sheet.picture.shape[:2])
+    zoom = max(FRAME_SIDE, 3 * max(drawing.maze.grid.shape)) / max(drawing.picture.shape[:2])
     return zoom if zoom < 1 else int(zoom)
 
 

@@ -2,46 +2,47 @@
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.presets import Presets, choose
+from adrnn_jax.mazes.keys import KEYS
+from adrnn_jax.presets import Presets, compose
+from adrnn_jax.vision import keys as vision
+from adrnn_jax.vision.presets import PAPER, SMOKE
 
 
 def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
+    """One stage of `train.curriculum`."""
     return {"share": share, "sizes": sizes, "unroll": unroll, "burn_in": burn_in}
 
 
-_PRESETS: Presets = {
+PRESETS: Presets = {
     "default": {
         "task": "mazes",
-        "stem.pitch": 2,
-        "stem.layers": ((1, 3, 16),),
+        "seed": 0,
         "halting.head_features": 1,
         "halting.floor": 0.8,
         "halting.steps": 100,
-        "halting.steps_per_block": 1.0,  # the cap, over the picture's area in blocks
         "objective.halting_weight": 0.05,
         "objective.haste_weight": 20.0,
         "objective.noise": 0.1,
-        "objective.route_weight": 20.0,
-        "objective.margin": 3.0,
+        "optimizer.name": "muon",
+        "optimizer.schedule": "linear",
+        "optimizer.weight_decay": 0.01,
+        "optimizer.clip_norm": 1.0,
         "optimizer.learning_rate": 1e-2,
         "train.steps": 6000,
-        "train.styles": ("original", "free_start", "wilson", "burrow"),
+        "train.batch_size": 8,
         "train.curriculum": (stage(0.7, (9,), 4, 40), stage(0.3, (15,), 4, 120)),
-        "test.sizes": (9, 15, 19, 25),
-        "test.styles": ("original",),
-        "test.examples": 200,
     },
     "smoke": {
+        **SMOKE,
         "stem.layers": ((1, 1, 4),),
         "halting.steps_per_block": 0.1,
         "train.curriculum": (stage(1, (5,), 3, 1),),
         "test.sizes": (5,),
     },
     "paper": {
+        **PAPER,
         "stem.pitch": 1,
         "stem.layers": ((1, 3, 128),),
-        "halting.head_features": 2,
-        "halting.steps": 12,
         "objective.route_weight": 1.0,
         "objective.margin": 0.0,
         "objective.noise": 0.0,
@@ -55,5 +56,5 @@ _PRESETS: Presets = {
 
 
 def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
-    """The config for `preset`. `model` has the cell's settings, by preset and dotted key."""
-    return choose(preset, _PRESETS, model)
+    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
+    return compose(vision.KEYS | KEYS, PRESETS, model, preset)

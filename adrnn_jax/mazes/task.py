@@ -3,7 +3,7 @@
 import functools
 import importlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,23 +14,29 @@ import optax
 from flax import nnx
 from jaxtyping import Array
 
-from adrnn_jax import paper, watching
-from adrnn_jax.conv import Maps
-from adrnn_jax.mazes import files, generator, pictures, reading, routes
-from adrnn_jax.mazes.generator import STYLES
-from adrnn_jax.mazes.network import MazeStem, Route, positions
-from adrnn_jax.models import Network
-from adrnn_jax.objectives import Batch, Marks
-from adrnn_jax.pictures import FRAMES, Rgb, gif, png
-from adrnn_jax.vision import TEST, TRAIN, Example, Lazy, VisionTask, whole_numbers
+from adrnn_jax.layers.conv import Maps
+from adrnn_jax.lazy import Lazy
+from adrnn_jax.mazes import generator, pictures, routes
+from adrnn_jax.mazes.formats import arrays, read_maze
+from adrnn_jax.mazes.keys import KEYS
+from adrnn_jax.mazes.network import MazeStem, RouteReadout, positions
+from adrnn_jax.mazes.published import COLUMNS, ROWS
+from adrnn_jax.training.objective import Grade
+from adrnn_jax.vision import inference
+from adrnn_jax.vision import keys as vision
+from adrnn_jax.vision.curriculum import Batch, Stage
+from adrnn_jax.vision.examples import TEST, TRAIN, Example
+from adrnn_jax.vision.network import Network
+from adrnn_jax.vision.pictures import FRAMES, Rgb, gif, png
+from adrnn_jax.vision.task import VisionTask
 
 
-def _odd(sizes: Any) -> bool:
-    return whole_numbers(sizes, 3) and all(size % 2 for size in sizes)
+def _odd(sizes: Sequence[int]) -> bool:
+    return all(size % 2 for size in sizes)
 
 
 def _example(maze: generator.Maze) -> Example:
-    return files.example(generator.draw(maze), generator.solution(maze))
+    return arrays.example(generator.draw(maze), generator.solution(maze))
 
 
 def test_example(seed: int, size: int, style: str, index: int) -> Example:
@@ -38,36 +44,30 @@ def test_example(seed: int, size: int, style: str, index: int) -> Example:
 
 
 class Mazes(VisionTask):
-    stage_keys = frozenset({"sizes"})
+    config_keys = vision.KEYS | KEYS
     colours, sides, difficulty = 3, "2 * rows + 6, 2 * columns + 6", "route length (blocks)"
-    columns, published = paper.MAZE_COLUMNS, paper.MAZES
+    columns, published = COLUMNS, ROWS
 
     def requirements(self) -> Iterator[tuple[str, bool, str]]:
         yield from super().requirements()
         config = self.config
-        yield "stem.pitch", config.stem.pitch in (1, 2), "1 for pixels or 2 for blocks"
         yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
-        yield "halting.steps_per_block", config.halting.steps_per_block > 0, "above 0"
-        yield "test.sizes", _odd(config.test.sizes), "odd sizes from 3"
-        for stage in config.train.curriculum:
-            yield "train.curriculum", _odd(stage["sizes"]), "stages with odd sizes from 3"
-        for key in ("train.styles", "test.styles"):
-            known = len(config[key]) > 0 and all(style in list(STYLES) for style in config[key])
-            yield key, known, f"a list from {', '.join(map(repr, STYLES))}"
+        yield "test.sizes", _odd(config.test.sizes), "odd sizes"
+        stages = (_odd(stage["sizes"]) for stage in config.train.curriculum)
+        yield "train.curriculum", all(stages), "stages with odd sizes"
 
-    def ends(self, features: int, rngs: nnx.Rngs) -> tuple[MazeStem, Route]:
-        return MazeStem(self.config.stem.pitch, self.config.stem.layers, rngs), Route(
-            features, rngs
-        )
+    def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[MazeStem, RouteReadout]:
+        stem = MazeStem(self.config.stem.pitch, self.config.stem.layers, rngs)
+        return stem, RouteReadout(features, rngs)
 
-    def training_example(self, stage: dict, index: int, luck: float) -> Example:
-        styles, size = self.config.train.styles, stage["sizes"][int(luck * len(stage["sizes"]))]
+    def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
+        styles, size = self.config.train.styles, stage["sizes"][int(quantile * len(stage["sizes"]))]
         seed = self.config.seed, TRAIN
         maze = generator.sample(seed, index, size, styles[index % len(styles)], test=False)
         return _example(maze)
 
-    def mark(self, model: Network, features: Maps, batch: Batch, t: Array | None) -> Marks:
-        logits, route = model.decode(features), positions(batch["label"], model.stem.pitch)
+    def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
+        logits, route = model.decode(output), positions(batch["label"], model.stem.pitch)
         options = self.config.objective
         if options.margin:
             # Cross-entropy pays for guesses from the look of a small maze, which mislead in a
@@ -77,12 +77,12 @@ class Mazes(VisionTask):
             errors = optax.sigmoid_binary_cross_entropy(logits, route)
         error = (jnp.where(route, options.route_weight, 1) * errors).mean((1, 2))
         correct = ((logits > 0) == route).all((1, 2))
-        return Marks(error, correct, correct)
+        return Grade(error, correct, correct)
 
     def default_cap(self, image: np.ndarray) -> int:
         return math.ceil(self.config.halting.steps_per_block * image[..., 0].size / 4)
 
-    def grade(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
+    def record(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
         route = positions(example.label[None], self.config.stem.pitch)[0]
         return {"correct": np.array_equal(logits > 0, route)}
 
@@ -97,7 +97,7 @@ class Mazes(VisionTask):
         }
 
     def read(self, path: Path) -> Lazy:
-        return files.read_set(path)
+        return arrays.read_set(path)
 
     def _by_block(self, values: np.ndarray) -> np.ndarray:
         return values if self.config.stem.pitch == 2 else positions(values[None], 2)[0]
@@ -108,28 +108,20 @@ class Mazes(VisionTask):
     def solve(
         self, model: Network, path: Path, max_steps: int | None, **_: bool
     ) -> list[tuple[dict, dict]]:
-        sheet = reading.read_maze(path)
-        image = generator.draw(sheet.maze)
-        logits, steps, halted = next(self.answer(model, [image], max_steps))
-        marked = self._by_block(logits) > 0
-        route = routes.in_order(marked, sheet.maze.start)
-        answer = {
-            "steps": int(steps),
-            "halted": bool(halted),
-            "route": [[y - sheet.origin, x - sheet.origin] for y, x in route],
-            "valid": routes.is_shortest_route(route, sheet.maze),
+        drawing = read_maze(path)
+        image = generator.draw(drawing.maze)
+        answer = next(self.answer(model, [image], max_steps))
+        marked = self._by_block(answer.output) > 0
+        route = routes.in_order(marked, drawing.maze.start)
+        line = inference.stop_record(answer) | {
+            "route": [[y - drawing.origin, x - drawing.origin] for y, x in route],
+            "valid": routes.is_shortest_route(route, drawing.maze),
         }
-        search, zoom = (
-            watching.film(model, image, steps, FRAMES).values(),
-            pictures.frame_zoom(sheet),
-        )
-        frames = [pictures.over_sheet(sheet, self._by_block(x), zoom) for x in search]
-        return [
-            (
-                answer,
-                {"route.png": png(pictures.over_sheet(sheet, marked)), "search.gif": gif(frames)},
-            )
-        ]
+        search = inference.activity(model, image, int(answer.steps), FRAMES).values()
+        zoom = pictures.frame_zoom(drawing)
+        frames = [pictures.over_drawing(drawing, self._by_block(x), zoom) for x in search]
+        solved = pictures.over_drawing(drawing, marked)
+        return [(line, {"route.png": png(solved), "search.gif": gif(frames)})]
 
     def data_set(self) -> ModuleType:
         return importlib.import_module("adrnn_jax.mazes.data_set")

@@ -1,4 +1,4 @@
-"""The two ends of a PathFinder network."""
+"""The stems and the readout of a PathFinder network."""
 
 import jax
 import jax.numpy as jnp
@@ -7,8 +7,9 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
-from adrnn_jax.conv import Conv, Kernel, Maps
-from adrnn_jax.norm import Norm
+from adrnn_jax.layers.conv import Conv, Kernel, Maps
+from adrnn_jax.layers.norm import Norm
+from adrnn_jax.vision.network import Stem
 
 
 def gabor_bank(count: int, size: int) -> Kernel:
@@ -40,7 +41,13 @@ class GaborStem(nnx.Module):
         return nnx.relu(squares.max((2, 4)))
 
 
-class Verdict(nnx.Module):
+STEMS = {
+    "conv": lambda layers, rngs: Stem(1, layers, rngs),
+    "gabor": lambda layers, rngs: GaborStem(*layers[0]),
+}
+
+
+class Classifier(nnx.Module):
     """The logit of "connected": 1×1 convolution, global max, dense."""
 
     def __init__(self, in_features: int, features: int, traces: bool, rngs: nnx.Rngs) -> None:

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from adrnn_jax.pathfinder.generator import CANVAS, DISC_RADIUS
-from adrnn_jax.pictures import BLUE, Rgb, open_picture, tint
+from adrnn_jax.vision.pictures import BLUE, Rgb, open_picture, tint
 
 log = logging.getLogger("adrnn")
 LONGEST_SIDE = 2048  # once at the trained scale

@@ -3,7 +3,7 @@
 import functools
 import importlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,29 +14,25 @@ from flax import nnx
 from jaxtyping import Array
 from scipy.special import expit
 
-from adrnn_jax import paper, watching
-from adrnn_jax.conv import Maps
-from adrnn_jax.models import Network, Stem
-from adrnn_jax.objectives import Batch, Marks
+from adrnn_jax.layers.conv import Maps
+from adrnn_jax.lazy import Lazy
 from adrnn_jax.pathfinder import files, generator, pictures, tracing
-from adrnn_jax.pathfinder.network import GaborStem, Verdict
-from adrnn_jax.pictures import FRAMES, Rgb, gif
-from adrnn_jax.vision import TEST, TRAIN, Example, Lazy, VisionTask, whole_numbers
+from adrnn_jax.pathfinder.keys import KEYS
+from adrnn_jax.pathfinder.network import STEMS, Classifier
+from adrnn_jax.pathfinder.published import COLUMNS, ROWS
+from adrnn_jax.training.objective import Grade
+from adrnn_jax.vision import inference
+from adrnn_jax.vision import keys as vision
+from adrnn_jax.vision.curriculum import Batch, Stage
+from adrnn_jax.vision.examples import TEST, TRAIN, Example
+from adrnn_jax.vision.network import Network
+from adrnn_jax.vision.pictures import FRAMES, Rgb, gif
+from adrnn_jax.vision.task import VisionTask
 
-STEMS = {
-    "conv": lambda layers, rngs: Stem(1, layers, rngs),
-    "gabor": lambda layers, rngs: GaborStem(*layers[0]),
-}
-SMALLEST_CANVAS = 72
 
-
-def _room(lengths: Any, canvas: Any) -> bool:
+def _fit(lengths: Sequence[int], canvas: int) -> bool:
     """Whether paths so long fit, without the generator starting over too often."""
-    return (
-        whole_numbers(lengths, 2)
-        and whole_numbers([canvas], SMALLEST_CANVAS)
-        and 8 * max(lengths) <= canvas
-    )
+    return 8 * max(lengths) <= canvas
 
 
 def _test_example(seed: int, length: int, canvas: int, index: int) -> Example:
@@ -45,56 +41,51 @@ def _test_example(seed: int, length: int, canvas: int, index: int) -> Example:
 
 
 class PathFinder(VisionTask):
-    stage_keys = frozenset({"lengths", "canvas"})
+    config_keys = vision.KEYS | KEYS
     colours, sides, difficulty = 1, "height, width", "path length (paddles)"
-    columns, published = paper.PATHFINDER_COLUMNS, paper.PATHFINDER
+    columns, published = COLUMNS, ROWS
 
     def requirements(self) -> Iterator[tuple[str, bool, str]]:
         yield from super().requirements()
         config = self.config
-        yield "stem.name", config.stem.name in STEMS, f"one of {', '.join(STEMS)}"
-        for key in ("halting.max_steps", "readout.features"):
-            yield key, config[key] >= 1, "at least 1"
-        room = f"lengths from 2 to an eighth of the canvas, which is {SMALLEST_CANVAS} or more"
-        yield "test.lengths", _room(config.test.lengths, config.test.canvas), room
-        for stage in config.train.curriculum:
-            yield (
-                "train.curriculum",
-                _room(stage["lengths"], stage["canvas"]),
-                f"stages with {room}",
-            )
-        learned = config.stem.name == "conv" or not config.objective.tracing_weight
-        yield "objective.tracing_weight", learned, "0 with the gabor stem"
+        room = "lengths of at most an eighth of the canvas"
+        yield "test.lengths", _fit(config.test.lengths, config.test.canvas), room
+        stages = (_fit(stage["lengths"], stage["canvas"]) for stage in config.train.curriculum)
+        yield "train.curriculum", all(stages), f"stages with {room}"
+        if config.stem.name == "gabor":  # its filters are fixed, and it resizes the picture
+            without = "with stem.name=gabor"
+            yield "objective.tracing_weight", not config.objective.tracing_weight, f"0 {without}"
+            yield "train.tie_turns", not config.train.tie_turns, f"False {without}"
 
-    def ends(self, features: int, rngs: nnx.Rngs) -> tuple[Any, Verdict]:
+    def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[Any, Classifier]:
         config = self.config
         stem = STEMS[config.stem.name](config.stem.layers, rngs)
         traces = config.objective.tracing_weight > 0
-        return stem, Verdict(features, config.readout.features, traces, rngs)
+        return stem, Classifier(features, config.readout.features, traces, rngs)
 
-    def training_example(self, stage: dict, index: int, luck: float) -> Example:
+    def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
         lengths, canvas = stage["lengths"], stage["canvas"]
         length = lengths[index // 2 % len(lengths)]  # each length gets both labels
         scene = generator.sample((self.config.seed, TRAIN), index, length, canvas)
         aids = tracing.labels(scene, 2 * max(lengths) + generator.clutter(canvas))
         return Example(generator.draw(scene)[..., None], scene.connected, length, aids)
 
-    def mark(self, model: Network, features: Maps, batch: Batch, t: Array | None) -> Marks:
+    def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
         options = self.config.objective
-        logit = model.decode(features)
+        logit = model.decode(output)
         error = optax.sigmoid_binary_cross_entropy(logit, batch["label"])
         correct = (logit > 0) == batch["label"]
         if t is None or not options.tracing_weight or "order" not in batch:
-            return Marks(error, correct, correct)
-        trace = model.readout.trace(features.astype(logit.dtype))[..., 0]
+            return Grade(error, correct, correct)
+        trace = model.readout.trace(output.astype(logit.dtype))[..., 0]
         stride, reach = math.prod(model.stem.strides), t * options.tracing_pace
-        stray, traced = tracing.mark(trace, stride, batch["centres"], batch["order"], reach)
-        return Marks(error * traced + options.tracing_weight * stray, correct, traced)
+        stray, traced = tracing.grade(trace, stride, batch["centres"], batch["order"], reach)
+        return Grade(error * traced + options.tracing_weight * stray, correct, traced)
 
     def default_cap(self, image: np.ndarray) -> int:
         return self.config.halting.max_steps
 
-    def grade(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
+    def record(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
         correct = np.isfinite(logits) and (logits > 0) == example.label
         return {"correct": correct, "confidence": expit(abs(logits))}
 
@@ -118,12 +109,11 @@ class PathFinder(VisionTask):
     ) -> list[tuple[dict, dict]]:
         ink = pictures.read_ink(path)
         image = pictures.zoomed(ink, pictures.zoom_for(ink, path))
-        logit, steps, halted = next(self.answer(model, [image], max_steps))
-        frames = [self.frame(image, x) for x in watching.film(model, image, steps, FRAMES).values()]
-        verdict = {"connected": bool(logit > 0), "probability": float(expit(logit))}
-        return [
-            ({"steps": int(steps), "halted": bool(halted)} | verdict, {"search.gif": gif(frames)})
-        ]
+        answer = next(self.answer(model, [image], max_steps))
+        line, logit = inference.stop_record(answer), answer.output
+        line |= {"connected": bool(logit > 0), "probability": float(expit(logit))}
+        search = inference.activity(model, image, line["steps"], FRAMES).values()
+        return [(line, {"search.gif": gif([self.frame(image, x) for x in search])})]
 
     def data_set(self) -> ModuleType:
         return importlib.import_module("adrnn_jax.pathfinder.data_set")

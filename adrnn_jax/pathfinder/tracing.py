@@ -40,7 +40,7 @@ def _sample(
     return ((rows @ maps) * columns).sum(-1)
 
 
-def mark(
+def grade(
     trace: Float[Array, "batch height width"],
     stride: int,
     centres: Float[Array, "batch paddles 2"],

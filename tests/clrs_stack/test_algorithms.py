@@ -4,10 +4,11 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from clrs_stack import graphs
 from clrs_stack.algorithms.dfs import DFS, no_backtracking
 from clrs_stack.algorithms.topological_sort import TOPOLOGICAL_SORT
-from clrs_stack.graphs import FAMILIES, Graph
+from clrs_stack.data import families
+from clrs_stack.data.families import FAMILIES
+from clrs_stack.graphs import Graph
 from clrs_stack.traces import trace, true_answer
 
 
@@ -37,7 +38,7 @@ def test_cases_that_have_tripped_others(edges, parents):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_parents_agree_with_networkx(family):
     for index, n in enumerate([1, 2, 3, 7, 20, 50] * 3):
-        graph = graphs.sample((0,), index, family, n)
+        graph = families.sample((0,), index, family, n)
         parents = true_answer(DFS, graph)
         assert DFS.check(graph, parents)
         parents[-1] -= 1
@@ -51,7 +52,7 @@ def test_depth_is_not_bound_by_pythons_recursion_limit():
 
 def test_families_have_their_shapes():
     def network(family):
-        return nx.Graph(graphs.sample((0,), 0, family, 36).edges.tolist())
+        return nx.Graph(families.sample((0,), 0, family, 36).edges.tolist())
 
     assert nx.is_isomorphic(network("path"), nx.path_graph(36))
     assert nx.is_isomorphic(network("grid"), nx.grid_2d_graph(6, 6))
@@ -60,13 +61,13 @@ def test_families_have_their_shapes():
 
 
 def test_the_rule_that_never_backtracks_scores_as_published_graphs_let_it():
-    sample = [graphs.sample((0,), i, "paper", 32) for i in range(500)]
+    sample = [families.sample((0,), i, "paper", 32) for i in range(500)]
     shares = [np.mean(no_backtracking(graph) == true_answer(DFS, graph)) for graph in sample]
     assert np.mean(shares) == pytest.approx(0.875, abs=0.02)
 
 
 def test_the_clrs30_test_split_is_drawn_as_the_benchmark_draws_it():
-    split, rng = graphs.clrs30("test"), np.random.RandomState(3)
+    split, rng = families.clrs30("test"), np.random.RandomState(3)
     assert [graph.n for graph in split] == [64] * 32
     rng.choice((0.5,))
     assert split[0].edges.tolist() == np.argwhere(rng.binomial(1, 0.5, (64, 64))).tolist()
@@ -74,7 +75,7 @@ def test_the_clrs30_test_split_is_drawn_as_the_benchmark_draws_it():
 
 def test_topological_sort_is_the_reverse_of_networkxs_finishing_order():
     for index, n in enumerate([1, 2, 9, 30] * 5):
-        graph = graphs.sample((0,), index, "acyclic", n)
+        graph = families.sample((0,), index, "acyclic", n)
         network = nx.empty_graph(n, nx.DiGraph)
         network.add_edges_from(graph.edges.tolist())
         order = list(nx.dfs_postorder_nodes(network))[::-1]

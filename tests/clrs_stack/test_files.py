@@ -1,7 +1,7 @@
 import networkx as nx
 import pytest
 
-from clrs_stack.files import read_named
+from clrs_stack.data.files import read_graphs
 
 NUMBERS = {"0": "0", "2": "0", "10": "2", "11": "11"}
 FORMS = {
@@ -41,7 +41,7 @@ def test_names_are_visited_as_first_met_and_stay_text(adrnn, tmp_path):
 @pytest.mark.parametrize("text, names", [("a\n", "a"), ("u v\nv w\n", "uvw"), ("a b\n", "ab")])
 def test_the_smallest_lists(text, names, tmp_path):
     (tmp_path / "g.txt").write_text(text)
-    assert read_named(tmp_path / "g.txt")[0].names == list(names)
+    assert read_graphs(tmp_path / "g.txt")[0].names == list(names)
 
 
 def test_jsonl_is_evaluated_and_solved(adrnn, tmp_path):

@@ -7,12 +7,16 @@ from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adrnn_jax import load_model
-from adrnn_jax.harness.config import checked_task, load_config
-from clrs_stack import graphs, inference
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from clrs_stack import graphs
 from clrs_stack.algorithms.dfs import DFS
-from clrs_stack.graphs import FAMILIES, Graph
-from clrs_stack.mpnn import VARIANTS
-from clrs_stack.processor import Processor
+from clrs_stack.data import families
+from clrs_stack.data.families import FAMILIES
+from clrs_stack.graphs import Graph
+from clrs_stack.networks import inference
+from clrs_stack.networks.mpnn import VARIANTS
+from clrs_stack.networks.processor import Processor
 
 
 def smoke(spec, **settings):
@@ -23,7 +27,7 @@ def smoke(spec, **settings):
 @pytest.mark.parametrize("stack", VARIANTS)
 def test_padding_does_not_change_the_papers_network(stack):
     _, model = smoke("dfs_stack", **{"model.stack": stack})
-    graph = graphs.sample((0,), 1, "paper", 5)
+    graph = families.sample((0,), 1, "paper", 5)
     tight, loose = (inference.run(model, graphs.padded(graph, n, n * n), 4) for n in (5, 8))
     assert_array_equal(tight.answer, loose.answer[:5])
     assert_allclose(tight.snapshot.pointers, loose.snapshot.pointers[:, :5], atol=1e-5)
@@ -67,18 +71,18 @@ def test_a_loss_ignores_its_neighbours_and_reaches_the_unlabelled_writer(spec):
 
 def test_the_shipped_network_is_exact_and_needs_its_stack():
     model = load_model("stack-dfs")
-    sample = [graphs.sample((9,), 0, family, 96) for family in FAMILIES] + [Graph.of(1, [])]
+    sample = [families.sample((9,), 0, family, 96) for family in FAMILIES] + [Graph.of(1, [])]
     for graph in sample:
         last = inference.search(model, graph)
         assert DFS.check(graph, last.answer)
-        assert (last.over, last.steps) == (True, 3 * graph.n)
+        assert (last.halted, last.steps) == (True, 3 * graph.n)
     model.zero_stack = True
     assert not any(DFS.check(graph, inference.search(model, graph).answer) for graph in sample[2:5])
 
 
 def test_inference_memory_is_linear_in_nodes_and_edges():
     def memory(n):
-        padded = inference.in_bucket(graphs.sample((0,), 0, "path", n))
+        padded = inference.in_bucket(families.sample((0,), 0, "path", n))
         usage = inference.run.lower(load_model("stack-dfs"), padded, 1).compile().memory_analysis()
         return usage.temp_size_in_bytes + usage.output_size_in_bytes
 
@@ -96,3 +100,30 @@ def test_the_same_network_learns_topological_sort(adrnn):
     outcome = adrnn("train", "--config=toposort_exact", *(f"--config.{s}" for s in settings))
     accuracy = float(outcome.out.splitlines()[1].split("%")[0].split()[-1])
     assert accuracy >= 80
+
+
+@pytest.mark.parametrize("spec", ["dfs_exact", "dfs_stack"])
+def test_each_network_learns_depth_first_search_of_small_graphs(fit, spec):
+    settings = {"train.steps": "300", "train.sizes": "4", "test.sizes": "4", "test.examples": "30"}
+    task = checked_task(load_config(spec, [*settings.items(), ("test.families", "paper")]))
+    untrained, trained = (
+        np.mean([r["correct"] for r in task.score(model, task.test_sets()["paper, n = 4"], None)])
+        for model in fit(task)
+    )
+    assert untrained < 0.3
+    assert trained > 0.8
+
+
+def test_a_search_says_why_it_stopped():
+    model, graph = load_model("stack-dfs"), Graph.of(3, [(0, 1)])
+
+    def reason(cap):
+        return inference.stop_record(inference.search(model, graph, cap))["reason"]
+
+    assert (reason(None), reason(2)) == ("halted", "cap")
+    model.control.bias[...] = jnp.array([0, 0, 1e6, -1e6])  # always push, never halt
+    assert reason(100) == "overflow"
+    model.writer.bias[...] *= np.nan
+    assert reason(100) == "nan"
+    with pytest.raises(ValueError, match="at least 1"):
+        reason(np.int32(0))

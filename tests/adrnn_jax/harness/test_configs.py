@@ -6,10 +6,11 @@ import pytest
 from flax import nnx
 
 from adrnn_jax.harness import devices
-from adrnn_jax.harness.config import CONFIGS, checked_task, flatten, load_config
-from adrnn_jax.harness.optimizers import make_optimizer
-from adrnn_jax.harness.saved_model import open_model
-from adrnn_jax.harness.update import make_update
+from adrnn_jax.harness.config.loading import CONFIGS, load_config
+from adrnn_jax.harness.config.optimizers import make_optimizer
+from adrnn_jax.harness.config.schema import checked_task, flatten
+from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.harness.train.update import make_update
 
 VISION = sorted(path.stem for task in ("pf", "mazes") for path in CONFIGS.glob(f"*_{task}.py"))
 

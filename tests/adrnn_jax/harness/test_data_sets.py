@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from adrnn_jax.harness import feed
-from adrnn_jax.harness.config import checked_task, load_config
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.train import feed
 
 pytest.importorskip("tensorflow_datasets")
 

@@ -2,8 +2,9 @@ import json
 import shutil
 from pathlib import Path
 
-from adrnn_jax.harness.config import checked_task, load_config
-from adrnn_jax.harness.runs import Group, cell, paper_table
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.report.runs import Group, mean_and_error, paper_table
 
 
 def test_seeds_are_grouped_and_a_users_text_stays_text(adrnn, tmp_path):
@@ -32,12 +33,12 @@ def test_seeds_are_grouped_and_a_users_text_stays_text(adrnn, tmp_path):
 
 
 def test_only_columns_with_a_published_figure_are_shown(monkeypatch):
-    monkeypatch.setattr("adrnn_jax.harness.runs.column", lambda *_: [0.5])
+    monkeypatch.setattr("adrnn_jax.harness.report.runs.column", lambda *_: [0.5])
     head, ours, *_ = paper_table([Group("ours", checked_task(load_config("dfs_stack", [])), [])])
     shown = {name: text for name, text in zip(head, ours, strict=True) if "published" in name}
     assert shown == {"published: nodes, n = 32": "89.1", "published: nodes, n = 96": "73"}
 
 
 def test_a_cell_is_the_mean_and_its_standard_error():
-    assert cell([0.1, 0.2, 0.6], percent=True) == "30.0 ± 15.3"
-    assert cell([400, 400], percent=False) == "400"
+    assert mean_and_error([0.1, 0.2, 0.6], percent=True) == "30.0 ± 15.3"
+    assert mean_and_error([400, 400], percent=False) == "400"

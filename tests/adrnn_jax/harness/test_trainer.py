@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adrnn_jax.harness import checkpoints
-from adrnn_jax.harness.logs import read_metrics
+from adrnn_jax.harness.store import checkpoints
+from adrnn_jax.harness.store.logs import read_metrics
 
 OFTEN = "--config.run.save_every=0"
 
@@ -198,7 +198,7 @@ def test_every_layout_gives_the_same_run_and_resumes_on_another(adrnn, launch, c
 
 
 def test_a_model_from_a_newer_format_or_a_damaged_one_is_refused(adrnn, tmp_path):
-    from adrnn_jax.harness.saved_model import SHIPPED
+    from adrnn_jax.harness.store.models import SHIPPED
 
     shutil.copytree(SHIPPED / "stack-dfs", "copy")
     (tmp_path / "copy/weights.npz").write_bytes(b"PK")

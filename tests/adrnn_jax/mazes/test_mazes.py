@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from adrnn_jax.harness.saved_model import open_model
-from adrnn_jax.mazes import files, generator, routes
+from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.mazes import generator, routes
+from adrnn_jax.mazes.formats import arrays
 from adrnn_jax.mazes.generator import STYLES, Maze
 
 
@@ -64,7 +65,7 @@ def test_both_layouts_read_alike_and_wrong_files_are_refused(adrnn, tmp_path):
     np.save("inputs.npy", inputs)
     np.save("solutions.npy", solutions.astype(float))
     for path in (tmp_path, tmp_path / "set.npz"):
-        assert_array_equal(files.read_set(path)[1].image, generator.draw(mazes[1]))
+        assert_array_equal(arrays.read_set(path)[1].image, generator.draw(mazes[1]))
         (summary,) = adrnn("evaluate", "locrnn-mazes", path, "--json").json
         assert (summary["examples"], summary["accuracy"], summary["capped"]) == (3, 2 / 3, 0)
     assert (
@@ -96,7 +97,7 @@ def test_only_a_whole_shortest_route_is_valid():
 def test_the_shipped_model_solves_larger_mazes_and_keeps_its_answer():
     task, model = open_model("locrnn-mazes")
     mazes = [generator.sample(3, i, 25, style, test=True) for i, style in enumerate([*STYLES] * 2)]
-    examples = [files.example(generator.draw(maze), generator.solution(maze)) for maze in mazes]
+    examples = [arrays.example(generator.draw(maze), generator.solution(maze)) for maze in mazes]
     records = task.score(model, examples, None)
     assert all(record["correct"] and record["halted"] for record in records)
     late = 10 * max(record["steps"] for record in records[:2])

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw, ImageOps
 
 from adrnn_jax.mazes import generator
-from adrnn_jax.mazes.reading import read_maze
+from adrnn_jax.mazes.formats import read_maze
 
 TEXT = """\
 #######
@@ -73,9 +73,9 @@ def test_a_maze_reads_the_same_however_it_is_saved(name, tmp_path):
     for index, size in [*enumerate([7, 9, 15, 25] * 3), (58, 25)]:
         maze = generator.sample(1, index, size, test=True)
         SAVED[name](maze).save(tmp_path / name)
-        sheet = read_maze(tmp_path / name)
-        assert_array_equal(sheet.maze.grid, maze.grid, f"maze {index}")
-        assert (sheet.maze.start, sheet.maze.end, sheet.origin) == (maze.start, maze.end, 1)
+        drawing = read_maze(tmp_path / name)
+        assert_array_equal(drawing.maze.grid, maze.grid, f"maze {index}")
+        assert (drawing.maze.start, drawing.maze.end, drawing.origin) == (maze.start, maze.end, 1)
 
 
 @pytest.mark.parametrize("size, style", [(3, "original"), (5, "original"), (9, "burrow")])

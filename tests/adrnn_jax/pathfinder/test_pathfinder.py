@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from scipy import ndimage
 
-from adrnn_jax.pathfinder import files, generator, pictures
+from adrnn_jax.pathfinder import files, generator, pictures, tracing
 
 
 def picture(index, length=14):
@@ -94,12 +94,12 @@ def test_solve_gives_a_verdict_and_an_animation(adrnn, tmp_path):
 
 
 def test_the_shipped_model_is_right_and_thinks_longer_on_longer_paths():
-    from adrnn_jax.harness.saved_model import open_model
+    from adrnn_jax.harness.store.models import open_model
 
     task, model = open_model("locrnn-pathfinder")
     steps = []
     for length in (9, 24):
-        logits, taken, halted = zip(
+        logits, taken, halted, _ = zip(
             *task.answer(model, [picture(i, length)[..., None] for i in range(30)], None),
             strict=True,
         )
@@ -107,3 +107,19 @@ def test_the_shipped_model_is_right_and_thinks_longer_on_longer_paths():
         assert all(halted)
         steps.append(np.mean(taken))
     assert steps[1] > 1.5 * steps[0]
+
+
+def test_tracing_is_over_once_every_marked_paddle_is_lit_or_due():
+    centres = np.float32([[[3.5, 3.5], [3.5, 11.5], [11.5, 3.5], [0, 0]]])
+    order = np.float32([[1, 2, tracing.NEVER, tracing.ABSENT]])
+
+    def grade(second, stray, reach):
+        error, over = tracing.grade(
+            np.float32([[[20, second], [stray, 0]]]), 8, centres, order, reach
+        )
+        return round(error.item()), over.item()
+
+    assert grade(-20, -20, reach=1) == (0, False)
+    assert grade(20, -20, reach=1) == (0, True)
+    assert grade(-20, -20, reach=2) == (20, True)
+    assert grade(20, 20, reach=2) == (20, True)

@@ -1,0 +1,27 @@
+"""The small network from which a learned rule reads its scores."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+
+from adrnn_jax.halting.rules.base import Features, Outputs, Ready, Scalar, Scores
+
+
+class HaltingHead(nnx.Module):
+    """Equation 8 as the authors' program has it: 1×1 convolution, global max, dense. A logit."""
+
+    def __init__(self, in_features: int, features: int, bias: float, rngs: nnx.Rngs) -> None:
+        self.conv = nnx.Linear(in_features, features, rngs=rngs)
+        # Negative weights start it as a veto, "halt unless some position objects", which holds at
+        # any picture size.
+        weights, start = map(nnx.initializers.constant, (-1 / features, bias))
+        self.dense = nnx.Linear(features, 1, kernel_init=weights, bias_init=start, rngs=rngs)
+
+    def __call__(self, x: Features) -> Scores:
+        pooled = self.conv(x).max(axis=tuple(range(1, x.ndim - 1)))
+        return self.dense(pooled)[:, 0]
+
+    def loss(self, outputs: Outputs, ready: Ready, haste_weight: float) -> Scalar:
+        """Cross-entropy against `ready`, in which a step that is not weighs `haste_weight`."""
+        logits = jax.vmap(self)(outputs)
+        return jnp.where(ready, nnx.softplus(-logits), haste_weight * nnx.softplus(logits)).mean()

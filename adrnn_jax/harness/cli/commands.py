@@ -1,0 +1,107 @@
+"""What each command of `adrnn` does. Each returns its exit status.
+
+Orbax, matplotlib and TFDS are slow to import, so only the commands that use them load them.
+"""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+
+from adrnn_jax.harness import devices, evaluation, hosts
+from adrnn_jax.harness.cli import solving
+from adrnn_jax.harness.config.loading import load_config, run_file, split_spec
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.store.files import write_whole
+from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.harness.task import extra
+from adrnn_jax.harness.train import feed
+
+
+def train(arguments: Namespace) -> int:
+    if arguments.print_config:
+        task = checked_task(load_config(arguments.config, arguments.overrides))
+        print(json.dumps(task.config.to_dict(), indent=2))
+        return 0
+    from adrnn_jax.harness.train.trainer import train_and_evaluate
+
+    hosts.join(arguments.coordinator, arguments.processes, arguments.process, arguments.cluster)
+    config = load_config(arguments.config, arguments.overrides)
+    path, preset = split_spec(arguments.config)
+    workdir = arguments.workdir or Path("runs", f"{path.stem}-{preset}" if preset else path.stem)
+    devices.split_cpu(config.train.batch_size // config.run.accumulate)
+    results = train_and_evaluate(config, workdir)
+    if hosts.leads():
+        print(evaluation.table(results["tests"]))
+        print(f"The model, its results and report.html are in {workdir}.")
+    return 0
+
+
+def evaluate(arguments: Namespace) -> int:
+    devices.split_cpu(8)
+    task, model = open_model(arguments.model)
+    examples = feed.open_data(task, arguments.data, "test")
+    records = evaluation.score(task, model, examples, arguments.max_steps)
+    if not records:
+        raise UsageError(f"{arguments.data}: no example is readable; see the warnings above")
+    summary = evaluation.summarise(records)
+    if skipped := len(examples) - len(records):
+        summary["skipped"] = skipped
+    print(
+        json.dumps(summary) if arguments.json else evaluation.table({arguments.data.name: summary})
+    )
+    return 0
+
+
+def solve(arguments: Namespace) -> int:
+    options = {"max_steps": arguments.max_steps, "undirected": arguments.undirected}
+    task, model = open_model(arguments.model)
+    return solving.solve_files(
+        task, model, arguments.files, arguments.out, as_json=arguments.json, **options
+    )
+
+
+def report(arguments: Namespace) -> int:
+    from adrnn_jax.harness.report.page import write
+
+    if arguments.out.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"{arguments.out}: a report is a web page; end --out with .html")
+    with user_input():
+        write(arguments.workdirs, arguments.out)
+    print(arguments.out)
+    return 0
+
+
+def generate(arguments: Namespace) -> int:
+    from adrnn_jax.harness.store import data_sets
+
+    print(data_sets.generate(arguments.name, arguments.out, arguments.examples, arguments.original))
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    if arguments.file.exists():
+        raise UsageError(f"{arguments.file}: already exists; remove it, or choose another name")
+    task, model = open_model(arguments.model)
+    program, shapes = extra(task, "program")(model)
+    exported = jax.export.export(jax.jit(program), platforms=("cpu", "cuda", "tpu"))(*shapes)
+    with user_input(arguments.file):
+        write_whole(arguments.file, bytes(exported.serialize()))
+    print(arguments.file)
+    return 0
+
+
+COMMANDS: dict[str, Callable[[Namespace], int]] = {
+    command.__name__: command for command in (train, evaluate, solve, report, generate, export)
+}
+
+
+def run(arguments: Namespace) -> int:
+    devices.keep_freed_memory()
+    devices.cache_programs()
+    for path in arguments.load or ():
+        run_file(path)
+    return COMMANDS[arguments.command](arguments)

@@ -1,0 +1,98 @@
+"""The commands and their flags."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from adrnn_jax.harness.errors import UsageError
+
+MODEL = "a shipped model's name, a workdir or a model folder"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 2**31 - 1")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="adrnn", description="Networks that decide how long to think.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+
+    train = command("train", "Train a model, or resume, and test it.")
+    train.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.steps=100."
+    train.add_argument("--config", required=True, metavar="NAME[:PRESET]", help="a name or a path")
+    train.add_argument("--workdir", type=Path, help="default: runs/NAME[-PRESET]")
+    train.add_argument(
+        "--print-config", action="store_true", help="print the resolved config as JSON, and exit"
+    )
+    hosts = train.add_argument_group("several processes")
+    hosts.add_argument("--cluster", action="store_true", help="detect Slurm or a Cloud TPU pod")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
+    hosts.add_argument("--processes", type=_count, metavar="N", help="how many there are")
+    hosts.add_argument("--process", type=int, metavar="I", help="which this one is")
+
+    evaluate = command("evaluate", "Score a model on a data set.")
+    solve = command("solve", "Answer your own mazes, pictures or graphs, and draw the search.")
+    export = command("export", "Write a model's inference as a jax.export artifact.")
+    for reader in (evaluate, solve, export):
+        reader.add_argument("model", metavar="MODEL", help=MODEL)
+    evaluate.add_argument("data", metavar="DATA", type=Path, help="a folder, .npz or .jsonl")
+    solve.add_argument("files", metavar="FILE", type=Path, nargs="+")
+    solve.add_argument(
+        "--out", type=Path, default=Path("solved"), metavar="DIR", help="default: solved"
+    )
+    solve.add_argument("--undirected", action="store_true", help="follow a graph's edges both ways")
+    export.add_argument("file", metavar="FILE", type=Path)
+    for thinker in (evaluate, solve):
+        thinker.add_argument(
+            "--max-steps", type=_count, metavar="N", help="default: the model's cap"
+        )
+        thinker.add_argument("--json", action="store_true", help="print JSON and nothing else")
+
+    report = command("report", "Compare finished runs on one web page.")
+    report.add_argument("workdirs", metavar="WORKDIR", type=Path, nargs="+")
+    report.add_argument("--out", type=Path, default=Path("report.html"), metavar="FILE")
+    for reader in (evaluate, solve, export, report):
+        reader.add_argument(
+            "--load",
+            type=Path,
+            action="append",
+            metavar="CONFIG",
+            help="run a file that adds your cell, rule, objective or task",
+        )
+
+    generate = command(
+        "generate", "Write a data set, for TensorFlow Datasets or in the original layout."
+    )
+    generate.add_argument("name", metavar="SET/DIFFICULTY", help="such as pathfinder/length_14")
+    generate.add_argument(
+        "--out", type=Path, default=Path("data"), metavar="DIR", help="default: data"
+    )
+    generate.add_argument(
+        "--examples", type=_count, metavar="N", help="only the first N of each split"
+    )
+    generate.add_argument(
+        "--original", choices=["train", "test"], help="this split, without TFDS's layout"
+    )
+    return parser
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    rest, overrides, words = [], [], iter(argv)
+    for word in words:
+        if word.startswith("--config.") and argv[0] == "train":
+            key, equals, value = word.removeprefix("--config.").partition("=")
+            overrides.append((key, value if equals else next(words, "")))
+        else:
+            rest.append(word)
+    return _parser().parse_args(rest, argparse.Namespace(overrides=overrides, load=None))

@@ -1,0 +1,59 @@
+"""`adrnn solve`: answer each file, and keep the pictures clear of the inputs."""
+
+import itertools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from adrnn_jax.harness.errors import UsageError, complain, user_input
+from adrnn_jax.harness.store.files import write_whole
+from adrnn_jax.harness.task import Task, extra
+
+MOST_SHOWN = 12  # entries of a route or a forest in a line for people
+
+
+def _free_name(out: Path, stem: str, suffix: str, taken: set[Path]) -> Path:
+    """A path that is neither an input nor another output of this command, in any letter case."""
+    names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
+    paths = (out / f"{name}.{suffix}" for name in names)
+    path = next(path for path in paths if _identity(path) not in taken)
+    taken.add(_identity(path))
+    return path
+
+
+def _identity(path: Path) -> Path:
+    return Path(str(path.resolve()).casefold())
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list | dict) and len(value) > MOST_SHOWN:
+        return f"({len(value)} entries; --json prints them)"
+    return f"{value:.3f}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def solve_files(
+    task: Task, model: Any, files: Sequence[Path], out: Path, *, as_json: bool, **options: Any
+) -> int:
+    """Returns the exit status. A bad file does not stop the others."""
+    solve, taken, status = extra(task, "solve"), set(map(_identity, files)), 0
+    for file in files:
+        try:
+            with user_input(file):
+                solutions = solve(model, file, **options)
+            for answer, pictures in solutions:
+                paths = [_free_name(out, file.stem, suffix, taken) for suffix in pictures]
+                with user_input(out):
+                    out.mkdir(parents=True, exist_ok=True)
+                    for path, content in zip(paths, pictures.values(), strict=True):
+                        write_whole(path, content)
+                if as_json:
+                    print(json.dumps({"file": str(file)} | answer), flush=True)
+                else:
+                    fields = ", ".join(f"{key} {_brief(value)}" for key, value in answer.items())
+                    print(
+                        f"{file}: {fields}", *(f"  {path}" for path in paths), sep="\n", flush=True
+                    )
+        except UsageError as error:
+            status = complain(error)
+    return status

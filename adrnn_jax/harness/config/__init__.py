@@ -1,0 +1,1 @@
+"""Configs: the schema of their keys, and how a file and the flags become one."""

@@ -1,0 +1,47 @@
+"""The config keys of every task: (type, default, limits, meaning)."""
+
+from adrnn_jax.harness.config.optimizers import OPTIMIZERS, SCHEDULES
+from adrnn_jax.harness.task import TASKS
+from adrnn_jax.presets import Keys
+
+SEED = f"at least 0, under {2**32}"
+
+# fmt: off
+KEYS: Keys = {
+    "task": (str, "", TASKS,
+        "What is learned."),
+    "seed": (int, 0, SEED,
+        "Seeds the first weights and every batch."),
+
+    "train.steps": (int, 1000, "at least 1",
+        "How many updates to make."),
+    "train.batch_size": (int, 8, "at least 1",
+        "Examples in an update, over all devices."),
+    "train.data": (str, "", None,
+        "A data set to train on, in place of the generator."),
+    "train.init_from": (str, "", None,
+        "A model whose weights to start from."),
+
+    "optimizer.name": (str, "adamw", OPTIMIZERS,
+        "The optimiser."),
+    "optimizer.learning_rate": (float, 1e-3, "above 0",
+        "The peak learning rate."),
+    "optimizer.schedule": (str, "constant", SCHEDULES,
+        "`linear` rises over the first 2% of the run, and then falls to zero."),
+    "optimizer.weight_decay": (float, 0.0, "at least 0",
+        "Decoupled weight decay."),
+    "optimizer.clip_norm": (float, 0.0, "at least 0",
+        "The largest norm of a gradient, or 0 for no clipping."),
+
+    "test.seed": (int, 0, SEED,
+        "Seeds the test sets."),
+
+    # None of these changes what is learned, so a resumed run may alter them.
+    "run.log_every": (int, 50, "at least 1",
+        "Updates between logged lines."),
+    "run.save_every": (float, 60.0, "at least 0",
+        "Seconds between checkpoints."),
+    "run.accumulate": (int, 1, "at least 1",
+        "Parts that each device splits its share of a batch into, to save memory."),
+}
+# fmt: on

@@ -1,0 +1,113 @@
+"""A self-contained HTML page for one run or many. Runs that differ only in seed are one group."""
+
+import base64
+import html
+import io
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from adrnn_jax.harness.config.schema import flatten
+from adrnn_jax.harness.report import plots
+from adrnn_jax.harness.report.runs import Group, group_runs, mean_and_error, paper_table, read_run
+from adrnn_jax.harness.store.files import write_whole
+from adrnn_jax.harness.store.models import open_model
+
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0 }
+th, td { padding: .2rem .7rem; border-bottom: 1px solid #ccc; text-align: right }
+th:first-child, td:first-child { text-align: left }
+div { overflow-x: auto }
+img { max-width: 100% }
+figure { display: inline-block; margin: 0 .4rem .6rem 0; text-align: center; vertical-align: top }
+figure img { height: 10.6rem }
+"""
+
+
+def _tag(name: str, text: object) -> str:
+    return f"<{name}>{html.escape(str(text))}</{name}>"
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = ["".join(_tag("th", text) for text in head)]
+    lines += ["".join(_tag("td", text) for text in row) for row in rows]
+    return "<div><table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
+
+
+def _image(pixels: np.ndarray, description: str) -> str:
+    packed, zoom = io.BytesIO(), max(1, 340 // len(pixels))  # or a browser blurs a small maze
+    pixels = pixels.repeat(zoom, 0).repeat(zoom, 1)
+    Image.fromarray(pixels).convert("RGB").quantize().save(packed, "PNG")
+    data = base64.b64encode(packed.getvalue()).decode()
+    return f'<img alt="{html.escape(description)}" src="data:image/png;base64,{data}">'
+
+
+def _tests(group: Group) -> str:
+    keys = list(next(iter(group.tests.values()))[0])
+    rows = (
+        [name, *(mean_and_error([s[key] for s in seeds], key.endswith("accuracy")) for key in keys)]
+        for name, seeds in group.tests.items()
+    )
+    units = [key.replace("_", " ") + " (%)" * key.endswith("accuracy") for key in keys]
+    return _table(["test set", *units], rows)
+
+
+def _films(group: Group) -> Iterator[str]:
+    """The first run at work, on the first test example that it gets right, and the first wrong."""
+    run = group.runs[0]
+    task: Any
+    task, model = open_model(run.workdir)
+    if not hasattr(task, "film"):
+        return
+    sets, studies = task.test_sets(), run.results["studies"]
+    for right, word in [(True, "right"), (False, "wrong")]:
+        name = next((n for n in studies if n in sets and right in studies[n]["correct"]), None)
+        if name is None:
+            yield _tag("p", f"No recorded test example is {word}.")
+            continue
+        yield _tag("h4", f"Step by step on a {word} answer ({name})")
+        for caption, pixels in task.film(model, sets[name][studies[name]["correct"].index(right)]):
+            yield f"<figure>{_image(pixels, caption)}{_tag('figcaption', caption)}</figure>"
+
+
+def _group_section(group: Group) -> Iterator[str]:
+    results = group.runs[0].results
+    seeds = ", ".join(str(run.config.seed) for run in group.runs)
+    yield _tag("h3", group.label)
+    yield _tag(
+        "p",
+        f"Seeds {seeds}; {results['parameters']:,} parameters; {results['steps']:,} training steps "
+        f"in {results['seconds']:,.0f} s on {results['devices']}.",
+    )
+    yield _tests(group)
+    yield from _films(group)
+    settings = flatten(group.runs[0].config.to_dict())
+    rows = ([key, json.dumps(value)] for key, value in settings.items())
+    yield f"<details><summary>Config</summary>{_table(['key', 'value'], rows)}</details>"
+
+
+def _task_section(groups: list[Group]) -> Iterator[str]:
+    yield _tag("h2", groups[0].runs[0].config.task)
+    if table := paper_table(groups):
+        yield _tag("p", "Per cent right: ours as mean ± standard error, beside the published.")
+        yield _table(table[0], table[1:])
+    for title, pixels in plots.draw_all(groups):
+        yield _tag("h3", title) + _image(pixels, title)
+    for group in groups:
+        yield from _group_section(group)
+
+
+def write(workdirs: Sequence[Path], out: Path) -> None:
+    groups = group_runs(
+        [read_run(workdir) for workdir in dict.fromkeys(w.resolve() for w in workdirs)]
+    )
+    by_task = itertools.groupby(groups, lambda group: group.runs[0].config.task)
+    body = "\n".join(part for _, alike in by_task for part in _task_section(list(alike)))
+    head = f'<meta charset="utf-8"><title>adrnn report</title><style>{STYLE}</style>'
+    write_whole(out, f'<!doctype html><html lang="en">{head}<h1>adrnn report</h1>\n{body}'.encode())

@@ -1,0 +1,114 @@
+"""Finished runs, grouped by config, and the papers' tables with their figures beside ours."""
+
+import json
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+
+from adrnn_jax.harness.config.schema import flatten, resolve
+from adrnn_jax.harness.errors import UsageError
+from adrnn_jax.harness.store.files import read_json
+from adrnn_jax.harness.store.logs import read_metrics
+from adrnn_jax.harness.task import make_task
+
+MISSING = "–"
+
+
+class Run(NamedTuple):
+    workdir: Path
+    config: ConfigDict
+    results: dict[str, Any]
+    metrics: list[dict[str, float]]
+
+
+class Group(NamedTuple):
+    label: str
+    task: Any
+    runs: list[Run]
+
+    @property
+    def tests(self) -> dict[str, list[dict[str, float]]]:
+        """Each test set's summaries, one a seed."""
+        names = self.runs[0].results["tests"]
+        return {name: [run.results["tests"][name] for run in self.runs] for name in names}
+
+
+def read_run(workdir: Path) -> Run:
+    if not (workdir / "results.json").is_file():
+        raise UsageError(f"{workdir}: has no results.json; name a workdir whose run has finished")
+    config = resolve(read_json(workdir / "config.json", "config")["config"])
+    results = read_json(workdir / "results.json", "studies")
+    if results["steps"] != config.train.steps:
+        raise UsageError(f"{workdir}: its results are from before it went on; finish the run")
+    return Run(workdir, config, results, read_metrics(workdir))
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    leaves = flatten(run.config.to_dict())
+    return {key: x for key, x in leaves.items() if key != "seed" and not key.startswith("run.")}
+
+
+def _label(task: Any) -> str:
+    return getattr(task, "label", task.config.task)
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    """In order of task. Groups of one name are told apart by the keys in which they differ."""
+    alike = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.config.task):
+        alike[json.dumps([_settings(run), list(run.results["tests"])], sort_keys=True)].append(run)
+    tasks = [make_task(seeds[0].config) for seeds in alike.values()]
+    names = [(task.config.task, _label(task)) for task in tasks]
+    settings = [_settings(seeds[0]) for seeds in alike.values()]
+    groups = []
+    for task, name, own, seeds in zip(tasks, names, settings, alike.values(), strict=True):
+        rivals = [other for other, called in zip(settings, names, strict=True) if called == name]
+        keys = [key for key in own if any(other.get(key) != own[key] for other in rivals)]
+        detail = ", ".join(f"{key}={own[key]}" for key in keys)
+        detail = detail if len(detail) <= 60 else seeds[0].workdir.name
+        groups.append(Group(name[1] + f" ({detail})" * bool(keys), task, seeds))
+    return groups
+
+
+def mean_and_error(values: Sequence[float], percent: bool) -> str:
+    """The mean, and with several seeds its standard error."""
+    values = [100 * value if percent else value for value in values]
+    if len(set(values)) == 1 and isinstance(values[0], int):
+        return str(values[0])
+    error = f" ± {statistics.stdev(values) / len(values) ** 0.5:.1f}" if len(values) > 1 else ""
+    return f"{statistics.fmean(values):.1f}{error}"
+
+
+def column(group: Group, metric: str, names: Sequence[str]) -> list[float]:
+    """For each seed, the metric's mean over these test sets. Empty if one was not run."""
+    if not all(name in group.tests for name in names):
+        return []
+    return [statistics.fmean(run.results["tests"][n][metric] for n in names) for run in group.runs]
+
+
+def paper_table(groups: Sequence[Group]) -> list[list[str]]:
+    """A heading, a row for each group, and a row for each published model that was not run."""
+    task = groups[0].task
+    if not hasattr(task, "columns"):
+        return []
+    figures = {
+        label: {name: f"{x:g}" for name, x in zip(task.columns, row, strict=True) if x is not None}
+        for label, row in task.published.items()
+    }
+    known = [name for name in task.columns if any(name in row for row in figures.values())]
+
+    def published(label: str) -> list[str]:
+        return [figures.get(label, {}).get(name, MISSING) for name in known]
+
+    rows = [["model", "seeds", *task.columns, *(f"published: {name}" for name in known)]]
+    for group in groups:
+        ours = [column(group, *source) for source in task.columns.values()]
+        cells = [mean_and_error(values, percent=True) if values else MISSING for values in ours]
+        rows.append([group.label, str(len(group.runs)), *cells, *published(_label(group.task))])
+    absent = [label for label in task.published if all(_label(g.task) != label for g in groups)]
+    not_run = ["0", *[MISSING] * len(task.columns)]
+    return rows + [[label, *not_run, *published(label)] for label in absent]

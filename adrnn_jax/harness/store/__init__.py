@@ -1,0 +1,1 @@
+"""What outlives a command: workdirs, checkpoints, models, logs and data sets."""

@@ -1,0 +1,49 @@
+"""Training metrics, to `metrics.jsonl` and TensorBoard."""
+
+import itertools
+import json
+import time
+from pathlib import Path
+
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.record_writer import RecordWriter
+from tensorboardX.summary import scalar
+
+from adrnn_jax.harness.errors import user_input
+from adrnn_jax.harness.store.files import write_whole
+
+
+def read_metrics(workdir: Path) -> list[dict[str, float]]:
+    """The whole lines of `metrics.jsonl`. A killed run may have left half of one at the end."""
+    path = workdir / "metrics.jsonl"
+    with user_input(path):
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        return [json.loads(line) for line in lines if line.strip()]
+
+
+class Logs:
+    """Written without a thread, so that a full disk is an error where the trainer can see it."""
+
+    def __init__(self, workdir: Path) -> None:
+        self.workdir = workdir
+
+    def rewind(self, step: int) -> None:
+        """Carry on after `step`, forgetting what an earlier run logged past its checkpoint."""
+        kept = itertools.takewhile(lambda line: line["step"] <= step, read_metrics(self.workdir))
+        text = "".join(json.dumps(line) + "\n" for line in kept)
+        write_whole(self.workdir / "metrics.jsonl", text.encode())
+        self.events = RecordWriter(
+            str(self.workdir.resolve() / f"events.out.tfevents.{time.time_ns()}")
+        )
+        self._event(0, file_version="brain.Event:2")
+        self._event(step + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def _event(self, step: int, **content: object) -> None:
+        self.events.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+        self.events.flush()
+
+    def write(self, step: int, metrics: dict[str, float]) -> None:
+        with (self.workdir / "metrics.jsonl").open("a") as file:
+            file.write(json.dumps({"step": step} | metrics) + "\n")
+        for name, value in metrics.items():
+            self._event(step, summary=scalar(name, value))

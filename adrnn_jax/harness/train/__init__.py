@@ -1,0 +1,1 @@
+"""The one trainer: its batches, its compiled update, and the tests that end a run."""

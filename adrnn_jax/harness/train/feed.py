@@ -1,0 +1,79 @@
+"""Batches for the trainer: from the task's generator, or streamed from `train.data`."""
+
+import collections
+import functools
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.task import Task, extra
+from adrnn_jax.lazy import Lazy
+
+log = logging.getLogger("adrnn")
+MOST_SKIPS = 100  # unreadable examples in a row
+
+
+def open_data(task: Task, path: Path, split: str) -> Sequence:
+    """The examples in a file or folder, or in this split of a prepared TFDS set."""
+    if not path.exists():
+        raise UsageError(f"{path}: no such file or folder; check the path")
+    with user_input(path):
+        if not (path / "dataset_info.json").exists():
+            return extra(task, "read")(path)
+        from adrnn_jax.harness.store.data_sets import open_prepared  # TFDS loads slowly
+
+        records, decode = open_prepared(task, path, split)
+        return Lazy(len(records), lambda i: decode(records[i]))
+
+
+@functools.lru_cache(4)
+def _shuffle(seed: int, epoch: int, size: int) -> tuple[int, int]:
+    """The stride and offset of an order that visits each example once, and takes no memory."""
+    rng = np.random.default_rng([seed, epoch])
+    while math.gcd(stride := int(rng.integers(1, size + 1)), size) != 1:
+        pass
+    return stride, int(rng.integers(size))
+
+
+def _draw(source: Sequence, seed: int, first: int, row: int) -> Any:
+    epoch, place = divmod(first + row, len(source))
+    stride, offset = _shuffle(seed, epoch, len(source))
+    for skips in range(min(MOST_SKIPS, len(source))):
+        try:
+            return source[(stride * place + offset + skips) % len(source)]
+        except ValueError as error:
+            log.warning("skipped %s", error)
+    raise UsageError("train.data: its examples are not readable; see the warnings above")
+
+
+def batch_maker(task: Task, rows: range) -> Callable[[int], Any]:
+    """step -> these rows of its batch. Bad data is refused here, before a run has begun."""
+    config, size = task.config, task.config.train.batch_size
+    if not config.train.data:
+        return lambda step: task.batch(step, rows, None)
+    source = open_data(task, Path(config.train.data), "train")
+
+    def make(step: int) -> Any:
+        examples = Lazy(size, functools.partial(_draw, source, config.seed, step * size))
+        with user_input(config.train.data):
+            return task.batch(step, rows, examples)
+
+    make(0)
+    return make
+
+
+def prefetched(make: Callable[[int], Any], steps: range, ahead: int = 3) -> Iterator[Any]:
+    """`map(make, steps)`, made on a thread while the devices work."""
+    with ThreadPoolExecutor(1) as pool:
+        pending: collections.deque = collections.deque()
+        for step in steps:
+            pending.append(pool.submit(make, step))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

@@ -1,0 +1,1 @@
+"""Convolutions and norms, of which the cells are made."""

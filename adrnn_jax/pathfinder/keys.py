@@ -1,0 +1,27 @@
+"""PathFinder's config keys: (type, default, limits, meaning)."""
+
+from adrnn_jax.pathfinder.network import STEMS
+from adrnn_jax.presets import Keys
+
+# fmt: off
+KEYS: Keys = {
+    "stem.name": (str, "conv", STEMS,
+        "A learned stem, or the authors' fixed Gabor filters, which read one of `stem.layers`."),
+    "readout.features": (int, 8, "at least 1",
+        "Channels that the readout pools."),
+    "halting.max_steps": (int, 100, "at least 1",
+        "The cap in testing."),
+    "objective.tracing_weight": (float, 0.3, "at least 0",
+        "For `stepwise` and `equilibrium`: the weight of the tracing loss."),
+    "objective.tracing_pace": (float, 0.7, "at least 0",
+        "Paddles a step that the tracing loss asks for."),
+    "train.curriculum.N.canvas": (int, 300, "at least 72",
+        "The side of the stage's pictures, in pixels."),
+    "train.curriculum.N.lengths": (list[int], (9,), "at least 2",
+        "Its path lengths, in paddles, each at most an eighth of the canvas."),
+    "test.canvas": (int, 300, "at least 72",
+        "The side of the test pictures."),
+    "test.lengths": (list[int], (9, 14, 18, 21, 24), "at least 2",
+        "The path length of each test set."),
+}
+# fmt: on

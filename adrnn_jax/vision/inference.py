@@ -1,0 +1,79 @@
+"""Run a network on pictures: until each halts, or for chosen numbers of steps."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from adrnn_jax.halting.loops import check_cap
+from adrnn_jax.halting.step import Cap, Reason
+from adrnn_jax.halting.stream import Answers, stream
+from adrnn_jax.vision.network import Images, Network
+
+# Examples handed to the device at once, and pixels in one step. A CPU is fastest when a step fits
+# its cache, and an accelerator when it is full.
+ON_CPU, ON_ACCELERATOR = (32, 2**12), (128, 2**24)
+
+
+@jax.jit(static_argnames="slots")
+def _answer(model: Network, images: Images, count: Cap, max_steps: Cap, slots: int) -> Answers:
+    return stream(
+        lambda rows: model.layer.begin(model.encode(rows)),
+        model.layer.step,
+        lambda mix: model.decode(mix.astype(model.dtype)),
+        images,
+        count,
+        slots=slots,
+        max_steps=max_steps,
+        epsilon=model.layer.epsilon,
+    )
+
+
+def answer_each(
+    model: Network, images: Sequence[np.ndarray], cap: Callable[[np.ndarray], int]
+) -> Iterator[Answers]:
+    """The answer for each image in turn, paying for no idle step. `cap` goes by its size."""
+    size, pixels = ON_CPU if jax.default_backend() == "cpu" else ON_ACCELERATOR
+    for _, alike in itertools.groupby(images, np.shape):
+        while queue := list(itertools.islice(alike, size)):
+            padded = np.zeros((size, *queue[0].shape), np.uint8)
+            padded[: len(queue)] = queue
+            slots = max(1, pixels // padded[0, ..., 0].size)
+            check_cap(max_steps := cap(queue[0]))
+            answers = jax.device_get(_answer(model, padded, len(queue), max_steps, slots))
+            yield from itertools.islice(map(Answers, *answers), len(queue))
+
+
+def stop_record(answer: Answers) -> dict[str, Any]:
+    """When and why one example stopped, as plain JSON."""
+    reason = Reason(int(answer.reason)).name.lower()
+    return {"steps": int(answer.steps), "halted": bool(answer.halted), "reason": reason}
+
+
+@jax.jit
+def after_steps(
+    model: Network, images: Images, steps: Int[np.ndarray, " counts"]
+) -> tuple[Array, Float[Array, "counts batch h w"]]:
+    """The logits and the readout's activity after each of `steps`, which rise, with no halting."""
+    cell, h0 = model.layer.cell, model.encode(images)
+    drive = cell.drive(h0)
+
+    def run(carry: tuple[Any, Array], until: Array) -> tuple[Any, tuple[Array, Array]]:
+        state, done = carry
+        state = lax.fori_loop(done, until, lambda _, state: cell(state, drive), state)
+        output = cell.output(state)
+        return (state, until), (model.decode(output), model.readout.activity(output))
+
+    return lax.scan(run, (cell.initial_state(h0), jnp.int32(0)), jnp.asarray(steps))[1]
+
+
+def activity(model: Network, image: np.ndarray, last: int, frames: int) -> dict[int, np.ndarray]:
+    """Activity from 0 to 1, by step, at up to `frames` even intervals that end at `last`."""
+    steps = np.linspace(1, last, frames).round().astype(np.int32)
+    maps = np.asarray(after_steps(model, image[None], steps)[1], np.float32)[:, 0]
+    return dict(zip(steps.tolist(), np.nan_to_num(maps), strict=True))

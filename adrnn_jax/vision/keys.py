@@ -1,0 +1,87 @@
+"""The config keys of every picture task: (type, default, limits, meaning)."""
+
+from adrnn_jax.cells import CELLS
+from adrnn_jax.halting.rules import RULES
+from adrnn_jax.presets import Keys
+from adrnn_jax.training import OBJECTIVES
+
+# fmt: off
+KEYS: Keys = {
+    "name": (str, "Unnamed", None,
+        "The model's name in tables."),
+    "dtype": (str, "float32", ("float32", "bfloat16"),
+        "What the cell computes in. Weights stay float32."),
+    "stem.layers": (list[list[int]], ((1, 3, 16),), "at least 1",
+        "The layers that come before the cell, each as (stride, kernel size, features)."),
+
+    "cell.name": (str, "locrnn", CELLS,
+        "The recurrent cell."),
+    "cell.features": (int, 16, "at least 1",
+        "Channels of the cell's state."),
+    "cell.kernel_size": (int, 3, "at least 1",
+        "The side of the cell's kernels, which is odd."),
+    "cell.norm": (str, "pixel", None,
+        "What one mean and variance are taken over: a `pixel`, a `channel` or the `image`. "
+        "The residual cells also take `none`."),
+
+    "halting.rule": (str, "act", RULES,
+        "How each example decides to stop."),
+    "halting.epsilon": (float, 0.01, "at least 0, under 1",
+        "For `act`: an example halts once its scores add up to 1 − ε."),
+    "halting.floor": (float, 0.5, "at least 0, under 1",
+        "For `act`: scores under it count as zero."),
+    "halting.head_features": (int, 2, "at least 1",
+        "For `act` and `pondernet`: channels that the halting head pools."),
+    "halting.initial_bias": (float, 0.0, None,
+        "For `act` and `pondernet`: the head's bias before training."),
+    "halting.steps": (int, 12, "at least 1",
+        "For `fixed`: the number of steps."),
+
+    "objective.name": (str, "stepwise", OBJECTIVES,
+        "How the cell and its rule are trained."),
+    "objective.ponder_weight": (float, 0.01, "at least 0",
+        "For `final`: the price of thinking, which is ACT's τ or PonderNet's β."),
+    "objective.halting_warm_up": (int, 0, "at least 0",
+        "For `final`: updates before halting starts."),
+    "objective.halting_weight": (float, 0.2, "at least 0",
+        "For `stepwise` and `equilibrium`: the weight of the rule's supervised loss."),
+    "objective.haste_weight": (float, 8.0, "at least 0",
+        "In that loss, the price of halting too soon, against that of halting too late."),
+    "objective.noise": (float, 0.0, "at least 0",
+        "For `stepwise`: the deviation of noise on the state as a window starts."),
+
+    "train.tie_turns": (bool, True, None,
+        "Whether weights are tied across quarter turns of the picture."),
+    "train.curriculum": (list[dict], (), None,
+        "The stages of training, in order. N counts them from 0."),
+    "train.curriculum.N.share": (float, 1.0, "above 0",
+        "The stage's share of `train.steps`, against the other stages' shares."),
+    "train.curriculum.N.unroll": (int, 4, "at least 1",
+        "Steps of the cell that have a gradient."),
+    "train.curriculum.N.burn_in": (int, 0, "at least 0",
+        "The most steps that run before those without one. Under `final` all have one, and "
+        "`burn_in` + `unroll` is the cap in training."),
+    "test.examples": (int, 200, "at least 1",
+        "Pictures in each test set."),
+}
+
+# Keys that exist only where another key has a certain value.
+OPTIONS: dict[tuple[str, str], Keys] = {
+    ("cell.name", "locrnn"): {
+        "cell.interneurons": (bool, True, None,
+            "Whether there is a second population, S."),
+        "cell.interneuron_kernel_size": (int, None, "at least 0",
+            "The side of the kernel into S. With None or 0, it is `cell.kernel_size`."),
+    },
+    ("cell.name", "hconvgru"): {
+        "cell.norm_steps": (int, 12, "at least 1",
+            "How many steps have norms of their own."),
+        "cell.activation": (str, "relu", ("relu", "softplus"),
+            "The cell's rectifier."),
+    },
+    ("cell.name", "resnet"): {
+        "cell.blocks": (int, 7, "at least 0",
+            "Residual blocks, of four convolutions each."),
+    },
+}
+# fmt: on

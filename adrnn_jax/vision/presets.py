@@ -1,0 +1,26 @@
+"""What the picture tasks' presets have in common."""
+
+from adrnn_jax.presets import Settings
+
+SMOKE: Settings = {
+    "cell.features": 4,
+    "halting.steps": 3,
+    "optimizer.name": "adamw",
+    "train.steps": 6,
+    "train.batch_size": 4,
+    "test.examples": 6,
+}
+PAPER: Settings = {
+    "halting.head_features": 2,
+    "halting.initial_bias": -5.0,
+    "halting.floor": 0.0,
+    "halting.steps": 12,
+    "objective.name": "final",
+    "objective.halting_warm_up": 60_000,
+    "optimizer.name": "adamw",
+    "optimizer.learning_rate": 1e-4,
+    "optimizer.schedule": "constant",
+    "optimizer.weight_decay": 0.0,
+    "optimizer.clip_norm": 0.0,
+    "train.tie_turns": False,
+}

@@ -1,0 +1,155 @@
+import inspect
+import itertools
+import json
+from pathlib import Path
+
+import jax
+import pytest
+from flax import nnx
+
+from adrnn_jax import CELLS, RULES, TASKS, HaltingRule
+from adrnn_jax.harness.config.loading import CONFIGS, load_config
+from adrnn_jax.harness.config.schema import checked_task, declared_as, flatten, schema, stage_fields
+from adrnn_jax.harness.errors import UsageError
+from adrnn_jax.vision.keys import OPTIONS
+
+
+def configured(spec, **flags):
+    return load_config(spec, list(flags.items()))
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.py")), ids=lambda path: path.stem)
+def test_our_configs_set_only_declared_keys(path):
+    settings = flatten(load_config(str(path)).to_dict())
+    names = {declared_as(name) for name in settings | dict(stage_fields(settings))}
+    assert names == schema(settings).keys()
+
+
+def test_a_cells_keys_have_the_defaults_of_its_class():
+    for (_, name), keys in OPTIONS.items():
+        parameters = inspect.signature(CELLS[name].__init__).parameters
+        for key, (_, default, *_) in keys.items():
+            assert parameters[key.removeprefix("cell.")].default == default
+
+
+def test_print_config_shows_every_layer_and_writes_nothing(adrnn, tmp_path):
+    outcome = adrnn("train", "--config=locrnn_pf:long", "--config.seed", "3", "--print-config")
+    config = json.loads(outcome.out)
+    assert (config["seed"], config["train"]["steps"], config["run"]["log_every"]) == (3, 16_000, 50)
+    assert (outcome.status, list(tmp_path.iterdir())) == (0, [])
+
+
+@pytest.mark.parametrize(
+    "key, text, expected",
+    [
+        ("train.curriculum.1.unroll", "9", [(0.7, (9,), 4, 40), (0.3, (15,), 9, 120)]),
+        ("train.curriculum[0].sizes", "5,7", [(0.7, (5, 7), 4, 40), (0.3, (15,), 4, 120)]),
+        ("train.curriculum", "{'sizes': (5,), 'unroll': 2}", [(1, (5,), 2, 0)]),
+        ("train.curriculum", '[{"burn_in": 1}, {"share": 3}]', [(1, (9,), 4, 1), (3, (9,), 4, 0)]),
+    ],
+)
+def test_the_curriculum_is_set_from_the_command_line(key, text, expected):
+    stages = configured("locrnn_mazes", **{key: text}).train.curriculum
+    assert [(s["share"], s["sizes"], s["unroll"], s["burn_in"]) for s in stages] == expected
+
+
+@pytest.mark.parametrize(
+    "key, text, expected",
+    [
+        ("train.steps", "1e3", 1000),
+        ("train.tie_turns", "false", False),
+        ("halting.floor", "0", 0.0),
+        ("name", "007", "007"),
+        ("test.sizes", "9", (9,)),
+        ("test.styles", "wilson", ("wilson",)),
+        ("test.styles", "[wilson, burrow]", ("wilson", "burrow")),
+        ("test.styles", "('wilson',)", ("wilson",)),
+        ("cell.interneuron_kernel_size", "5", 5),
+    ],
+)
+def test_a_flag_takes_the_type_of_its_key(key, text, expected):
+    assert repr(configured("locrnn_mazes", **{key: text})[key]) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    "spec, flags, words",
+    [
+        ("locrnn_pf:paper", ["train.tie_turns=True"], ["train.tie_turns", "gabor"]),
+        ("locrnn_pf", ["stem.name=gabor"], ["objective.tracing_weight", "gabor"]),
+        ("locrnn_mazes", ["cell.features=6"], ["cell.features", "multiple of 4"]),
+        ("locrnn_mazes", ["cell.interneurons=False", "cell.name=convgru"], ["cell.interneurons"]),
+        ("resnet_mazes:paper", ["cell.name=locrnn"], ["norm", "pixel"]),
+        ("locrnn_mazes", ["train.curriculum.2.unroll=3"], ["train.curriculum.2.unroll"]),
+        ("locrnn_mazes", ["train.curriculum.0.unroll=0"], ["train.curriculum.0.unroll", "least 1"]),
+        ("locrnn_mazes", ["train.curriculum={'size': 9}"], ["train.curriculum.0.size", "field"]),
+        ("locrnn_mazes", ["train.curriculum.1.sizes=8"], ["train.curriculum", "odd"]),
+        ("locrnn_mazes", ["stem.layers=1,3,16"], ["stem.layers", "lists"]),
+        ("locrnn_mazes", ["test.styles=wilsen"], ["test.styles", "wilson"]),
+        ("locrnn_mazes", ["train.tie_turns=2"], ["train.tie_turns"]),
+        ("locrnn_mazes", ["train.batch_size=0"], ["train.batch_size"]),
+        ("dfs_exact", ["model.stack=node"], ["model.stack"]),
+        ("dfs_exact", ["test.sizes=8"], ["test.examples", "test.sizes"]),
+        ("dfs_exact", ["task=mazes"], ["test.examples"]),
+    ],
+)
+def test_what_cannot_work_is_refused_in_one_line(adrnn, tmp_path, spec, flags, words):
+    adrnn("train", f"--config={spec}", *(f"--config.{flag}" for flag in flags)).refused(*words)
+    assert not list(tmp_path.iterdir())
+
+
+SWAPS = [
+    *itertools.product(["locrnn_mazes:smoke"], ["cell.name"], CELLS),
+    ("contractive_pf:smoke", "cell.name", "locrnn"),
+    ("locrnn_pf:paper", "cell.name", "convgru"),
+    ("dfs_exact:smoke", "model.name", "mpnn"),
+    ("dfs_stack:smoke", "model.name", "exact"),
+]
+
+
+@pytest.mark.parametrize("spec, key, name", SWAPS)
+def test_another_network_leaves_the_first_ones_keys_behind(spec, key, name):
+    task = checked_task(configured(spec, **{key: name}))
+    model = nnx.eval_shape(lambda: task.build(nnx.Rngs(0)))
+    assert jax.eval_shape(task.loss, model, task.batch(0, range(2), None), 0)[0].shape == ()
+
+
+def test_a_key_that_the_cell_lacks_is_refused_from_python_too():
+    config = load_config("locrnn_mazes:smoke")
+    config.cell.name = "convgru"
+    with pytest.raises(UsageError, match="interneuron"):
+        checked_task(config)
+
+
+def test_a_rule_without_a_loss_is_refused(monkeypatch):
+    class Untaught(HaltingRule):
+        def __init__(self, cell):
+            self.cell = cell
+
+        def score(self, before, after, memory):
+            return after.mean((1, 2, 3)), memory
+
+    monkeypatch.setitem(RULES, "untaught", Untaught)
+    with pytest.raises(UsageError, match="supervised_loss"):
+        checked_task(configured("locrnn_mazes:smoke", **{"halting.rule": "untaught"}))
+
+
+def test_a_file_may_add_keys_and_references_and_is_told_of_a_slip(tmp_path, caplog):
+    (path := Path(tmp_path, "mine.py")).write_text(
+        "from adrnn_jax.mazes.presets import recipe\n"
+        "def get_config():\n"
+        "    config = recipe({'default': {'notes.width': 3, 'train.step': 5}}, 'smoke')\n"
+        "    config.objective.halting_warm_up = config.train.get_ref('steps') // 2\n"
+        "    return config\n"
+    )
+    config = checked_task(configured(str(path), **{"notes.width": "4", "train.steps": "50"})).config
+    assert (config.notes.width, config.objective.halting_warm_up) == (4, 25)
+    assert caplog.messages == ["train.step is not a declared key; did you mean train.steps?"]
+    with pytest.raises(UsageError, match="like 3"):
+        configured(str(path), **{"notes.width": "wide"})
+
+
+def test_a_key_is_declared_once_for_its_task():
+    from adrnn_jax.harness.config.keys import KEYS
+
+    for name in ("pathfinder", "mazes", "recursion"):
+        assert not KEYS.keys() & TASKS[name].config_keys.keys()

@@ -1,0 +1,158 @@
+"""Each objective and each rule, trained by the trainer's own update, beats where it started."""
+
+import itertools
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from flax import nnx
+from ml_collections import ConfigDict
+
+from adrnn_jax import ACT, CELLS, OBJECTIVES, RULES, TASKS, Cell, Grade
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.presets import merge
+from adrnn_jax.vision.examples import Example
+from adrnn_jax.vision.keys import KEYS
+from adrnn_jax.vision.task import VisionTask
+
+
+class Shift(Cell):
+    """Each position reads its input and the position before it."""
+
+    def __init__(self, in_features, features, rngs, **_):
+        self.features = features
+        self.linear = nnx.Linear(in_features + features, features, rngs=rngs)
+
+    def __call__(self, state, drive):
+        before = jnp.pad(state, [(0, 0), (1, 0), (0, 0)])[:, :-1]
+        return jnp.tanh(self.linear(jnp.concatenate([before, drive], -1)))
+
+
+class Row(nnx.Module):
+    features = 3
+
+    def __call__(self, images):
+        return images[:, 0]
+
+
+class Colour(VisionTask):
+    """Name, at the end of a row, the colour of its one lit pixel: three classes, not two."""
+
+    config_keys = KEYS
+
+    def stem_and_readout(self, features, rngs):
+        return Row(), nnx.Sequential(lambda x: x[:, -1], nnx.Linear(features, 3, rngs=rngs))
+
+    def training_example(self, stage, index, quantile):
+        image, (distance, colour) = np.zeros((1, 3, 3), np.uint8), divmod(index % 9, 3)
+        image[0, -1] = 64  # or a head, which pools over positions, could not tell the end
+        image[0, -1 - distance, colour] = 255
+        return Example(image, colour, distance)
+
+    def grade(self, model, batch, output, t):
+        logits, label = model.decode(output), batch["label"]
+        error = optax.softmax_cross_entropy_with_integer_labels(logits, label)
+        return Grade(error, logits.argmax(-1) == label, error < 0.2)
+
+    record = default_cap = frame = None
+
+
+class Derived(ACT):
+    pass
+
+
+@pytest.fixture
+def colour(monkeypatch):
+    monkeypatch.setitem(TASKS, "colour", Colour)
+    monkeypatch.setitem(CELLS, "shift", Shift)
+    monkeypatch.setitem(RULES, "derived", Derived)
+    shared = {
+        "task": "colour",
+        "cell.name": "shift",
+        "halting.steps": 4,
+        "halting.floor": 0.0,
+        "halting.initial_bias": -2.0,
+        "optimizer.learning_rate": 0.03,
+        "train.steps": 400,
+        "train.batch_size": 9,
+        "train.tie_turns": False,
+        "train.curriculum": ({"unroll": 4, "burn_in": 8},),
+    }
+    return lambda settings: checked_task(merge(ConfigDict(), shared, settings))
+
+
+def accuracy(model, batch):
+    return (model(batch["image"], max_steps=20).output.argmax(-1) == batch["label"]).mean()
+
+
+def assert_learns(fit, task):
+    untrained, trained = fit(task)
+    batch = task.batch(0, range(9), None)
+    assert accuracy(untrained, batch) < 0.5
+    assert accuracy(trained, batch) > 0.75
+    if hasattr(trained.layer, "head"):
+        assert optax.tree.norm(optax.tree.sub(trained.layer.head, untrained.layer.head)) > 0.1
+    return trained(batch["image"], max_steps=20)
+
+
+@pytest.mark.parametrize(
+    "objective, rule", list(itertools.product(OBJECTIVES, [*RULES, "derived"]))
+)
+def test_every_objective_learns_under_every_rule(fit, colour, objective, rule):
+    assert_learns(fit, colour({"objective.name": objective, "halting.rule": rule}))
+
+
+@pytest.mark.parametrize("rule", ["act", "pondernet", "derived"])
+def test_a_taught_head_learns_to_halt_later_on_harder_examples(fit, colour, rule):
+    settings = {"halting.rule": rule, "halting.floor": 0.5}
+    out = assert_learns(fit, colour(settings))
+    near, _, far = out.steps.reshape(3, 3).mean(1)
+    assert out.halted.all()
+    assert near < far
+
+
+def test_the_final_objective_learns_to_halt_through_a_floor(fit, colour):
+    task = colour({"objective.name": "final", "halting.floor": 0.8})
+    assert assert_learns(fit, task).halted.all()
+
+
+def test_the_final_objective_reaches_as_far_as_a_window_could(colour):
+    task = colour({"objective.name": "final", "halting.initial_bias": -20.0})
+    assert task.loss(task.build(nnx.Rngs(0)), task.batch(0, range(9), None), 0)[1]["steps"] == 4 + 8
+
+
+@pytest.mark.parametrize("label", [7, -0.25, np.float32([0.5, 2]), True], ids=repr)
+def test_a_label_keeps_its_type(colour, label):
+    example = Example(np.zeros((1, 3, 3), np.uint8), label, 0)
+    labels = colour({}).batch(0, range(1), [example])["label"]
+    np.testing.assert_array_equal(labels, np.array([label]), strict=True)
+
+
+MAZES = {
+    "train.curriculum.0.sizes": "3",
+    "stem.layers": "[(1, 3, 16)]",
+    "objective.route_weight": "1",
+    "objective.noise": "0",
+}
+
+
+@pytest.mark.parametrize("config", ["locrnn_pf", "locrnn_mazes"])
+def test_a_picture_task_learns_one_batch_by_heart(fit, config, monkeypatch):
+    settings = {
+        "cell.features": "16",
+        "halting.rule": "fixed",
+        "optimizer.learning_rate": "0.02",
+        "train.steps": "300",
+        "train.tie_turns": "False",
+        "train.curriculum.0.burn_in": "0",
+    }
+    settings |= {"objective.tracing_pace": "2"} if config == "locrnn_pf" else MAZES
+    task = checked_task(load_config(f"{config}:smoke", list(settings.items())))
+    examples = [task.training_example(task.config.train.curriculum[0], i, 0) for i in range(4)]
+    monkeypatch.setattr(task, "training_example", lambda _, index, __: examples[index % 4])
+    untrained, trained = (
+        [record["correct"] for record in task.score(model, examples, 3)] for model in fit(task)
+    )
+    assert sum(trained) == 4 > sum(untrained)
