@@ -40,6 +40,7 @@ class Stack(NamedTuple):
         return (*jnp.indices(depth.shape, sparse=True), depth)
 
     def top(self) -> Float[Array, "..."]:
+        """The newest frame of each stack."""
         return self.frames[self._slot(self.depth)]
 
     def apply(self, operation: Int[ArrayLike, "*#batch"], frame: Float[Array, "..."]) -> "Stack":

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
 @pytest.mark.parametrize(
-    "page, languages", [("README.md", "python"), ("docs/library.md", "python|sh")]
+    "page, languages",
+    [("README.md", "python"), ("docs/library.md", "python|sh"), ("docs/extending.md", "python|sh")],
 )
 def test_examples_run(run_examples, page, languages):
     Path("docs").symlink_to(ROOT / "docs")
@@ -19,6 +21,15 @@ def test_examples_run(run_examples, page, languages):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
-    links = re.findall(r"\]\((?!http)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.S)
+    for link, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', prose):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+def test_the_generated_pages_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert path.read_text("utf-8") == text, "run python docs/generate.py"

@@ -1,0 +1,123 @@
+"""Write the pages that come from the code: `python docs/generate.py`. A test keeps them current."""
+
+import ast
+import importlib
+import inspect
+import re
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import adrnn_jax
+from adrnn_jax.harness.config.keys import KEYS
+from adrnn_jax.harness.config.schema import Key
+from adrnn_jax.presets import Keys
+from adrnn_jax.vision import keys as vision
+
+HERE = Path(__file__).parent
+NOTE = "<!-- Written by docs/generate.py. Edit the source, and run that. -->"
+RECIPES = {
+    "adrnn_jax.pathfinder.presets": ["recipe", "stage"],
+    "adrnn_jax.mazes.presets": ["recipe", "stage"],
+    "clrs_stack.presets": ["recipe"],
+}
+
+
+def _table(title: str, keys: Keys) -> Iterator[str]:
+    rows = ["| key | type | default | meaning |", "|---|---|---|---|"]
+    for name, row in keys.items():
+        key = Key(*row)
+        rows.append(f"| `{name}` | {key.describe()} | `{key.default!r}` | {key.meaning} |")
+    yield from (title, "\n".join(rows))
+
+
+def _options(options: dict[tuple[str, str], Keys]) -> Iterator[str]:
+    for (key, value), keys in options.items():
+        yield from _table(f"With `{key}={value}`:", keys)
+
+
+def keys_page() -> Iterator[str]:
+    yield "# Config keys"
+    yield (
+        "A default holds where neither a config file nor its recipe sets the key, and most configs "
+        "set many.\n`--print-config` shows the values of one. [Training](training.md#configs) "
+        "says how they are merged."
+    )
+    yield from _table("## Every task", KEYS)
+    yield from _table("## Picture tasks", vision.KEYS)
+    yield from _options(vision.OPTIONS)
+    task: Any
+    for name, task in adrnn_jax.TASKS.items():
+        if hasattr(task, "config_keys"):
+            own = {key: row for key, row in task.config_keys.items() if key not in vision.KEYS}
+            yield from _table(f"## `task={name}`", own)
+            yield from _options(
+                {} if task.config_options is vision.OPTIONS else task.config_options
+            )
+
+
+def _markdown(docstring: str) -> Iterator[str]:
+    """Google's sections as lists, examples as code, and indented formulas as they stand."""
+    for paragraph in docstring.split("\n\n"):
+        title, _, body = paragraph.partition(":\n")
+        if title in ("Args", "Attributes"):
+            yield f"**{title}**"
+            yield re.sub(r"(?m)^(\w+):", r"- `\1`:", textwrap.dedent(body))
+        elif title in ("Returns", "References"):
+            yield f"**{title}.** {textwrap.dedent(body)}"
+        elif paragraph.startswith(">>>"):
+            yield f"```pycon\n{paragraph}\n```"
+        else:
+            yield paragraph
+
+
+def _signature(name: str, function: ast.FunctionDef) -> str:
+    arguments = re.sub(r"^(self|cls)(, )?", "", ast.unparse(function.args))
+    returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
+    return f"{name}({arguments}){returns}".removesuffix(" -> None")
+
+
+def _entry(title: str, module: Any, name: str) -> Iterator[str]:
+    body = ast.parse(inspect.getsource(module)).body
+    yield f"## `{title}`"
+    for node, after in zip(body, [*body[1:], None], strict=True):
+        if isinstance(node, ast.AnnAssign) and ast.unparse(node.target) == name:
+            assert isinstance(after, ast.Expr), f"{name} has no docstring"
+            yield from _markdown(ast.literal_eval(after.value))
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+            methods = [child for child in node.body if isinstance(child, ast.FunctionDef)]
+            methods = methods if isinstance(node, ast.ClassDef) else []
+            callers = [node, *(method for method in methods if method.name == "__init__")]
+            if isinstance(callers[-1], ast.FunctionDef):
+                yield f"```text\n{textwrap.fill(_signature(name, callers[-1]), 96)}\n```"
+            yield from _markdown(ast.get_docstring(node) or "")
+            for method in methods:
+                if (text := ast.get_docstring(method)) and not re.match("_[a-z]", method.name):
+                    yield f"#### `{_signature(f'{name}.{method.name}', method)}`"
+                    yield from _markdown(text)
+
+
+def reference_page() -> Iterator[str]:
+    yield "# Reference"
+    yield (
+        "These names are public, and later releases keep them working. So are the constants "
+        "`POP`, `NOOP` and\n`PUSH` of `clrs_stack`, `EXACT` and `DEEP` of `clrs_stack.presets`, "
+        "and the type\n`adrnn_jax.presets.Presets`. Everything else is internal."
+    )
+    for name, home in adrnn_jax._HOMES.items():
+        yield from _entry(f"adrnn_jax.{name}", importlib.import_module(f"adrnn_jax.{home}"), name)
+    yield from _entry("clrs_stack.Stack", importlib.import_module("clrs_stack.stack"), "Stack")
+    for home, names in RECIPES.items():
+        for name in names:
+            yield from _entry(f"{home}.{name}", importlib.import_module(home), name)
+
+
+def pages() -> dict[Path, str]:
+    parts = {"keys.md": keys_page(), "reference.md": reference_page()}
+    return {HERE / name: "\n\n".join([NOTE, *blocks]) + "\n" for name, blocks in parts.items()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")
