@@ -8,16 +8,32 @@ if TYPE_CHECKING:
     from adrnn_jax.cells.base import Cell as Cell
     from adrnn_jax.cells.convgru import ConvGRUCell as ConvGRUCell
     from adrnn_jax.cells.locrnn import LocRNNCell as LocRNNCell
+    from adrnn_jax.cells.rounded import Rounded as Rounded
+    from adrnn_jax.cells.transformer import UniversalTransformerCell as UniversalTransformerCell
     from adrnn_jax.halting.loops import act as act
     from adrnn_jax.halting.rules import RULES as RULES
     from adrnn_jax.halting.rules.act import ACT as ACT
     from adrnn_jax.halting.rules.base import HaltingRule as HaltingRule
+    from adrnn_jax.halting.rules.fixed import FixedSteps as FixedSteps
+    from adrnn_jax.halting.rules.pondernet import PonderNet as PonderNet
+    from adrnn_jax.halting.rules.stability import Stability as Stability
+    from adrnn_jax.halting.step import History as History
     from adrnn_jax.halting.step import Pondered as Pondered
     from adrnn_jax.halting.step import Reason as Reason
+    from adrnn_jax.harness.api import Evaluation as Evaluation
+    from adrnn_jax.harness.api import Run as Run
+    from adrnn_jax.harness.api import Solution as Solution
+    from adrnn_jax.harness.api import build_model as build_model
+    from adrnn_jax.harness.api import evaluate as evaluate
+    from adrnn_jax.harness.api import solve as solve
+    from adrnn_jax.harness.api import train as train
+    from adrnn_jax.harness.errors import UsageError as UsageError
     from adrnn_jax.harness.store.models import load_model as load_model
+    from adrnn_jax.harness.store.models import save_model as save_model
     from adrnn_jax.harness.task import TASKS as TASKS
     from adrnn_jax.harness.task import Extras as Extras
     from adrnn_jax.harness.task import Task as Task
+    from adrnn_jax.sequences.pictures import plot_steps as plot_steps
     from adrnn_jax.training import OBJECTIVES as OBJECTIVES
     from adrnn_jax.training.objective import Grade as Grade
     from adrnn_jax.training.objective import Objective as Objective
@@ -28,13 +44,19 @@ if TYPE_CHECKING:
 _HOMES = {
     "act": "halting.loops",
     "Pondered": "halting.step",
+    "History": "halting.step",
     "Reason": "halting.step",
     "ACT": "halting.rules.act",
+    "PonderNet": "halting.rules.pondernet",
+    "Stability": "halting.rules.stability",
+    "FixedSteps": "halting.rules.fixed",
     "HaltingRule": "halting.rules.base",
     "RULES": "halting.rules",
     "Cell": "cells.base",
     "LocRNNCell": "cells.locrnn",
     "ConvGRUCell": "cells.convgru",
+    "UniversalTransformerCell": "cells.transformer",
+    "Rounded": "cells.rounded",
     "CELLS": "cells",
     "Objective": "training.objective",
     "Grade": "training.objective",
@@ -44,6 +66,16 @@ _HOMES = {
     "Extras": "harness.task",
     "TASKS": "harness.task",
     "load_model": "harness.store.models",
+    "solve": "harness.api",
+    "Solution": "harness.api",
+    "evaluate": "harness.api",
+    "Evaluation": "harness.api",
+    "train": "harness.api",
+    "Run": "harness.api",
+    "build_model": "harness.api",
+    "save_model": "harness.store.models",
+    "UsageError": "harness.errors",
+    "plot_steps": "sequences.pictures",
 }
 __all__ = list(_HOMES)
 

@@ -53,7 +53,7 @@ def main() -> None:
             print(f"  and with the longest dead end: {spearmanr(steps, depths).statistic:.3f}")
         kept = 0
         for halt, example in zip(steps[:late], examples, strict=False):
-            logits, _ = after_steps(model, example.image[None], np.array([10 * halt]))
+            logits = after_steps(model, example.image[None], np.array([10 * halt]))
             kept += task.record(np.asarray(logits)[0, 0], example)["correct"]
         if late:
             print(f"  right at ten times the halting step: {kept} of {late}", flush=True)

@@ -97,7 +97,7 @@ def main() -> None:
         turned = run(scenes, lambda one, turn=turn: one._replace(image=turn(one.image)))
         print(f"{name}: {turned['correct'].mean():.2%}", flush=True)
     steps = np.arange(2, 49, 2)
-    logits = (after_steps(model, example(s).image[None], steps)[0][:, 0] for s in scenes)
+    logits = (after_steps(model, example(s).image[None], steps)[:, 0] for s in scenes)
     fixed = np.mean([(x > 0) == s.connected for x, s in zip(logits, scenes, strict=True)], axis=0)
     print(f"best fixed number of steps: {steps[fixed.argmax()]}, with {fixed.max():.2%}")
 

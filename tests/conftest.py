@@ -108,3 +108,8 @@ def fit():
         return model, nnx.merge(graph, state["params"])
 
     return run
+
+
+@pytest.fixture
+def train(adrnn, toy):
+    return lambda workdir, *flags: adrnn("train", toy, "--workdir", workdir, *flags)

@@ -28,6 +28,9 @@ class Line:
     def loss(self, model, batch, step):
         return jnp.square(model(batch)[:, 0] - batch.sum(1)).mean(), {}
 
+    def read(self, path):
+        return range(7)
+
     def test_sets(self):
         return {"seven": range(7)}
 

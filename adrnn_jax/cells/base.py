@@ -2,13 +2,13 @@
 
 import abc
 import functools
-from typing import Any, ClassVar
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Bool, Float, PyTree
 
 from adrnn_jax.layers.conv import CONVOLVED
 
@@ -35,11 +35,33 @@ class Cell(nnx.Module, abc.ABC):
     """
 
     features: int
-    tied_layers: ClassVar[tuple[str, ...]] = ()
+    tied_layers: tuple[str, ...] = ()
+
+    @property
+    def radius(self) -> int | None:
+        """How far one step reads from a position of a picture, or None if there is no such bound.
+
+        Give it only if every leaf of the state and the drive is a map. Inference on a large
+        picture then visits only the positions near a change.
+        """
+        return None
 
     def drive(self, h0: Float[Array, "batch *space inputs"]) -> PyTree:
         """The terms that depend on the input alone, computed once, outside the loop."""
         return h0
+
+    def begin_masked(
+        self,
+        h0: Float[Array, "batch *space inputs"],
+        mask: Bool[Array, "batch *space"],
+        *context: Any,
+    ) -> tuple[PyTree, PyTree]:
+        """The drive and the first state of a padded input. At padding, `h0` and the state are zero.
+
+        That is enough for a cell that reads its neighbours by one convolution or one sum. One that
+        attends, or takes a mean, overrides this to put the mask into its drive.
+        """
+        return self.drive(h0, *context), self.initial_state(h0)
 
     def initial_state(self, h0: Float[Array, "batch *space inputs"]) -> PyTree:
         """The state before the first step."""
@@ -52,6 +74,27 @@ class Cell(nnx.Module, abc.ABC):
     def output(self, state: Any) -> Float[Array, "batch *space features"]:
         """The part of the state that the readout and the halting head see."""
         return state
+
+
+def declares(module: object, claim: str, method: str) -> bool:
+    """Whether `module` has the attribute `claim`, from a class that knew its present `method`.
+
+    A subclass that overrides the method does not inherit what was said about the old one.
+    """
+    owners = (vars(cls) for cls in type(module).__mro__)
+    return next((claim in names for names in owners if claim in names or method in names), False)
+
+
+def reach(cell: Cell) -> int | None:
+    return cell.radius if declares(cell, "radius", "__call__") else None
+
+
+def refuse_padding(self: Cell, *_: Any, **__: Any) -> NoReturn:
+    """The `begin_masked` of a cell whose answer padding would change."""
+    raise ValueError(
+        f"padding would reach this {type(self).__name__}'s answer, so it takes no mask; use "
+        'LocRNNCell or ConvGRUCell with norm="pixel"'
+    )
 
 
 def unroll(cell: Cell, state: Any, drive: Any, steps: int) -> Float[Array, "steps batch *rest"]:

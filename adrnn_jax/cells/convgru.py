@@ -1,8 +1,10 @@
 """ConvGRU, with the norms that it needs to converge."""
 
+from typing import Any
+
 from flax import nnx
 
-from adrnn_jax.cells.base import Cell, sigmoid
+from adrnn_jax.cells.base import Cell, refuse_padding, sigmoid
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.layers.lateral import Lateral
 from adrnn_jax.layers.norm import Norm
@@ -50,16 +52,23 @@ class ConvGRUCell(Cell):
             init, sizes = nnx.initializers.orthogonal(), [kernel_size] * count
             return Lateral(inputs, features, sizes, use_bias=use_bias, kernel_init=init, rngs=rngs)
 
-        self.features = features
+        self.features, self.local = features, norm == "pixel"
         self.from_input = bank(in_features, 3)  # the X halves of W_z and W_r, and W_x
         self.gates = bank(features, 2, use_bias=False)  # their H halves
         self.candidate = bank(features, 1)  # W_h
         self.update_norm, self.reset_norm = Norm(features, norm), Norm(features, norm)
         self.input_norm, self.state_norm = Norm(features, norm), Norm(features, norm)
 
+    @property
+    def radius(self) -> int | None:
+        return len(self.gates.convs[0].kernel) - 1 if self.local else None  # two convolutions
+
     def drive(self, h0: Maps) -> tuple[Maps, Maps, Maps]:
         to_update, to_reset, to_candidate = self.from_input(h0)
         return to_update, to_reset, self.input_norm(to_candidate)
+
+    def begin_masked(self, *arguments: Any) -> tuple[Any, Any]:
+        return super().begin_masked(*arguments) if self.local else refuse_padding(self)
 
     def __call__(self, state: Maps, drive: tuple[Maps, Maps, Maps]) -> Maps:
         to_update, to_reset = self.gates(state)

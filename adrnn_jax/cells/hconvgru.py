@@ -10,7 +10,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
-from adrnn_jax.cells.base import Cell, sigmoid
+from adrnn_jax.cells.base import Cell, refuse_padding, sigmoid
 from adrnn_jax.layers.conv import Conv, Maps, convolve
 from adrnn_jax.layers.norm import axes_of, normalise
 
@@ -50,6 +50,7 @@ class HConvGRUCell(Cell):
         *("feedforward", "gain", "mix", "inhibition", "excitation"),
         *("gain_bias", "mix_bias", "norms", "weights"),
     )
+    begin_masked = refuse_padding
 
     def __init__(
         self,

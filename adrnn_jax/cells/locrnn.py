@@ -1,9 +1,11 @@
 """LocRNN, the cell of Veerabadran et al. (2023)."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from flax import nnx
 
-from adrnn_jax.cells.base import Cell, sigmoid
+from adrnn_jax.cells.base import Cell, refuse_padding, sigmoid
 from adrnn_jax.layers.conv import Conv, Maps
 from adrnn_jax.layers.lateral import Lateral
 from adrnn_jax.layers.norm import Norm
@@ -77,13 +79,20 @@ class LocRNNCell(Cell):
         sizes = [kernel_size]
         if interneurons:
             sizes.append(interneuron_kernel_size or kernel_size)
-        self.features = features
+        self.features, self.local = features, norm == "pixel"
         self.populations = nnx.List([Population(in_features, features, norm, rngs) for _ in sizes])
         # From [L, S]: W_LL and W_SL into L, then W_LS and W_SS into S.
         self.lateral = Lateral(len(sizes) * features, features, sizes, rngs=rngs)
 
+    @property
+    def radius(self) -> int | None:
+        return max(len(conv.kernel) for conv in self.lateral.convs) // 2 if self.local else None
+
     def drive(self, h0: Maps) -> tuple[Drive, ...]:
         return tuple(population.drive(h0) for population in self.populations)
+
+    def begin_masked(self, *arguments: Any) -> tuple[Any, Any]:
+        return super().begin_masked(*arguments) if self.local else refuse_padding(self)
 
     def initial_state(self, h0: Maps) -> tuple[Maps, ...]:
         return (super().initial_state(h0),) * len(self.populations)

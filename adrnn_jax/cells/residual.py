@@ -2,7 +2,7 @@
 
 from flax import nnx
 
-from adrnn_jax.cells.base import Cell
+from adrnn_jax.cells.base import Cell, refuse_padding
 from adrnn_jax.layers.conv import Conv, Maps
 from adrnn_jax.layers.norm import Norm
 
@@ -26,6 +26,7 @@ class RResNetCell(Cell):
     """R-ResNet (Schwarzschild et al., 2021). It starts from the input, and never sees it again."""
 
     tied_layers = ("entry", "block")
+    begin_masked = refuse_padding
 
     def __init__(
         self,
@@ -54,6 +55,7 @@ class RecallCell(Cell):
     """Deep Thinking with recall (Bansal et al., 2022): H' = block(W * [X, H])."""
 
     tied_layers = ("recall", "carry", "block")
+    begin_masked = refuse_padding
 
     def __init__(
         self,
@@ -80,6 +82,7 @@ class ResNetCell(Cell):
     """An untied ResNet. Nothing recurs: the whole network is the drive, and a step returns it."""
 
     tied_layers = ("layers",)
+    begin_masked = refuse_padding
 
     def __init__(
         self,

@@ -1,77 +1,152 @@
 """The two drivers of the halting step: a `while_loop` to infer, and a `scan` to differentiate."""
 
 import functools
+from typing import Any, Literal, overload
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import PyTree
+from jaxtyping import ArrayLike, Float, PyTree
 
-from adrnn_jax.halting.step import Cap, Pondered, Step, advance, begin, running
+from adrnn_jax.halting.guard import BROKEN, guarded, safe_state
+from adrnn_jax.halting.step import (
+    Cap,
+    History,
+    Mask,
+    Pondered,
+    Step,
+    Stopping,
+    advance,
+    begin,
+    moving,
+    running,
+)
 
 
-def check_cap(max_steps: Cap) -> None:
+def _known(*values: Any) -> bool:
+    return not any(isinstance(value, jax.core.Tracer) for value in values)
+
+
+def check_cap(max_steps: Cap, name: str = "max_steps") -> None:
     """Refuse a cap of any type whose value is known. Under a traced 0, no step is taken."""
-    if not isinstance(max_steps, jax.core.Tracer):
+    if _known(max_steps):
         cap = np.asarray(max_steps)
         if not ((cap >= 1) & (cap == np.floor(cap))).all():
-            raise ValueError(f"max_steps must be a whole number of at least 1, not {max_steps}")
+            raise ValueError(f"{name} must be a whole number of at least 1, not {max_steps}")
 
 
-def run_to_end(step: Step, carry: Pondered, max_steps: Cap, epsilon: float) -> Pondered:
+def check(stopping: Stopping) -> Stopping:
+    max_steps, threshold, min_steps, _ = stopping
+    check_cap(max_steps)
+    check_cap(min_steps, "min_steps")
+    if _known(min_steps, max_steps) and np.any(np.asarray(min_steps) > np.asarray(max_steps)):
+        raise ValueError(f"min_steps of {min_steps} is over max_steps of {max_steps}")
+    if _known(threshold) and not np.all(
+        (np.asarray(threshold) >= 0) & (np.asarray(threshold) <= 1)
+    ):
+        raise ValueError(f"the threshold, 1 − epsilon, must be from 0 to 1, not {threshold}")
+    return stopping
+
+
+def run_to_end(
+    step: Step, carry: Pondered, stopping: Stopping, mask: Mask | None = None
+) -> Pondered:
     return lax.while_loop(
-        lambda carry: running(carry, max_steps).any(),
-        lambda carry: advance(step, carry, max_steps, epsilon),
+        lambda carry: running(carry, stopping.max_steps).any(),
+        lambda carry: advance(step, carry, stopping, mask)[0],
         carry,
     )
 
 
-def _scan(step: Step, carry: Pondered, max_steps: Cap, epsilon: float) -> Pondered:
-    if isinstance(max_steps, jax.core.Tracer):
-        raise TypeError("differentiable=True needs a static max_steps: it is a scan's length")
+def scan_to_end(
+    step: Step, first: Pondered, stopping: Stopping, mask: Mask | None, record: bool
+) -> tuple[Pondered, Any]:
+    if not _known(stopping.max_steps):
+        raise TypeError("differentiable and record need a static max_steps: it is a scan's length")
+    safe = safe_state(first.state, mask)
 
-    # The checkpoint is outside the cond, so a step stores its carry and nothing else.
-    @functools.partial(jax.checkpoint, prevent_cse=False)
-    def body(carry: Pondered, _: None) -> tuple[Pondered, None]:
-        work = functools.partial(advance, step, max_steps=max_steps, epsilon=epsilon)
-        return lax.cond(running(carry, max_steps).any(), work, lambda same: same, carry), None
+    def work(carry: Pondered) -> tuple[Pondered, History | None]:
+        changing = moving(carry, stopping.max_steps, mask)
+        careful = functools.partial(guarded, step, safe, changing)
+        carry, history = advance(careful, carry, stopping, mask)
+        return carry, history if record else None
 
-    return lax.scan(body, carry, length=int(max_steps))[0]
+    def rest(carry: Pondered) -> tuple[Pondered, History | None]:
+        return carry, jax.tree.map(
+            jnp.zeros_like, jax.eval_shape(work, carry)[1] if record else None
+        )
+
+    # The checkpoint is outside the cond, so a step stores its carry and little else.
+    kept = jax.checkpoint_policies.save_only_these_names(BROKEN)
+
+    @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept)
+    def body(carry: Pondered, _: None) -> tuple[Pondered, History | None]:
+        return lax.cond(running(carry, stopping.max_steps).any(), work, rest, carry)
+
+    return lax.scan(body, first, length=int(stopping.max_steps))
 
 
+@overload
+def act(step: Step, state: PyTree, *, record: Literal[False] = False, **_: Any) -> Pondered: ...
+@overload
 def act(
+    step: Step, state: PyTree, *, record: Literal[True], **_: Any
+) -> tuple[Pondered, History]: ...
+def act(  # type: ignore[misc]
     step: Step,
     state: PyTree,
     *,
     max_steps: Cap,
-    epsilon: float = 0.01,
+    epsilon: Float[ArrayLike, ""] = 0.01,
     differentiable: bool = False,
-) -> Pondered:
-    """Repeat `step` on each example until its scores add up to 1 − ε.
+    mask: Mask | None = None,
+    min_steps: Cap = 1,
+    threshold: Float[ArrayLike, ""] | None = None,
+    mix: bool = True,
+    record: bool = False,
+) -> Pondered | tuple[Pondered, History]:
+    """Repeat `step` on each example, or each position, until its scores add up to 1 − ε.
 
     With scores p_t, outputs y_t and N = min{n: p_1 + … + p_n ≥ 1 − ε}, or the cap if that is
     sooner, the result is p_1 y_1 + … + p_{N−1} y_{N−1} + R y_N, where R = 1 − p_1 − … − p_{N−1}.
 
-    >>> import jax.numpy as jnp
     >>> count = lambda n: (n + 1, n + 1, jnp.array([0.5, 0.25]))
     >>> out = act(count, jnp.zeros(2), max_steps=100)
     >>> out.steps.tolist(), out.output.tolist()
     ([2, 4], [1.5, 2.5])
 
+    Scores of shape (batch, *positions) halt each position by itself. A halted position keeps its
+    state, which the others still read. Examples must not read one another.
+
     Args:
-        step: maps a state to (next state, output, score). Each leaf has the batch first.
-        state: the state before the first step.
-        max_steps: the cap. It may be traced, unless `differentiable`.
-        epsilon: lets a single step halt.
+        step: maps a state to (next state, output, score). An output's shape starts as the scores'.
+        state: the state before the first step. A leaf whose shape starts as the scores' stops with
+            them. One that has only the batch first stops with its whole example, and a scalar or a
+            random key with the whole batch. Floats keep their precision.
+        max_steps: the cap. It may be traced, unless `differentiable` or `record`.
+        epsilon: lets a single step halt. It may be traced.
         differentiable: use a rematerialised scan, which has a reverse mode, in place of a
             `while_loop`. Both give the same result, and neither works on once all have halted.
+        mask: True for real examples or positions. The others take no step, cost nothing, keep
+            their state and output zeros. `step` must keep them out of its own sums and attention.
+        min_steps: nothing halts sooner. A step that would have has no weight. It may be traced.
+        threshold: the sum of scores that halts, in place of 1 − ε. It may be traced.
+        mix: with False, the result is the last step's output, y_N.
+        record: whether to return each step's output, score and weight too.
 
     Returns:
-        A `Pondered`, with the mixed output and each example's steps.
+        A `Pondered`, or with `record`, a `Pondered` and a `History`.
 
     References:
-        Graves, Adaptive Computation Time for recurrent neural networks, 2016.
+        Graves, Adaptive Computation Time for recurrent neural networks, 2016. Dehghani et al.,
+        Universal Transformers, 2019.
     """
-    check_cap(max_steps)
-    driver = _scan if differentiable else run_to_end
-    return driver(step, begin(step, state), max_steps, epsilon)
+    threshold = 1 - epsilon if threshold is None else threshold
+    stopping = check(Stopping(max_steps, threshold, min_steps, mix))
+    mask = None if mask is None else jnp.asarray(mask, bool)
+    first = begin(step, state, mask)
+    if not (differentiable or record):
+        return run_to_end(step, first, stopping, mask)
+    out, history = scan_to_end(step, first, stopping, mask, record)
+    return (out, history) if record else out

@@ -13,7 +13,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree, Shaped
 
 from adrnn_jax.halting.loops import run_to_end
-from adrnn_jax.halting.step import Cap, Pondered, advance, begin, running
+from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin, running
 
 
 class Answers(NamedTuple):
@@ -45,8 +45,7 @@ def stream(
     count: Cap,
     *,
     slots: int,
-    max_steps: Cap,
-    epsilon: float,
+    stopping: Stopping,
 ) -> Answers:
     """Answer the first `count` inputs, `slots` at a time, as `act` would answer each alone.
 
@@ -67,11 +66,11 @@ def stream(
         busy, answers = loop
 
         def finished(carry: Pondered) -> Array:
-            return ~running(carry, max_steps) & (busy.example < count)
+            return ~running(carry, stopping.max_steps) & (busy.example < count)
 
         carry = lax.while_loop(
             lambda carry: ~finished(carry).any(),
-            lambda carry: advance(functools.partial(step, busy.drive), carry, max_steps, epsilon),
+            lambda carry: advance(functools.partial(step, busy.drive), carry, stopping)[0],
             busy.carry,
         )
         slot, waiting = finished(carry).argmax(), busy.example.max() + 1
@@ -82,7 +81,7 @@ def stream(
     first = load(inputs[:slots], jnp.arange(len(inputs))[:slots])
     if slots >= len(inputs):  # none waits, and on an accelerator each stop costs several steps
         driven = functools.partial(step, first.drive)
-        return answer(run_to_end(driven, first.carry, max_steps, epsilon))
+        return answer(run_to_end(driven, first.carry, stopping))
     blank = jax.tree.map(
         lambda x: jnp.zeros((len(inputs), *x.shape[1:]), x.dtype),
         jax.eval_shape(answer, first.carry),

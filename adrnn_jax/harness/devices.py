@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import platformdirs
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from ml_collections import ConfigDict
 
 from adrnn_jax.harness.errors import UsageError
 
@@ -47,6 +48,12 @@ def split_cpu(batch_size: int) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         fits = [n for n in range(1, (cores or 1) + 1) if batch_size % n == 0]
         jax.config.update("jax_num_cpu_devices", max(fits))
+
+
+def precision(config: ConfigDict) -> contextlib.AbstractContextManager:
+    """Of the matrix products that this thread traces."""
+    name = config.precision
+    return contextlib.nullcontext() if name == "default" else jax.default_matmul_precision(name)
 
 
 def make_mesh(batch_size: int, accumulate: int) -> Mesh:

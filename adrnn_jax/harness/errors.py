@@ -3,11 +3,10 @@
 import contextlib
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 
 class UsageError(Exception):
-    """Names the file or key, the cause and the remedy."""
+    """A mistake in a file, a flag or a config. It names the place, the cause and the remedy."""
 
     status = 2
 
@@ -28,18 +27,6 @@ class Stopped(Exception):
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
-
-
-@contextlib.contextmanager
-def writing(workdir: Path) -> Iterator[None]:
-    """Turns a full disk, or any other failure to store, into one line."""
-    try:
-        yield
-    except OSError as error:
-        raise Stopped(
-            f"{workdir}: cannot write ({error}); the last checkpoint is whole; "
-            "make room, and the same command resumes"
-        ) from error
 
 
 def complain(error: UsageError | Stopped) -> int:

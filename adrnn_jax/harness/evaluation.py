@@ -11,7 +11,8 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from adrnn_jax.harness import hosts
+from adrnn_jax.harness import hosts, signals
+from adrnn_jax.harness.devices import precision
 from adrnn_jax.harness.task import Task
 
 log = logging.getLogger("adrnn")
@@ -39,10 +40,11 @@ def score(
         idle.put((device, jax.device_put(jax.device_get(model), device)))
 
     def work(indices: range) -> list[Record]:
-        chunk = _readable(examples, indices)
+        if signals.caught or not (chunk := _readable(examples, indices)):
+            return []
         device, copy = idle.get()
         try:
-            with jax.default_device(device):
+            with jax.default_device(device), precision(task.config):
                 records = task.score(copy, list(chunk.values()), max_steps)
         finally:
             idle.put((device, copy))
@@ -59,12 +61,13 @@ def score(
     bar = tqdm(total=len(own), desc=title, leave=False, disable=None if hosts.leads() else True)
     with bar, ThreadPoolExecutor(len(devices)) as pool:
         records = [record for part in pool.map(work, chunks) for record in part]
+    hosts.stop_if_signalled("the model is saved, and the same command finishes its tests")
     everyone = (record for part in hosts.gather(records) for record in part)
     return sorted(everyone, key=lambda record: record["index"])
 
 
 def summarise(records: Sequence[Record]) -> dict[str, float]:
-    """Counts and means. A task's further `*_accuracy` records are averaged too."""
+    """Counts and means. A task's further truth values and `*_accuracy` records are averaged too."""
 
     def mean(key: str) -> float:
         return statistics.fmean(record[key] for record in records)
@@ -76,14 +79,24 @@ def summarise(records: Sequence[Record]) -> dict[str, float]:
         "accuracy": mean("correct"),
         "mean_steps": mean("steps"),
         "capped": sum(not record["halted"] for record in records),
-    } | {key: mean(key) for key in records[0] if key.endswith("_accuracy")}
+    } | {
+        key: mean(key)
+        for key, value in records[0].items()
+        if key.endswith("_accuracy")
+        or (isinstance(value, bool) and key not in ("correct", "halted"))
+    }
+
+
+def is_share(key: str) -> bool:
+    """Whether this entry of a summary runs from 0 to 1."""
+    return key not in ("examples", "mean_steps", "capped", "skipped")
 
 
 def table(summaries: dict[str, dict[str, float]]) -> str:
     """Summaries by name, as aligned text."""
 
     def cell(key: str, value: float) -> str:
-        if key.endswith("accuracy"):
+        if is_share(key):
             return f"{value:.2%}"
         return f"{value:.1f}" if isinstance(value, float) else str(value)
 

@@ -1,4 +1,4 @@
-"""Several processes running one command: joining them, and agreeing among them."""
+"""Agreeing among the processes that run one command."""
 
 import json
 from collections.abc import Callable
@@ -6,28 +6,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.multihost_utils import process_allgather
+from jax.experimental.multihost_utils import broadcast_one_to_all, process_allgather
 
+from adrnn_jax.harness import signals
 from adrnn_jax.harness.errors import Stopped, UsageError
-
-
-def join(coordinator: str | None, processes: int | None, process: int | None, detect: bool) -> None:
-    """Detection may ask a cloud's metadata server, so it runs only on request."""
-    given = [value is not None for value in (coordinator, processes, process)]
-    if detect:
-        jax.distributed.initialize(coordinator, processes, process)
-    elif coordinator and processes and process is not None and 0 <= process < processes:
-        jax.distributed.initialize(
-            coordinator,
-            processes,
-            process,
-            coordinator_bind_address=coordinator,
-            cluster_detection_method="deactivate",
-        )
-    elif any(given):
-        raise UsageError(
-            "--coordinator: give it with --processes N and a --process from 0 to N - 1"
-        )
 
 
 def leads() -> bool:
@@ -52,13 +34,25 @@ def anywhere(*flags: int) -> list[int]:
     return process_allgather(np.array(flags, np.int32)).max(0).tolist()
 
 
-def by_leader(action: Callable[[], object]) -> None:
-    """The first process acts, and all wait for it and share its refusal."""
-    refusal = None
+def stop_if_signalled(outcome: str) -> None:
+    (number,) = anywhere(max(signals.caught, default=0))
+    if number:
+        raise Stopped(outcome, 128 + number)
+
+
+def from_leader(arrays: Any) -> Any:
+    return arrays if jax.process_count() == 1 else broadcast_one_to_all(arrays)
+
+
+def by_leader(action: Callable[[], Any]) -> Any:
+    """The first process acts, and all wait for it and share its result, as JSON, or its refusal."""
+    result = refusal = None
     try:
         if leads():
-            action()
+            result = action()
     except (UsageError, Stopped) as error:
         refusal = str(error), error.status
-    if refusal := gather(refusal)[0]:
+    result, refusal = gather([result, refusal])[0]
+    if refusal:
         raise UsageError(refusal[0]) if refusal[1] == UsageError.status else Stopped(*refusal)
+    return result

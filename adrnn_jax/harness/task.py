@@ -108,6 +108,9 @@ class _Shipped:
 TASKS: dict[str, Callable[[ConfigDict], Task]] = {
     "pathfinder": _Shipped("adrnn_jax.pathfinder.task:PathFinder"),
     "mazes": _Shipped("adrnn_jax.mazes.task:Mazes"),
+    "routes": _Shipped("adrnn_jax.routes.task:Routes"),
+    "parity": _Shipped("adrnn_jax.sequences.task:Parity"),
+    "prefix_sums": _Shipped("adrnn_jax.sequences.task:PrefixSums"),
     "recursion": _Shipped("clrs_stack.task:Recursion"),
 }
 """The tasks, by the config's `task`. Each is made as `TASKS[name](config)`, and is a `Task`."""

@@ -1,30 +1,68 @@
 """Draw a network's marks over a maze."""
 
-import numpy as np
-from jaxtyping import Float
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from adrnn_jax.mazes.formats.drawing import Drawing
+import numpy as np
+from jaxtyping import Float, Int
+
+from adrnn_jax.mazes.formats.drawing import Drawing, Mask
+from adrnn_jax.mazes.problem import Problem, paint
 from adrnn_jax.vision.pictures import BLUE, FRAME_SIDE, Rgb, tint
 
+LARGEST_SIDE = 1024  # pixels, of a frame, and of a text maze's picture unless it has more blocks
 
-def over_drawing(
-    drawing: Drawing, marks: Float[np.ndarray, "rows columns"], zoom: float = 1.0
-) -> Rgb:
-    """The user's picture, so enlarged, with each block tinted by its mark. The markers show."""
-    marks = marks.astype(np.float32)
-    marks[drawing.maze.start] = marks[drawing.maze.end] = 0
-    y, x = (
-        (np.arange(max(1, int(side * zoom))) / zoom).astype(int)
-        for side in drawing.picture.shape[:2]
-    )
-    rows, columns = drawing.rows.searchsorted(y, "right"), drawing.columns.searchsorted(x, "right")
-    return tint(drawing.picture[y][:, x], np.pad(marks, 1)[rows][:, columns], BLUE)
+Marks = Float[np.ndarray, "rows columns"]
 
 
-def frame_zoom(drawing: Drawing) -> float:
-    """Whole if it enlarges, and never so small that a block could vanish."""
-    zoom = max(FRAME_SIDE, 3 * max(drawing.maze.grid.shape)) / max(drawing.picture.shape[:2])
-    return zoom if zoom < 1 else int(zoom)
+class Canvas(NamedTuple):
+    """A picture of a maze, with the block that each row and column of pixels lies in."""
+
+    picture: Rgb
+    rows: Int[np.ndarray, " height"]  # counted from 1; the first and one past the last are margin
+    columns: Int[np.ndarray, " width"]
+    plain: Mask  # the pixels that may be tinted: all but the margin and the markers
+    blocks: tuple[int, ...]
+
+    @classmethod
+    def of(cls, drawing: Drawing, problem: Problem) -> "Canvas":
+        """The user's own picture, if there is one."""
+        picture, lines = drawing.picture, drawing.lines
+        if picture is None:
+            block = int(np.clip(LARGEST_SIDE // max(problem.grid.shape), 1, 8))
+            picture = paint(problem).repeat(block, 0).repeat(block, 1)
+            lines = [block * np.arange(side + 1) for side in problem.grid.shape]
+        rows, columns = (
+            axis.searchsorted(np.arange(side), "right")
+            for axis, side in zip(lines, picture.shape, strict=False)
+        )
+        plain = np.pad(np.ones_like(problem.grid), 1)
+        plain[*1 + np.transpose([problem.start, *problem.goals])] = False
+        return cls(picture, rows, columns, plain[rows][:, columns], problem.grid.shape)
+
+    def for_frames(self) -> "Canvas":
+        """Enlarged by a whole number, or reduced, to the size of an animation."""
+        side = min(max(FRAME_SIDE, 2 * max(self.blocks)), LARGEST_SIDE)
+        zoom = side / max(self.picture.shape[:2])
+        zoom = zoom if zoom < 1 else int(zoom)
+        y, x = (
+            (np.arange(max(1, int(n * zoom))) / zoom).astype(int) for n in self.picture.shape[:2]
+        )
+        return Canvas(
+            self.picture[y][:, x], self.rows[y], self.columns[x], self.plain[y][:, x], self.blocks
+        )
+
+    def tinted(self, marks: Marks, colour: Sequence[int] = BLUE) -> "Canvas":
+        """With each block tinted by its mark. The markers show. `marks` may be a coarser map."""
+        rows, columns = (
+            (index - 1).clip(0, side - 1) * coarse // side
+            for index, side, coarse in zip(
+                (self.rows, self.columns), self.blocks, marks.shape, strict=True
+            )
+        )
+        return self._replace(
+            picture=tint(self.picture, marks[rows][:, columns] * self.plain, colour)
+        )
 
 
 def frame(image: Rgb, marks: Float[np.ndarray, "rows columns"]) -> Rgb:

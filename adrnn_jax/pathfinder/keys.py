@@ -12,7 +12,7 @@ KEYS: Keys = {
     "halting.max_steps": (int, 100, "at least 1",
         "The cap in testing."),
     "objective.tracing_weight": (float, 0.3, "at least 0",
-        "For `stepwise` and `equilibrium`: the weight of the tracing loss."),
+        "For all but `final`: the weight of the tracing loss."),
     "objective.tracing_pace": (float, 0.7, "at least 0",
         "Paddles a step that the tracing loss asks for."),
     "train.curriculum.N.canvas": (int, 300, "at least 72",

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from adrnn_jax.pathfinder.generator import CANVAS, DISC_RADIUS
-from adrnn_jax.vision.pictures import BLUE, Rgb, open_picture, tint
+from adrnn_jax.vision.pictures import BLUE, Rgb, Source, open_picture, tint
 
 log = logging.getLogger("adrnn")
 LONGEST_SIDE = 2048  # once at the trained scale
@@ -17,9 +17,9 @@ LONGEST_SIDE = 2048  # once at the trained scale
 Ink = UInt8[np.ndarray, "height width"]
 
 
-def read_ink(path: Path) -> Ink:
+def read_ink(source: Source) -> Ink:
     """How far each pixel is from the background's colour: white on black, at full contrast."""
-    pixels = np.asarray(open_picture(path, backdrop="grey"))
+    pixels = np.asarray(open_picture(source, backdrop="grey"))
     background = np.median(pixels[::3, ::3], axis=(0, 1)).astype(np.int16)
     red, green, blue = np.moveaxis(abs(pixels - background), -1, 0)
     ink = np.maximum(np.maximum(red, green), blue)
@@ -31,7 +31,7 @@ def _resized(ink: Ink, factor: float) -> Ink:
     return np.asarray(Image.fromarray(ink).resize(size, Image.Resampling.LANCZOS))
 
 
-def zoom_for(ink: Ink, path: Path) -> float:
+def zoom_for(ink: Ink, path: Path | str) -> float:
     """The factor that gives the discs, which are the thickest marks, their trained size."""
     if not ink.any():
         raise ValueError(f"{path}: is blank; give a picture with two discs and dashed paths")

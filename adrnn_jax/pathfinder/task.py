@@ -26,7 +26,7 @@ from adrnn_jax.vision import keys as vision
 from adrnn_jax.vision.curriculum import Batch, Stage
 from adrnn_jax.vision.examples import TEST, TRAIN, Example
 from adrnn_jax.vision.network import Network
-from adrnn_jax.vision.pictures import FRAMES, Rgb, gif
+from adrnn_jax.vision.pictures import Rgb, Source, gif, name_of
 from adrnn_jax.vision.task import VisionTask
 
 
@@ -105,15 +105,14 @@ class PathFinder(VisionTask):
         return pictures.frame(image, activity)
 
     def solve(
-        self, model: Network, path: Path, max_steps: int | None, **_: bool
+        self, model: Network, source: Source, max_steps: int | None, undirected: bool = False
     ) -> list[tuple[dict, dict]]:
-        ink = pictures.read_ink(path)
-        image = pictures.zoomed(ink, pictures.zoom_for(ink, path))
-        answer = next(self.answer(model, [image], max_steps))
+        ink = pictures.read_ink(source)
+        image = pictures.zoomed(ink, pictures.zoom_for(ink, name_of(source)))
+        answer, search = self.watch(model, image, max_steps)
         line, logit = inference.stop_record(answer), answer.output
         line |= {"connected": bool(logit > 0), "probability": float(expit(logit))}
-        search = inference.activity(model, image, line["steps"], FRAMES).values()
-        return [(line, {"search.gif": gif([self.frame(image, x) for x in search])})]
+        return [(line, {"search.gif": gif([self.frame(image, x) for x in search.values()])})]
 
     def data_set(self) -> ModuleType:
         return importlib.import_module("adrnn_jax.pathfinder.data_set")

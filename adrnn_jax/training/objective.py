@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
@@ -61,6 +61,16 @@ def burn_in(cell: Cell, initial: Any, drive: Any, window: Window) -> Any:
     cell, drive, state = lax.stop_gradient((cell, drive, initial))
     state = lax.fori_loop(1, window.first[0], lambda _, state: cell(state, drive), state)
     return optax.tree.where(window.first[0] == 1, initial, state)  # a learned start keeps its own
+
+
+def perturb(state: Any, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) -> Any:
+    """Noise on the maps, and not on a count of steps."""
+
+    def one(state: Any, seed: ArrayLike) -> Any:
+        noise = optax.tree.random_like(jax.random.key(seed), state)
+        return jax.tree.map(lambda x, n: x + scale * n if x.ndim else x, state, noise)
+
+    return jax.vmap(one)(state, seeds)
 
 
 class Objective(Protocol):

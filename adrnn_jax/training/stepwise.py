@@ -3,23 +3,12 @@
 from typing import Any
 
 import jax
-import optax
-from jaxtyping import Array, ArrayLike, Int
+from jaxtyping import Array, Int
 
 from adrnn_jax.cells.base import unroll
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
 from adrnn_jax.layers.lateral import with_spectra
-from adrnn_jax.training.objective import Grader, Window, burn_in
-
-
-def _perturb(state: Any, seeds: Int[ArrayLike, " batch"], scale: float) -> Any:
-    """Noise on the maps, and not on a count of steps."""
-
-    def one(state: Any, seed: ArrayLike) -> Any:
-        noise = optax.tree.random_like(jax.random.key(seed), state)
-        return jax.tree.map(lambda x, n: x + scale * n if x.ndim else x, state, noise)
-
-    return jax.vmap(one)(state, seeds)
+from adrnn_jax.training.objective import Grader, Window, burn_in, perturb
 
 
 def stepwise(
@@ -39,7 +28,7 @@ def stepwise(
     drive, initial = cell.drive(h0), cell.initial_state(h0)
     state = burn_in(cell, initial, drive, window)
     if options.noise:
-        state = _perturb(state, window.seeds, options.noise)
+        state = perturb(state, window.seeds, options.noise)
 
     outputs = unroll(cell, state, drive, window.unroll)
     graded = jax.vmap(grade)(outputs, window.steps)

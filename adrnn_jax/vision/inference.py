@@ -8,12 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
 from adrnn_jax.halting.loops import check_cap
 from adrnn_jax.halting.step import Cap, Reason
 from adrnn_jax.halting.stream import Answers, stream
 from adrnn_jax.vision.network import Images, Network
+from adrnn_jax.vision.watching import tiles_pay, watch
 
 # Examples handed to the device at once, and pixels in one step. A CPU is fastest when a step fits
 # its cache, and an accelerator when it is full.
@@ -29,8 +30,7 @@ def _answer(model: Network, images: Images, count: Cap, max_steps: Cap, slots: i
         images,
         count,
         slots=slots,
-        max_steps=max_steps,
-        epsilon=model.layer.epsilon,
+        stopping=model.layer.stopping(max_steps),
     )
 
 
@@ -41,6 +41,11 @@ def answer_each(
     size, pixels = ON_CPU if jax.default_backend() == "cpu" else ON_ACCELERATOR
     for _, alike in itertools.groupby(images, np.shape):
         while queue := list(itertools.islice(alike, size)):
+            if tiles_pay(model, queue[0]):
+                yield from (
+                    watch(model, image, cap(image), frames=0, tiled=True)[0] for image in queue
+                )
+                continue
             padded = np.zeros((size, *queue[0].shape), np.uint8)
             padded[: len(queue)] = queue
             slots = max(1, pixels // padded[0, ..., 0].size)
@@ -56,24 +61,14 @@ def stop_record(answer: Answers) -> dict[str, Any]:
 
 
 @jax.jit
-def after_steps(
-    model: Network, images: Images, steps: Int[np.ndarray, " counts"]
-) -> tuple[Array, Float[Array, "counts batch h w"]]:
-    """The logits and the readout's activity after each of `steps`, which rise, with no halting."""
+def after_steps(model: Network, images: Images, steps: Int[np.ndarray, " counts"]) -> Array:
+    """The logits after each of `steps`, which rise, with no halting."""
     cell, h0 = model.layer.cell, model.encode(images)
     drive = cell.drive(h0)
 
-    def run(carry: tuple[Any, Array], until: Array) -> tuple[Any, tuple[Array, Array]]:
+    def run(carry: tuple[Any, Array], until: Array) -> tuple[Any, Array]:
         state, done = carry
         state = lax.fori_loop(done, until, lambda _, state: cell(state, drive), state)
-        output = cell.output(state)
-        return (state, until), (model.decode(output), model.readout.activity(output))
+        return (state, until), model.decode(cell.output(state))
 
     return lax.scan(run, (cell.initial_state(h0), jnp.int32(0)), jnp.asarray(steps))[1]
-
-
-def activity(model: Network, image: np.ndarray, last: int, frames: int) -> dict[int, np.ndarray]:
-    """Activity from 0 to 1, by step, at up to `frames` even intervals that end at `last`."""
-    steps = np.linspace(1, last, frames).round().astype(np.int32)
-    maps = np.asarray(after_steps(model, image[None], steps)[1], np.float32)[:, 0]
-    return dict(zip(steps.tolist(), np.nan_to_num(maps), strict=True))

@@ -1,12 +1,11 @@
 """The config keys of every picture task: (type, default, limits, meaning)."""
 
 from adrnn_jax.cells import CELLS
-from adrnn_jax.halting.rules import RULES
 from adrnn_jax.presets import Keys
-from adrnn_jax.training import OBJECTIVES
+from adrnn_jax.training import OBJECTIVES, keys
 
 # fmt: off
-KEYS: Keys = {
+KEYS: Keys = keys.KEYS | {
     "name": (str, "Unnamed", None,
         "The model's name in tables."),
     "dtype": (str, "float32", ("float32", "bfloat16"),
@@ -23,32 +22,24 @@ KEYS: Keys = {
     "cell.norm": (str, "pixel", None,
         "What one mean and variance are taken over: a `pixel`, a `channel` or the `image`. "
         "The residual cells also take `none`."),
-
-    "halting.rule": (str, "act", RULES,
-        "How each example decides to stop."),
-    "halting.epsilon": (float, 0.01, "at least 0, under 1",
-        "For `act`: an example halts once its scores add up to 1 − ε."),
-    "halting.floor": (float, 0.5, "at least 0, under 1",
-        "For `act`: scores under it count as zero."),
-    "halting.head_features": (int, 2, "at least 1",
-        "For `act` and `pondernet`: channels that the halting head pools."),
-    "halting.initial_bias": (float, 0.0, None,
-        "For `act` and `pondernet`: the head's bias before training."),
-    "halting.steps": (int, 12, "at least 1",
-        "For `fixed`: the number of steps."),
+    "state.spacing": (float, 0.0, "at least 0",
+        "Unless it is 0, the state is rounded to multiples of it after every step."),
+    "state.tolerance": (float, 0.0, "at least 0",
+        "In a rounded state, a value that would move by no more than this stays as it was."),
 
     "objective.name": (str, "stepwise", OBJECTIVES,
         "How the cell and its rule are trained."),
-    "objective.ponder_weight": (float, 0.01, "at least 0",
-        "For `final`: the price of thinking, which is ACT's τ or PonderNet's β."),
-    "objective.halting_warm_up": (int, 0, "at least 0",
-        "For `final`: updates before halting starts."),
     "objective.halting_weight": (float, 0.2, "at least 0",
-        "For `stepwise` and `equilibrium`: the weight of the rule's supervised loss."),
+        "For all but `final`: the weight of the rule's supervised loss."),
     "objective.haste_weight": (float, 8.0, "at least 0",
         "In that loss, the price of halting too soon, against that of halting too late."),
     "objective.noise": (float, 0.0, "at least 0",
-        "For `stepwise`: the deviation of noise on the state as a window starts."),
+        "The deviation of noise on the state: as a window starts under `stepwise`, and before "
+        "every step under `settling`."),
+    "objective.change_weight": (float, 0.3, "at least 0",
+        "For `settling`: the price of the state's mean change in a step."),
+    "objective.lost_weight": (float, 0.02, "at least 0",
+        "For `settling`: the weight of an example that is already wrong as its window starts."),
 
     "train.tie_turns": (bool, True, None,
         "Whether weights are tied across quarter turns of the picture."),

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, UInt8
 
@@ -61,7 +62,12 @@ class Network(nnx.Module):
         return stem | dict.fromkeys([*named, "readout"], 1)
 
     def encode(self, images: Images) -> Maps:
-        return self.stem(jnp.asarray(images, jnp.float32) / 255).astype(self.dtype)
+        """Each picture's values may run from 0 to 255, or from 0 to 1."""
+        if not isinstance(images, jax.core.Tracer) and np.min(np.asarray(images), initial=0) < -0.5:
+            raise ValueError("pictures must run from 0 to 1 or from 0 to 255, and not be centred")
+        x = jnp.asarray(images, jnp.float32)
+        bright = x.max(tuple(range(1, x.ndim)), keepdims=True) >= 2
+        return self.stem(jnp.where(bright, x / 255, x)).astype(self.dtype)
 
     def decode(self, features: Maps) -> Array:
         return self.readout(features.astype(jnp.float32))

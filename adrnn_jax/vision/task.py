@@ -13,6 +13,7 @@ from jaxtyping import Array
 from ml_collections import ConfigDict
 
 from adrnn_jax.cells import CELLS
+from adrnn_jax.cells.rounded import Rounded
 from adrnn_jax.halting.rules import RULES
 from adrnn_jax.halting.rules.base import Loss
 from adrnn_jax.halting.stream import Answers
@@ -21,12 +22,12 @@ from adrnn_jax.presets import Keys
 from adrnn_jax.training import OBJECTIVES
 from adrnn_jax.training.objective import Grade
 from adrnn_jax.training.symmetry import left_untied, tie
-from adrnn_jax.vision import inference
+from adrnn_jax.vision import inference, watching
 from adrnn_jax.vision.curriculum import Batch, Stage, make_batch
 from adrnn_jax.vision.examples import Example
 from adrnn_jax.vision.keys import OPTIONS
 from adrnn_jax.vision.network import Network
-from adrnn_jax.vision.pictures import Rgb
+from adrnn_jax.vision.pictures import FRAMES, Rgb
 
 log = logging.getLogger("adrnn")
 
@@ -81,6 +82,8 @@ class VisionTask(abc.ABC):
         config, options = self.config, self.config.cell.to_dict()
         stem, readout = self.stem_and_readout(options["features"], rngs)
         cell = CELLS[options.pop("name")](stem.features, **options, rngs=rngs)
+        if config.state.spacing:
+            cell = Rounded(cell, config.state.spacing, config.state.tolerance)
         rule = RULES[config.halting.rule].from_config(cell, config.halting, rngs)
         model = Network(stem, rule, readout, config.dtype)
         return tie(model, model.tied_layers(), gain=2) if config.train.tie_turns else model
@@ -97,13 +100,18 @@ class VisionTask(abc.ABC):
         grade = functools.partial(self.grade, model, batch)
         return OBJECTIVES[options.name](model.layer, h0, grade, batch["window"], step, options)
 
+    def _cap(self, max_steps: int | None, image: np.ndarray) -> int:
+        return self.default_cap(image) if max_steps is None else max_steps
+
     def answer(
         self, model: Network, images: Sequence[np.ndarray], max_steps: int | None
     ) -> Iterator[Answers]:
-        def cap(image: np.ndarray) -> int:
-            return self.default_cap(image) if max_steps is None else max_steps
+        return inference.answer_each(model, images, functools.partial(self._cap, max_steps))
 
-        return inference.answer_each(model, images, cap)
+    def watch(
+        self, model: Network, image: np.ndarray, max_steps: int | None, frames: int = FRAMES
+    ) -> tuple[Answers, dict[int, np.ndarray]]:
+        return watching.watch(model, image, self._cap(max_steps, image), frames=frames)
 
     def score(
         self, model: Network, examples: Sequence[Example], max_steps: int | None
@@ -117,8 +125,7 @@ class VisionTask(abc.ABC):
         ]
 
     def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
-        steps = int(next(self.answer(model, [example.image], None)).steps)
-        activity = inference.activity(model, example.image, steps, frames=6)
+        _, activity = self.watch(model, example.image, None, frames=8)
         return [(f"step {t}", self.frame(example.image, x)) for t, x in activity.items()]
 
     def by_fixed_steps(
@@ -127,7 +134,7 @@ class VisionTask(abc.ABC):
         counts = np.geomspace(1, steps, 48).round().astype(np.int32)
         right = np.zeros(len(counts))
         for example in examples:
-            logits = np.asarray(inference.after_steps(model, example.image[None], counts)[0])
+            logits = np.asarray(inference.after_steps(model, example.image[None], counts))
             right += [self.record(answer, example)["correct"] for answer in logits[:, 0]]
         return dict(zip(counts.tolist(), (right / len(examples)).tolist(), strict=True))
 

@@ -10,13 +10,15 @@ from jaxtyping import PyTree
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Outputs, Ready, Scalar, Scores
 from adrnn_jax.halting.rules.head import HaltingHead
+from adrnn_jax.halting.step import Mask
+from adrnn_jax.halting.tiles import Pooling
 
 
 class ACT(HaltingRule):
     """A cell under Adaptive Computation Time.
 
     The score of step t is read from the output before it, p_t = σ(dense(max(conv(h_{t−1})))), with
-    the maximum taken over positions. `act` then stops and mixes.
+    the maximum taken over an example's real positions. `act` then stops and mixes.
 
     >>> from adrnn_jax import LocRNNCell
     >>> rngs = nnx.Rngs(0)
@@ -31,6 +33,7 @@ class ACT(HaltingRule):
         initial_bias: of the head's logit. At −5, an untrained layer takes about 150 steps.
         floor: scores under it count as zero. Without one, small scores add up and stop a run of
             thousands of steps early. Gradients pass straight through it.
+        per_position: whether each token, pixel or node halts by itself.
         rngs: for the head's weights.
 
     References:
@@ -48,21 +51,32 @@ class ACT(HaltingRule):
         head_features: int = 2,
         initial_bias: float = -5.0,
         floor: float = 0.0,
+        per_position: bool = False,
         rngs: nnx.Rngs,
     ) -> None:
         self.cell = cell
         self.head = HaltingHead(cell.features, head_features, initial_bias, rngs)
         self.epsilon = epsilon
         self.floor = floor
+        self.per_position = per_position
 
     @classmethod
     def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
         keys = "epsilon", "head_features", "initial_bias", "floor"
         return cls(cell, **{key: halting[key] for key in keys}, rngs=rngs)
 
-    def score(self, before: Features, after: Features, memory: Any) -> tuple[Scores, PyTree]:
-        score = nnx.sigmoid(self.head(before))
-        return score - lax.stop_gradient(jnp.where(score < self.floor, score, 0)), memory
+    def score(
+        self, before: Features, after: Features, memory: Any, mask: Mask | None
+    ) -> tuple[Scores, PyTree]:
+        return self._floored(self.head(before, mask)), memory
+
+    def _floored(self, logit: Scores) -> Scores:
+        score = nnx.sigmoid(logit)
+        return score - lax.stop_gradient(jnp.where(score < self.floor, score, 0))
+
+    def pooling(self) -> Pooling:
+        # `score` in two parts, with a maximum over positions between them.
+        return Pooling(self.head.conv, lambda peaks: self._floored(self.head.dense(peaks)[:, 0]))
 
     def supervised_loss(
         self, initial: Features, outputs: Outputs, ready: Ready, haste_weight: float

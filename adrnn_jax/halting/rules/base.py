@@ -6,12 +6,15 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
-from adrnn_jax.cells.base import Cell
-from adrnn_jax.halting.loops import act, check_cap
-from adrnn_jax.halting.step import Cap, Pondered
+from adrnn_jax.cells.base import Cell, declares
+from adrnn_jax.halting.loops import check, run_to_end, scan_to_end
+from adrnn_jax.halting.rules import streams
+from adrnn_jax.halting.step import Cap, History, Mask, Pondered, Stopping, begin, select
+from adrnn_jax.halting.tokens import run_gathered
 from adrnn_jax.layers.lateral import with_spectra
 
 Features = Float[Array, "batch *space _features"]
@@ -20,25 +23,38 @@ Ready = Bool[Array, "steps batch"]
 Scores = Float[Array, " batch"]
 Scalar = Float[Array, ""]
 Loss = tuple[Scalar, dict[str, Scalar]]
-# The cell's output -> each example's error, and any metrics of each example.
-Error = Callable[[Features], tuple[Float[Array, " batch"], dict[str, Array]]]
+# The cell's output -> the error of each example or position, and a dict of its metrics.
+Error = Callable[[Features], tuple[Float[Array, "batch *_positions"], dict[str, Array]]]
+
+
+def masked_mean(x: Array, mask: Mask | None) -> Scalar:
+    real = jnp.ones(x.shape, bool)
+    real = real if mask is None else select(jnp.asarray(mask, bool), real, ~real)
+    return jnp.where(real, x, 0).sum(dtype=jnp.float32) / jnp.maximum(real.sum(), 1)
 
 
 class HaltingRule(nnx.Module, abc.ABC):
-    """A cell under a rule that says when each example stops.
+    """A cell under a rule that says when each example, or each position, stops.
 
     A rule gives every step a score from 0 to 1, and `act` stops an example when its scores add up
-    to 1 − ε. A rule that wants no mixing scores 1 at the step that it chooses, and 0 before.
-    A subclass sets `cell`, and defines `score` and `supervised_loss`.
+    to 1 − ε. A subclass sets `cell`, and defines `score` and `supervised_loss`.
 
     Attributes:
         cell: the cell that it runs.
         epsilon: the ε above.
+        mix: whether the answer mixes the steps' outputs by their scores, or is the last of them.
+        per_position: whether each position halts by itself. `score` is then given every position
+            as an example of its own.
+        skip_halted: whether inference computes only the running positions, if the cell has a
+            `step_some`, as `UniversalTransformerCell` does.
         tied_layers: the rule's own layers that `train.tie_turns` may tie, as for a `Cell`.
     """
 
     cell: Cell
     epsilon: float = 0.01
+    mix: bool = True
+    per_position: bool = False
+    skip_halted: bool = True
     tied_layers: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
@@ -51,14 +67,19 @@ class HaltingRule(nnx.Module, abc.ABC):
         return ()
 
     @abc.abstractmethod
-    def score(self, before: Features, after: Features, memory: Any) -> tuple[Scores, PyTree]:
-        """The score of a step, from the cell's output before and after it, and the next memory."""
+    def score(
+        self, before: Features, after: Features, memory: Any, mask: Mask | None
+    ) -> tuple[Scores, PyTree]:
+        """The scores of a step, from the cell's output before and after it, and the next memory.
+
+        If there is a `mask`, the score must not depend on the positions where it is False.
+        """
 
     @abc.abstractmethod
     def supervised_loss(
         self, initial: Features, outputs: Outputs, ready: Ready, haste_weight: float
     ) -> Scalar:
-        """The loss that teaches the rule when to halt, or zero if it has nothing to learn.
+        """The loss that teaches the rule when an example halts, or zero if it has nothing to learn.
 
         Args:
             initial: the cell's output before its first step.
@@ -71,68 +92,162 @@ class HaltingRule(nnx.Module, abc.ABC):
         self,
         h0: Features,
         error: Error,
-        *,
+        *context: Any,
         max_steps: int,
         ponder_weight: float,
+        mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
         """The loss from labels alone, and its metrics. Nobody says when to halt.
 
         Unless overridden, it is ACT's (Equation 7): the error of the mixed output, plus τ times
-        the remainder.
+        the remainder. Each is a mean over the real examples or positions.
 
         Args:
             h0: the cell's input.
-            error: maps the cell's output to each example's error, and a dict of its metrics.
+            error: maps the cell's output to the error of each example or position, and a dict of
+                metrics.
+            context: as for a call.
             max_steps: the cap, which is static.
             ponder_weight: the weight of the cost of thinking, τ.
+            mask: as for a call.
             halting: False runs every example to the cap, as a warm-up. It may be traced.
         """
-        rule = with_spectra(self, h0)
-        drive, carry = rule.begin(h0)
-
-        def step(carry: PyTree) -> tuple[PyTree, Features, Scores]:
-            carry, output, score = rule.step(drive, carry)
-            return carry, output, score * halting
-
-        out = act(step, carry, max_steps=max_steps, epsilon=self.epsilon, differentiable=True)
+        threshold = jnp.where(halting, 1 - self.epsilon, jnp.inf)
+        stopping = Stopping(max_steps, threshold, mix=jnp.logical_and(halting, self.mix))
+        out, _ = self.run(h0, context, mask, stopping, differentiable=True)
         errors, metrics = error(out.output)
-        means = {name: x.mean() for name, x in (metrics | {"steps": out.steps}).items()}
-        return errors.mean() + ponder_weight * out.ponder_cost.mean(), means
+        means = {name: masked_mean(x, mask) for name, x in (metrics | {"steps": out.steps}).items()}
+        return masked_mean(errors, mask) + ponder_weight * masked_mean(out.ponder_cost, mask), means
 
-    def begin(self, h0: Features) -> tuple[PyTree, PyTree]:
-        """The cell's drive, and the loop's first carry: (the cell's state, the rule's memory)."""
-        return self.cell.drive(h0), (self.cell.initial_state(h0), self.initial_memory(h0))
+    def __call__(
+        self,
+        h0: Features,
+        *context: Any,
+        max_steps: Cap,
+        differentiable: bool = False,
+        mask: Mask | None = None,
+        min_steps: Cap = 1,
+        threshold: Float[ArrayLike, ""] | None = None,
+        record: bool = False,
+    ) -> Any:
+        """Run the cell until everything has halted, and return what `act` does.
 
-    def step(self, drive: PyTree, carry: PyTree) -> tuple[PyTree, Features, Scores]:
-        """With its drive bound, a step function for `act`."""
-        before, memory = carry
-        after = self.cell(before, drive)
-        output = self.cell.output(after)
-        score, memory = self.score(self.cell.output(before), output, memory)
+        Args:
+            h0: the cell's input.
+            context: further arrays for the cell's `drive`, such as a graph's edges.
+            mask: True for the real positions of `h0`. Padding never changes an answer.
+            max_steps: like the remaining arguments, as for `act`.
+        """
+        stopping = check(self.stopping(max_steps, threshold, min_steps))
+        out, history = self.run(h0, context, mask, stopping, differentiable, record)
+        output = out.output.astype(self.cell.output(out.state).dtype)
+        return (out._replace(output=output), history) if record else out._replace(output=output)
+
+    def stopping(self, max_steps: Cap, threshold: Any = None, min_steps: Cap = 1) -> Stopping:
+        threshold = 1 - self.epsilon if threshold is None else threshold
+        return Stopping(max_steps, threshold, min_steps, self.mix)
+
+    def by_position(self, function: Callable[..., Any], like: Features, *arguments: Any) -> Any:
+        if not self.per_position:
+            return function(*arguments)
+        axes = like.shape[:-1]
+        flat = jax.tree.map(lambda x: jax.lax.collapse(x, 0, len(axes)), arguments)
+        return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[1:]), function(*flat))
+
+    def begin(self, h0: Features, *context: Any, mask: Mask | None = None) -> tuple[PyTree, PyTree]:
+        # The drive, and the loop's first carry: (the cell's state, the rule's memory).
+        if mask is None:
+            drive, state = self.cell.drive(h0, *context), self.cell.initial_state(h0)
+        else:
+            h0 = _zero_padding(mask, h0)
+            drive, state = self.cell.begin_masked(h0, mask, *context)
+            state = _zero_padding(mask, state)
+        return drive, (state, self.by_position(self.initial_memory, h0, h0))
+
+    def step(
+        self, drive: PyTree, carry: PyTree, mask: Mask | None = None
+    ) -> tuple[PyTree, Features, Array]:
+        # With its drive bound, a step function for `act`.
+        return self._scored(carry, self.cell(carry[0], drive), mask)
+
+    def _scored(self, carry: PyTree, after: PyTree, mask: Mask | None) -> tuple[Any, Any, Array]:
+        before, output = self.cell.output(carry[0]), self.cell.output(after)
+        mask = None if self.per_position else mask
+        score, memory = self.by_position(self.score, output, before, output, carry[1], mask)
         return (after, memory), output, score
 
-    def __call__(self, h0: Features, *, max_steps: Cap, differentiable: bool = False) -> Pondered:
-        """Run the cell on `h0` until each example halts. The arguments are those of `act`."""
-        check_cap(max_steps)
-        if differentiable:
-            return _ponder(self, h0, max_steps, True)
-        return _infer(self, h0, max_steps, False)
+    def run(
+        self,
+        h0: Features,
+        context: tuple,
+        mask: Mask | None,
+        stopping: Stopping,
+        differentiable: bool = False,
+        record: bool = False,
+    ) -> tuple[Pondered, History]:
+        if mask is not None:
+            mask = jnp.asarray(mask, bool)
+            if mask.shape not in (h0.shape[:-1], h0.shape[:1]):
+                raise ValueError(f"a mask must have shape {h0.shape[:-1]}, not {mask.shape}")
+        if differentiable or record:
+            out, history, changed = _run(
+                self, h0, context, mask, stopping, scan=True, record=record
+            )
+        else:
+            out, history, changed = _infer(*nnx.split(self), h0, context, mask, stopping)
+        streams.write(self, changed)
+        return out, history
 
 
-def _ponder(rule: HaltingRule, h0: Features, max_steps: Cap, differentiable: bool) -> Pondered:
-    rule = with_spectra(rule, h0)
-    drive, carry = rule.begin(h0)
-    out = act(
-        functools.partial(rule.step, drive),
-        carry,
-        max_steps=max_steps,
-        epsilon=rule.epsilon,
-        differentiable=differentiable,
+def _zero_padding(mask: Mask, tree: PyTree) -> PyTree:
+    """So that a convolution meets padding as it meets the edge of the picture."""
+    return jax.tree.map(
+        lambda x: select(mask, x, jnp.zeros_like(x)) if x.shape[: mask.ndim] == mask.shape else x,
+        tree,
     )
-    state, _ = out.state
-    return out._replace(output=out.output.astype(rule.cell.output(state).dtype), state=state)
 
 
-# Outside any jit, a bare while_loop would compile again at every call.
-_infer = jax.jit(_ponder, static_argnums=3)
+def _run(
+    rule: HaltingRule,
+    h0: Features,
+    context: tuple,
+    mask: Mask | None,
+    stopping: Stopping,
+    scan: bool = False,
+    record: bool = False,
+) -> tuple[Pondered, Any, streams.Values]:
+    """The result, the history, and the variables that changed. `rule` itself is left as it was."""
+    rule = with_spectra(rule, h0)
+    inside = mask if mask is not None and mask.ndim > 1 else None
+    (drive, carry), changed = streams.call(lambda x: x.begin(h0, *context, mask=inside), rule, {})
+
+    def step(state: tuple[PyTree, streams.Values]) -> tuple[Any, Features, Array]:
+        carry, counts = state
+        stepped, counts = streams.call(lambda x: x.step(drive, carry, inside), rule, counts)
+        carry, output, score = stepped
+        return (carry, counts), output, score
+
+    counts = streams.counts(rule, jax.eval_shape(step, (carry, {}))[0][1])
+    counts = {path: changed.get(path, count) for path, count in counts.items()}
+    first, history = begin(step, (carry, counts), mask), None
+    gather = rule.per_position and rule.skip_halted and declares(rule.cell, "step_some", "__call__")
+    if scan:
+        out, history = scan_to_end(step, first, stopping, mask, record)
+    elif gather and not counts and not jax.export.is_symbolic_dim(h0.shape[1]):
+        out = run_gathered(functools.partial(_step_some, rule, drive), first, stopping)
+    else:
+        out = run_to_end(step, first, stopping, mask)
+    (state, _), counts = out.state
+    return out._replace(state=state), history, changed | counts
+
+
+def _step_some(rule: HaltingRule, drive: PyTree, whole: Any, some: Any) -> tuple:
+    after = rule.cell.step_some(some[0][0], whole[0][0], drive)  # type: ignore[attr-defined]
+    carry, output, score = rule._scored(some[0], after, None)
+    return (carry, {}), output, score
+
+
+@jax.jit  # outside any jit, a bare while_loop would compile again at every call
+def _infer(graph: nnx.GraphDef, state: nnx.State, *arguments: Any) -> tuple:
+    return _run(nnx.merge(graph, state), *arguments)

@@ -8,10 +8,11 @@ from jaxtyping import Array, Int
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
+from adrnn_jax.halting.step import Mask
 
 
 class FixedSteps(HaltingRule):
-    """Halt after `steps` steps."""
+    """Halt after `steps` steps. Its `loss` is the error there, plus a constant."""
 
     def __init__(self, cell: Cell, steps: int) -> None:
         self.cell, self.steps = cell, steps
@@ -23,7 +24,9 @@ class FixedSteps(HaltingRule):
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
         return jnp.zeros(h0.shape[0], int)
 
-    def score(self, before: Features, after: Features, memory: Array) -> tuple[Scores, Array]:
+    def score(
+        self, before: Features, after: Features, memory: Array, mask: Mask | None
+    ) -> tuple[Scores, Array]:
         return (memory + 1 >= self.steps).astype(float), memory + 1
 
     def supervised_loss(self, *_: Any) -> Scalar:

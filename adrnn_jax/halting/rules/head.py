@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 
 from adrnn_jax.halting.rules.base import Features, Outputs, Ready, Scalar, Scores
+from adrnn_jax.halting.step import Mask
 
 
 class HaltingHead(nnx.Module):
@@ -17,8 +18,12 @@ class HaltingHead(nnx.Module):
         weights, start = map(nnx.initializers.constant, (-1 / features, bias))
         self.dense = nnx.Linear(features, 1, kernel_init=weights, bias_init=start, rngs=rngs)
 
-    def __call__(self, x: Features) -> Scores:
-        pooled = self.conv(x).max(axis=tuple(range(1, x.ndim - 1)))
+    def __call__(self, x: Features, mask: Mask | None = None) -> Scores:
+        features = self.conv(x)
+        if mask is not None:  # padding takes the least value, and so never wins
+            least = features.min(tuple(range(1, x.ndim - 1)), keepdims=True)
+            features = jnp.where(mask[..., None], features, jax.lax.stop_gradient(least) - 1)
+        pooled = features.max(axis=tuple(range(1, x.ndim - 1)))
         return self.dense(pooled)[:, 0]
 
     def loss(self, outputs: Outputs, ready: Ready, haste_weight: float) -> Scalar:

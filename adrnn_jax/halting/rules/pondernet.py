@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from adrnn_jax.cells.base import Cell, unroll
+from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.rules.base import (
     Error,
     Features,
@@ -17,25 +17,46 @@ from adrnn_jax.halting.rules.base import (
     Ready,
     Scalar,
     Scores,
+    masked_mean,
 )
 from adrnn_jax.halting.rules.head import HaltingHead
-from adrnn_jax.layers.lateral import with_spectra
-
-PRIOR = 0.1  # λ_p, of the geometric prior
+from adrnn_jax.halting.step import Mask, Stopping, spread
 
 
 class PonderNet(HaltingRule):
-    """A head gives each step's chance λ_t of being the last, if it is reached.
+    """A cell under PonderNet: a head gives each step's chance λ_t of being the last, if reached.
 
-    The paper samples the step. This takes the median, so that an answer can be repeated.
+    A step's score is its chance of being the last, p_t = λ_t (1 − λ_1) … (1 − λ_{t−1}), and the
+    answer is that step's own output. The paper samples the step. This takes the median, so that an
+    answer can be repeated; a call's `threshold` picks another quantile.
+
+    Args:
+        cell: any `Cell`.
+        head_features: channels that the halting head pools.
+        initial_bias: of the head's logit.
+        prior: λ_p, the chance at each step under the geometric prior.
+        per_position: whether each token, pixel or node halts by itself.
+            In `loss`, none stops, so the others read states that would be frozen at inference.
+        rngs: for the head's weights.
+
+    References:
+        Banino et al., PonderNet: learning to ponder, 2021.
     """
 
+    epsilon, mix = 0.5, False
     tied_layers = ("head",)
 
     def __init__(
-        self, cell: Cell, *, head_features: int = 2, initial_bias: float = -2.0, rngs: nnx.Rngs
+        self,
+        cell: Cell,
+        *,
+        head_features: int = 2,
+        initial_bias: float = -2.0,
+        prior: float = 0.1,
+        per_position: bool = False,
+        rngs: nnx.Rngs,
     ) -> None:
-        self.cell = cell
+        self.cell, self.prior, self.per_position = cell, prior, per_position
         self.head = HaltingHead(cell.features, head_features, initial_bias, rngs)
 
     @classmethod
@@ -46,39 +67,45 @@ class PonderNet(HaltingRule):
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:
         return jnp.ones(h0.shape[0], jnp.float32)
 
-    def score(self, before: Features, after: Features, memory: Array) -> tuple[Scores, Array]:
-        survival = memory * nnx.sigmoid(-self.head(after))
-        # Unlike a comparison, a step function passes a NaN on, which stops the example.
-        return jnp.heaviside(0.5 - survival, 1.0), survival
-
-    def _distribution(self, outputs: Outputs) -> tuple[Float[Array, "steps batch"], Scalar]:
-        """The chance that each step is the last, and its divergence from the prior."""
-        logits = jax.vmap(self.head)(outputs)
-        log_stop, log_go = jax.nn.log_sigmoid(logits), jax.nn.log_sigmoid(-logits)
-        reached = jnp.exp(log_go.cumsum(0) - log_go)
-        stop, go = reached * jnp.exp(log_stop), reached * jnp.exp(log_go)
-        divergence = stop * (log_stop - jnp.log(PRIOR)) + go * (log_go - jnp.log1p(-PRIOR))
-        return stop, divergence.sum(0).mean()
+    def score(
+        self, before: Features, after: Features, memory: Array, mask: Mask | None
+    ) -> tuple[Scores, Array]:
+        chance = nnx.sigmoid(self.head(after, mask))
+        return memory * chance, memory * (1 - chance)
 
     def loss(
         self,
         h0: Features,
         error: Error,
-        *,
+        *context: Any,
         max_steps: int,
         ponder_weight: float,
+        mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
-        """Each step's error, weighted by its chance, plus β times the divergence (Equation 3)."""
-        cell = with_spectra(self.cell, h0)
-        outputs = unroll(cell, cell.initial_state(h0), cell.drive(h0), max_steps)
-        chances, divergence = self._distribution(outputs)
-        chances *= halting
-        chances = chances.at[-1].add(1 - chances.sum(0))
-        errors, metrics = jax.vmap(error)(outputs)
-        metrics |= {"steps": jnp.arange(1, max_steps + 1)[:, None]}
-        errors, metrics = jax.tree.map(lambda x: (chances * x).sum(0).mean(), (errors, metrics))
-        return errors + ponder_weight * halting * divergence, metrics
+        """Each step's error by its chance, plus β times the divergence from the prior (Equation 3).
+
+        `ponder_weight` is β. The other arguments are as for `HaltingRule.loss`.
+        """
+        _, history = self.run(h0, context, mask, Stopping(max_steps, jnp.inf), record=True)
+        inside = None if mask is None or self.per_position or mask.ndim == 1 else mask
+        logits = jax.vmap(lambda x: self.by_position(self.head, x, x, inside))(history.output)
+        log_stop, log_go = jax.nn.log_sigmoid(logits), jax.nn.log_sigmoid(-logits)
+        reached = jnp.exp(log_go.cumsum(0) - log_go)
+        stop, go = reached * jnp.exp(log_stop), reached * jnp.exp(log_go)
+        divergence = stop * (log_stop - jnp.log(self.prior)) + go * (
+            log_go - jnp.log1p(-self.prior)
+        )
+        chances = (stop * halting).at[-1].add(1 - (stop * halting).sum(0))
+
+        def expected(x: Array) -> Scalar:
+            wide = chances if x.ndim < chances.ndim else x
+            return masked_mean((spread(chances, wide) * spread(x, wide)).sum(0), mask)
+
+        errors, metrics = jax.vmap(error)(history.output)
+        metrics |= {"steps": jnp.arange(1, max_steps + 1)}
+        cost = halting * masked_mean(divergence.sum(0), mask)
+        return expected(errors) + ponder_weight * cost, jax.tree.map(expected, metrics)
 
     def supervised_loss(
         self, initial: Features, outputs: Outputs, ready: Ready, haste_weight: float

@@ -7,19 +7,31 @@ from jaxtyping import Array, Float
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
+from adrnn_jax.halting.step import Mask
 
 
 class Stability(HaltingRule):
-    """Halt when a step's mean absolute change is at most `ratio` of the first step's."""
+    """Halt when a step's mean absolute change is at most `ratio` of the first step's.
 
-    def __init__(self, cell: Cell, ratio: float = 0.1) -> None:
-        self.cell, self.ratio = cell, ratio
+    It has no weights. Its `loss` is the error at that step, plus a constant.
+
+    Args:
+        cell: any `Cell`.
+        ratio: the paper's is a tenth.
+        per_position: whether each token, pixel or node halts by itself.
+    """
+
+    def __init__(self, cell: Cell, ratio: float = 0.1, *, per_position: bool = False) -> None:
+        self.cell, self.ratio, self.per_position = cell, ratio, per_position
 
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:
         return jnp.full(h0.shape[0], -1, jnp.float32)
 
-    def score(self, before: Features, after: Features, memory: Array) -> tuple[Scores, Array]:
-        change = abs(after - before).reshape(after.shape[0], -1).mean(1, dtype=jnp.float32)
+    def score(
+        self, before: Features, after: Features, memory: Array, mask: Mask | None
+    ) -> tuple[Scores, Array]:
+        change = abs(after - before) if mask is None else abs(after - before) * mask[..., None]
+        change = change.reshape(after.shape[0], -1).mean(1, dtype=jnp.float32)
         first = jnp.where(memory < 0, change, memory)
         # Unlike a comparison, a step function passes a NaN on, which stops the example.
         return jnp.heaviside(self.ratio * first - change, 1.0), first

@@ -1,12 +1,14 @@
 """The `adrnn` command line. It imports nothing heavy until it has parsed its arguments."""
 
 import atexit
+import contextlib
 import gc
 import io
 import logging
 import sys
 from collections.abc import Sequence
 
+from adrnn_jax.harness import signals
 from adrnn_jax.harness.cli.parser import parse
 from adrnn_jax.harness.errors import Stopped, UsageError, complain
 
@@ -22,9 +24,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
-        from adrnn_jax.harness.cli.commands import run
+        # From the first moment, since a process that died now would leave the others waiting.
+        with signals.deferred() if arguments.command == "train" else contextlib.nullcontext():
+            from adrnn_jax.harness.cli.commands import run
 
-        return run(arguments)
+            return run(arguments)
     except (UsageError, Stopped) as error:
         return complain(error)
     except KeyboardInterrupt:

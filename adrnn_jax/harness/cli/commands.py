@@ -10,15 +10,15 @@ from pathlib import Path
 
 import jax
 
-from adrnn_jax.harness import devices, evaluation, hosts
-from adrnn_jax.harness.cli import solving
+from adrnn_jax.harness import api, devices, evaluation, hosts
+from adrnn_jax.harness.cli import cluster, solving
 from adrnn_jax.harness.config.loading import load_config, run_file, split_spec
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.files import write_whole
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.task import extra
-from adrnn_jax.harness.train import feed
 
 
 def train(arguments: Namespace) -> int:
@@ -28,7 +28,7 @@ def train(arguments: Namespace) -> int:
         return 0
     from adrnn_jax.harness.train.trainer import train_and_evaluate
 
-    hosts.join(arguments.coordinator, arguments.processes, arguments.process, arguments.cluster)
+    cluster.join(arguments.coordinator, arguments.processes, arguments.process, arguments.cluster)
     config = load_config(arguments.config, arguments.overrides)
     path, preset = split_spec(arguments.config)
     workdir = arguments.workdir or Path("runs", f"{path.stem}-{preset}" if preset else path.stem)
@@ -43,34 +43,34 @@ def train(arguments: Namespace) -> int:
 def evaluate(arguments: Namespace) -> int:
     devices.split_cpu(8)
     task, model = open_model(arguments.model)
-    examples = feed.open_data(task, arguments.data, "test")
-    records = evaluation.score(task, model, examples, arguments.max_steps)
-    if not records:
-        raise UsageError(f"{arguments.data}: no example is readable; see the warnings above")
-    summary = evaluation.summarise(records)
-    if skipped := len(examples) - len(records):
-        summary["skipped"] = skipped
+    summary = api.summary(task, model, arguments.data, arguments.max_steps)
     print(
-        json.dumps(summary) if arguments.json else evaluation.table({arguments.data.name: summary})
+        json.dumps(summary)
+        if arguments.json
+        else evaluation.table({Path(arguments.data).name: summary})
     )
     return 0
 
 
 def solve(arguments: Namespace) -> int:
-    options = {"max_steps": arguments.max_steps, "undirected": arguments.undirected}
     task, model = open_model(arguments.model)
-    return solving.solve_files(
-        task, model, arguments.files, arguments.out, as_json=arguments.json, **options
-    )
+    options = arguments.max_steps, arguments.undirected, arguments.start, arguments.end
+    solver = api.solver(task, model, *options)
+    return solving.solve_files(solver, arguments.files, arguments.out, as_json=arguments.json)
 
 
 def report(arguments: Namespace) -> int:
     from adrnn_jax.harness.report.page import write
 
-    if arguments.out.suffix.lower() not in (".html", ".htm"):
+    if Path(arguments.out).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{arguments.out}: a report is a web page; end --out with .html")
-    with user_input():
-        write(arguments.workdirs, arguments.out)
+    unneeded = "checkpoints/", "events.", "report.html"
+    workdirs = [
+        buckets.local(workdir, lambda name: not name.startswith(unneeded))
+        for workdir in dict.fromkeys(arguments.workdirs)
+    ]
+    with user_input(), buckets.output(arguments.out) as out:
+        write(workdirs, out)
     print(arguments.out)
     return 0
 
@@ -83,13 +83,14 @@ def generate(arguments: Namespace) -> int:
 
 
 def export(arguments: Namespace) -> int:
-    if arguments.file.exists():
+    if Path(arguments.file).exists() or buckets.occupied(arguments.file):
         raise UsageError(f"{arguments.file}: already exists; remove it, or choose another name")
     task, model = open_model(arguments.model)
     program, shapes = extra(task, "program")(model)
-    exported = jax.export.export(jax.jit(program), platforms=("cpu", "cuda", "tpu"))(*shapes)
-    with user_input(arguments.file):
-        write_whole(arguments.file, bytes(exported.serialize()))
+    with devices.precision(task.config):
+        exported = jax.export.export(jax.jit(program), platforms=("cpu", "cuda", "tpu"))(*shapes)
+    with user_input(arguments.file), buckets.output(arguments.file) as file:
+        write_whole(file, bytes(exported.serialize()))
     print(arguments.file)
     return 0
 

@@ -1,6 +1,7 @@
 """The commands and their flags."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -21,6 +22,12 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _block(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"[\s(\[]*(-?\d+)[\s,]+(-?\d+)[\s)\]]*", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not ROW,COL")
+    return int(found[1]), int(found[2])
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="adrnn", description="Networks that decide how long to think.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -31,7 +38,9 @@ def _parser() -> argparse.ArgumentParser:
     train = command("train", "Train a model, or resume, and test it.")
     train.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.steps=100."
     train.add_argument("--config", required=True, metavar="NAME[:PRESET]", help="a name or a path")
-    train.add_argument("--workdir", type=Path, help="default: runs/NAME[-PRESET]")
+    train.add_argument(
+        "--workdir", help="a folder, or a gs:// or s3:// URL; default: runs/NAME[-PRESET]"
+    )
     train.add_argument(
         "--print-config", action="store_true", help="print the resolved config as JSON, and exit"
     )
@@ -46,13 +55,14 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", "Write a model's inference as a jax.export artifact.")
     for reader in (evaluate, solve, export):
         reader.add_argument("model", metavar="MODEL", help=MODEL)
-    evaluate.add_argument("data", metavar="DATA", type=Path, help="a folder, .npz or .jsonl")
-    solve.add_argument("files", metavar="FILE", type=Path, nargs="+")
-    solve.add_argument(
-        "--out", type=Path, default=Path("solved"), metavar="DIR", help="default: solved"
-    )
+    evaluate.add_argument("data", metavar="DATA", help="a folder, .npz, .csv or .jsonl")
+    solve.add_argument("files", metavar="FILE", nargs="+")
+    solve.add_argument("--out", default="solved", metavar="DIR", help="default: solved")
     solve.add_argument("--undirected", action="store_true", help="follow a graph's edges both ways")
-    export.add_argument("file", metavar="FILE", type=Path)
+    block: dict = {"type": _block, "metavar": "ROW,COL"}
+    solve.add_argument("--start", **block, help="a maze's start, in the coordinates of its route")
+    solve.add_argument("--end", **block, action="append", help="its end; repeat it for several")
+    export.add_argument("file", metavar="FILE")
     for thinker in (evaluate, solve):
         thinker.add_argument(
             "--max-steps", type=_count, metavar="N", help="default: the model's cap"
@@ -60,8 +70,8 @@ def _parser() -> argparse.ArgumentParser:
         thinker.add_argument("--json", action="store_true", help="print JSON and nothing else")
 
     report = command("report", "Compare finished runs on one web page.")
-    report.add_argument("workdirs", metavar="WORKDIR", type=Path, nargs="+")
-    report.add_argument("--out", type=Path, default=Path("report.html"), metavar="FILE")
+    report.add_argument("workdirs", metavar="WORKDIR", nargs="+")
+    report.add_argument("--out", default="report.html", metavar="FILE")
     for reader in (evaluate, solve, export, report):
         reader.add_argument(
             "--load",
@@ -75,9 +85,7 @@ def _parser() -> argparse.ArgumentParser:
         "generate", "Write a data set, for TensorFlow Datasets or in the original layout."
     )
     generate.add_argument("name", metavar="SET/DIFFICULTY", help="such as pathfinder/length_14")
-    generate.add_argument(
-        "--out", type=Path, default=Path("data"), metavar="DIR", help="default: data"
-    )
+    generate.add_argument("--out", default="data", metavar="DIR", help="default: data")
     generate.add_argument(
         "--examples", type=_count, metavar="N", help="only the first N of each split"
     )
@@ -93,6 +101,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         if word.startswith("--config.") and argv[0] == "train":
             key, equals, value = word.removeprefix("--config.").partition("=")
             overrides.append((key, value if equals else next(words, "")))
+        elif word in ("--start", "--end"):  # or argparse would take -1,0 for a flag
+            rest.append(f"{word}={next(words, '')}")
         else:
             rest.append(word)
     return _parser().parse_args(rest, argparse.Namespace(overrides=overrides, load=None))

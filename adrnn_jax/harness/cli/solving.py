@@ -2,13 +2,13 @@
 
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from adrnn_jax.harness.errors import UsageError, complain, user_input
+from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.files import write_whole
-from adrnn_jax.harness.task import Task, extra
 
 MOST_SHOWN = 12  # entries of a route or a forest in a line for people
 
@@ -32,28 +32,24 @@ def _brief(value: Any) -> str:
     return f"{value:.3f}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
-def solve_files(
-    task: Task, model: Any, files: Sequence[Path], out: Path, *, as_json: bool, **options: Any
-) -> int:
+def solve_files(solve: Callable, files: Sequence[str], out: str, *, as_json: bool) -> int:
     """Returns the exit status. A bad file does not stop the others."""
-    solve, taken, status = extra(task, "solve"), set(map(_identity, files)), 0
+    taken, status, url = {_identity(Path(file)) for file in files}, 0, buckets.url_of(out)
     for file in files:
         try:
-            with user_input(file):
-                solutions = solve(model, file, **options)
-            for answer, pictures in solutions:
-                paths = [_free_name(out, file.stem, suffix, taken) for suffix in pictures]
-                with user_input(out):
-                    out.mkdir(parents=True, exist_ok=True)
+            name = buckets.url_of(file) or Path(file)
+            for answer, pictures in solve(buckets.local(file)):
+                paths = [_free_name(Path(out), Path(file).stem, end, taken) for end in pictures]
+                with user_input(out), buckets.output(out) as folder:
+                    folder.mkdir(parents=True, exist_ok=True)
                     for path, content in zip(paths, pictures.values(), strict=True):
-                        write_whole(path, content)
+                        write_whole(folder / path.name, content)
                 if as_json:
-                    print(json.dumps({"file": str(file)} | answer), flush=True)
+                    print(json.dumps({"file": str(name)} | answer), flush=True)
                 else:
                     fields = ", ".join(f"{key} {_brief(value)}" for key, value in answer.items())
-                    print(
-                        f"{file}: {fields}", *(f"  {path}" for path in paths), sep="\n", flush=True
-                    )
+                    drawn = (f"  {buckets.url_of(path) if url else path}" for path in paths)
+                    print(f"{name}: {fields}", *drawn, sep="\n", flush=True)
         except UsageError as error:
             status = complain(error)
     return status

@@ -9,6 +9,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness.config.schema import declared_as, flatten, resolve, schema, stage_fields
@@ -17,15 +18,16 @@ from adrnn_jax.harness.task import task_class
 from adrnn_jax.presets import Settings, merge
 
 
-def _parse(text: str, kind: Any) -> Any:
-    """The nearest thing to a `kind` that `text` spells, or else the text."""
+def _parse(text: Any, kind: Any) -> Any:
+    """The nearest thing to a `kind` that `text` spells, or else the text. It may be a value."""
     if kind is str:
-        return text
-    value: Any = text
-    with contextlib.suppress(ValueError, SyntaxError):
-        value = ast.literal_eval(text.capitalize() if kind is bool else text)
+        return str(text)
+    value = np.asarray(text).tolist() if isinstance(text, np.generic | np.ndarray) else text
+    if isinstance(text, str):
+        with contextlib.suppress(ValueError, SyntaxError):
+            value = ast.literal_eval(text.capitalize() if kind is bool else text)
     if (typing.get_origin(kind) or kind) in (list, tuple):
-        if value is text:  # names need no quotes
+        if isinstance(text, str) and value is text:  # names need no quotes
             return tuple(re.findall(r"[^\s,()\[\]]+", text))
         return tuple(value) if isinstance(value, list | tuple) else (value,)
     if kind is int and type(value) is float and value.is_integer():
@@ -33,7 +35,7 @@ def _parse(text: str, kind: Any) -> Any:
     return float(value) if kind is float and type(value) is int else value
 
 
-def _setting(config: ConfigDict, name: str, text: str) -> Settings:
+def _setting(config: ConfigDict, name: str, text: Any) -> Settings:
     settings = flatten(resolve(config).to_dict())
     known = settings | dict(stage_fields(settings))
     if name not in known:
@@ -64,7 +66,7 @@ def _drop_options(config: ConfigDict, options: Mapping, name: str, choice: str) 
                 del config[key]
 
 
-def apply_flags(config: ConfigDict, flags: Sequence[tuple[str, str]]) -> None:
+def apply_flags(config: ConfigDict, flags: Sequence[tuple[str, Any]]) -> None:
     """Change `config` in place, so that values which refer to another follow it."""
     task = task_class(dict(flags).get("task", config.get("task")))
     options = getattr(task, "config_options", {})

@@ -12,6 +12,8 @@ KEYS: Keys = {
         "What is learned."),
     "seed": (int, 0, SEED,
         "Seeds the first weights and every batch."),
+    "precision": (str, "default", ("default", "high", "highest"),
+        "Of float32 matrix products and convolutions on a GPU or a TPU. `default` is JAX's."),
 
     "train.steps": (int, 1000, "at least 1",
         "How many updates to make."),

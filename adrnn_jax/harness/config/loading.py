@@ -34,7 +34,7 @@ def run_file(path: Path) -> dict[str, Any]:
     return runpy.run_path(str(path))
 
 
-def load_config(spec: str, overrides: Sequence[tuple[str, str]] = ()) -> ConfigDict:
+def load_config(spec: str, overrides: Sequence[tuple[str, Any]] = ()) -> ConfigDict:
     """The config NAME[:PRESET] or PATH[:PRESET], with (key, text) overrides as flags give them."""
     path, preset = split_spec(spec)
     module = run_file(path)

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from adrnn_jax.harness.config.schema import flatten
+from adrnn_jax.harness.evaluation import is_share
 from adrnn_jax.harness.report import plots
 from adrnn_jax.harness.report.runs import Group, group_runs, mean_and_error, paper_table, read_run
 from adrnn_jax.harness.store.files import write_whole
@@ -49,12 +50,13 @@ def _image(pixels: np.ndarray, description: str) -> str:
 
 
 def _tests(group: Group) -> str:
-    keys = list(next(iter(group.tests.values()))[0])
+    summaries = [summary for seeds in group.tests.values() for summary in seeds]
+    keys = [key for key in summaries[0] if all(key in summary for summary in summaries)]
     rows = (
-        [name, *(mean_and_error([s[key] for s in seeds], key.endswith("accuracy")) for key in keys)]
+        [name, *(mean_and_error([s[key] for s in seeds], is_share(key)) for key in keys)]
         for name, seeds in group.tests.items()
     )
-    units = [key.replace("_", " ") + " (%)" * key.endswith("accuracy") for key in keys]
+    units = [key.replace("_", " ") + " (%)" * is_share(key) for key in keys]
     return _table(["test set", *units], rows)
 
 

@@ -1,10 +1,10 @@
 """Orbax checkpoints of the whole training state. The newest two are kept."""
 
 import logging
+import uuid
 from pathlib import Path
 from typing import Any
 
-import jax
 import orbax.checkpoint as ocp
 
 from adrnn_jax.harness.errors import UsageError
@@ -13,13 +13,22 @@ log = logging.getLogger("adrnn")
 
 
 class Checkpoints:
-    """Each holds `state`, a pytree of arrays, and `notes`, which is plain JSON."""
+    """Each holds `state`, a pytree of NumPy arrays, and `notes`, which is plain JSON."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
+        # Every device holds the whole state, so the first process saves it without the others.
+        alone = ocp.options.MultiprocessingOptions(
+            primary_host=0, active_processes={0}, barrier_sync_key_prefix=uuid.uuid4().hex
         )
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=2,
+            create=False,
+            enable_async_checkpointing=False,
+            cleanup_tmp_directories=True,
+            multiprocessing_options=alone,
+        )
+        folder.mkdir(exist_ok=True)
         self.manager = ocp.CheckpointManager(folder.resolve(), options=options)
 
     def save(self, step: int, state: Any, notes: Any) -> None:
@@ -33,10 +42,9 @@ class Checkpoints:
                 raise OSError(str(error).split(" [")[0]) from error
 
     def restore(self, like: Any) -> tuple[int, Any, Any] | None:
-        """The newest (step, state, notes) that reads whole, laid out on devices as `like` is."""
-        target = jax.tree.map(ocp.utils.to_shape_dtype_struct, like)
+        """The newest (step, state, notes) that reads whole, with the structure of `like`."""
         items = ocp.args.Composite(
-            state=ocp.args.StandardRestore(target), notes=ocp.args.JsonRestore()
+            state=ocp.args.StandardRestore(like), notes=ocp.args.JsonRestore()
         )
         damaged: list[int] = []
         for step in sorted(self.manager.all_steps(), reverse=True):

@@ -4,6 +4,8 @@ A task's `data_set()` is a module with a TFDS `Builder`, `decode(record)` to tur
 back into an example, and `write_original(builder, split, path)` for the layout without TFDS.
 """
 
+import os
+import posixpath
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,6 +14,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.store import buckets
+from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.task import Task, extra, make_task
 
 try:
@@ -22,21 +26,22 @@ except ImportError as error:
 SETS = {"pathfinder": "pathfinder", "mazes": "mazes", "dfs_traces": "recursion"}  # and their tasks
 
 
-def generate(name: str, out: Path, examples: int | None, original: str | None) -> Path:
-    """Write the set NAME/CONFIG under `out`, whole or not at all, and return its folder."""
+def generate(name: str, location: Location, examples: int | None, original: str | None) -> str:
+    """Write the set NAME/CONFIG under `location`, whole or not at all, and return its folder."""
     kind, _, difficulty = name.partition("/")
     if kind not in SETS:
         raise UsageError(f"{name}: no such data set; start with one of {', '.join(SETS)}")
     module = extra(make_task(ConfigDict({"task": SETS[kind]})), "data_set")()
     if difficulty not in (known := module.Builder.builder_configs):
         raise UsageError(f"{name}: no such difficulty; use {kind}/ and one of {', '.join(known)}")
-    with user_input(out):
+    with user_input(location), buckets.output(location) as out:
         builder = module.Builder(config=difficulty, data_dir=out, file_format="array_record")
         if examples:
             builder.sizes = {split: min(examples, size) for split, size in builder.sizes.items()}
         folder = out / f"{kind}_{difficulty}_{original}" if original else Path(builder.data_dir)
-        if folder.exists():
-            raise UsageError(f"{folder}: already exists; remove it, or choose another --out")
+        named = posixpath.join(os.fspath(location), folder.relative_to(out).as_posix())
+        if folder.exists() or buckets.occupied(named):
+            raise UsageError(f"{named}: already exists; remove it, or choose another --out")
         if original:
             draft = folder.with_name(f".{folder.name}.draft")
             shutil.rmtree(draft, ignore_errors=True)
@@ -46,7 +51,7 @@ def generate(name: str, out: Path, examples: int | None, original: str | None) -
         else:
             offline = tfds.download.DownloadConfig(try_download_gcs=False)
             builder.download_and_prepare(download_config=offline)
-    return folder
+    return named
 
 
 def open_prepared(task: Task, path: Path, split: str) -> tuple[Sequence, Callable[[Any], Any]]:

@@ -1,7 +1,10 @@
 """A `model/` folder: `model.json` with the config, and `weights.npz` with arrays by path."""
 
 import io
+import json
+import os
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +15,56 @@ from flax import nnx
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness.config.schema import resolve
-from adrnn_jax.harness.errors import UsageError
+from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.store import buckets
+from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.store.files import read_json, write_json, write_whole
 from adrnn_jax.harness.task import Task, make_task
 
 SHIPPED = Path(__file__).parents[2] / "weights"
+WEIGHTS = nnx.Not(nnx.RngState)
 
 
 def _name(path: tuple) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/").removesuffix("/value")
 
 
-def save_model(folder: Path, config: ConfigDict, params: nnx.State) -> None:
+def write_model(folder: Path, config: Mapping[str, Any], params: nnx.State) -> None:
     arrays: dict[str, Any] = {_name(p): np.asarray(x) for p, x in jax.tree.leaves_with_path(params)}
     packed = io.BytesIO()
     np.savez(packed, **arrays)
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / "weights.npz", packed.getvalue())
-    write_json(folder / "model.json", {"config": config.to_dict()})
+    write_json(folder / "model.json", {"config": config})
 
 
-def find_model(name: str | Path) -> Path:
-    for folder in (Path(name), Path(name, "model"), SHIPPED / name):
+def with_config(model: Any, config: ConfigDict) -> Any:
+    """As text, which is static, and so survives `jit`, `grad` and an optimiser."""
+    model.config_json = json.dumps(config.to_dict(), sort_keys=True)
+    return model
+
+
+def save_model(model: nnx.Module, folder: str | os.PathLike) -> None:
+    """Write a model folder, which `load_model` and the command line read.
+
+    Args:
+        model: one from `load_model` or `build_model`, which carries its config however trained.
+            Any other Flax NNX module is saved as weights alone, and loaded with `like`.
+        folder: a new or empty folder. No stored model is ever overwritten.
+    """
+    if buckets.occupied(folder):
+        raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
+    with user_input(folder), buckets.output(folder) as path:
+        config = json.loads(getattr(model, "config_json", "{}"))
+        write_model(path, config, nnx.state(model, WEIGHTS))
+
+
+def find_model(name: Location) -> Path:
+    wanted = [
+        f"{folder}{file}" for folder in ("", "model/") for file in ("model.json", "weights.npz")
+    ]
+    path = buckets.local(name, wanted.__contains__)
+    for folder in (path, path / "model", SHIPPED / name):
         if (folder / "model.json").is_file():
             return folder
     shipped = ", ".join(sorted(path.parent.name for path in SHIPPED.glob("*/model.json")))
@@ -54,25 +85,39 @@ def read_weights(folder: Path, like: nnx.State) -> nnx.State:
     return jax.tree.map_with_path(lambda path, _: jnp.asarray(arrays[_name(path)]), like)
 
 
-def open_model(name: str | Path) -> tuple[Task, Any]:
+def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:
+    """The task and the network of a stored model, or of one that carries its config."""
+    if isinstance(name, nnx.Module):
+        if not hasattr(name, "config_json"):
+            raise UsageError("this model has no config; make it with load_model or build_model")
+        return make_task(resolve(json.loads(name.config_json))), name
     folder = find_model(name)
-    task = make_task(resolve(read_json(folder / "model.json", "config")["config"]))
+    if not (config := read_json(folder / "model.json", "config")["config"]):
+        raise UsageError(
+            f"{folder}: holds weights alone; read it with load_model(folder, like=...)"
+        )
+    task = make_task(resolve(config))
     try:
         graph, shapes = nnx.split(nnx.eval_shape(lambda: task.build(nnx.Rngs(0))))
     except (KeyError, AttributeError, TypeError, ValueError) as error:
         message = f"{folder}: cannot build its model ({error!r}); --load the file that adds it"
         raise UsageError(message) from error
-    return task, nnx.merge(graph, read_weights(folder, shapes))
+    return task, with_config(nnx.merge(graph, read_weights(folder, shapes)), task.config)
 
 
-def load_model(name: str | Path) -> Any:
+def load_model(name: str | os.PathLike, like: nnx.Module | None = None) -> Any:
     """Read a trained network.
 
     Args:
-        name: a shipped model's name, a workdir or a `model/` folder.
+        name: a shipped model's name, a workdir or a model folder.
+        like: a module of the same structure, for a model that was saved without a config. It is
+            left as it is.
 
     Returns:
-        The Flax module. A picture model is called as `model(images, max_steps=N)` on `uint8`
-        pictures, and returns a `Pondered` whose output is the logits.
+        The Flax module. A picture model is called as `model(images, max_steps=N)`, on values from
+        0 to 255 or from 0 to 1, and returns a `Pondered` whose output is the logits.
     """
-    return open_model(name)[1]
+    if like is None:
+        return open_model(name)[1]
+    nnx.update(model := nnx.clone(like), read_weights(find_model(name), nnx.state(like, WEIGHTS)))
+    return model

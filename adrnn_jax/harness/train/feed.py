@@ -1,9 +1,12 @@
 """Batches for the trainer: from the task's generator, or streamed from `train.data`."""
 
 import collections
+import contextlib
 import functools
+import hashlib
 import logging
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.store import buckets
+from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.task import Task, extra
 from adrnn_jax.lazy import Lazy
 
@@ -19,10 +24,30 @@ log = logging.getLogger("adrnn")
 MOST_SKIPS = 100  # unreadable examples in a row
 
 
+def find_data(location: Location) -> Path:
+    if not (path := buckets.local(location)).exists():
+        raise UsageError(f"{location}: no such file or folder; check the path")
+    return path
+
+
+def fingerprint(path: Path, skip: Path) -> str:
+    """Of the names and the contents of the files there, apart from those under `skip`."""
+    digest, skip = hashlib.sha256(), skip.resolve()
+    folders: Any = (
+        os.walk(path.resolve(), followlinks=True)
+        if path.is_dir()
+        else [(path.parent, [], [path.name])]
+    )
+    for folder, inner, names in folders:
+        inner[:] = sorted(x for x in inner if x[0] != "." and Path(folder, x) != skip)
+        for name in sorted(x for x in names if x[0] != "."):
+            with contextlib.suppress(OSError), Path(folder, name).open("rb") as file:
+                digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
 def open_data(task: Task, path: Path, split: str) -> Sequence:
     """The examples in a file or folder, or in this split of a prepared TFDS set."""
-    if not path.exists():
-        raise UsageError(f"{path}: no such file or folder; check the path")
     with user_input(path):
         if not (path / "dataset_info.json").exists():
             return extra(task, "read")(path)
@@ -52,12 +77,12 @@ def _draw(source: Sequence, seed: int, first: int, row: int) -> Any:
     raise UsageError("train.data: its examples are not readable; see the warnings above")
 
 
-def batch_maker(task: Task, rows: range) -> Callable[[int], Any]:
+def batch_maker(task: Task, rows: range, data: Path | None = None) -> Callable[[int], Any]:
     """step -> these rows of its batch. Bad data is refused here, before a run has begun."""
     config, size = task.config, task.config.train.batch_size
-    if not config.train.data:
+    if data is None:
         return lambda step: task.batch(step, rows, None)
-    source = open_data(task, Path(config.train.data), "train")
+    source = open_data(task, data, "train")
 
     def make(step: int) -> Any:
         examples = Lazy(size, functools.partial(_draw, source, config.seed, step * size))

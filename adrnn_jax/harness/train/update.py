@@ -10,7 +10,7 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array
 
-from adrnn_jax.harness.devices import BATCH
+from adrnn_jax.harness.devices import BATCH, precision
 from adrnn_jax.harness.task import Task
 
 State = dict[str, Any]  # "params" and "optimizer"
@@ -51,8 +51,9 @@ def make_update(
     )
 
     def update(state: State, batch: Any, step: Array) -> tuple[State, dict[str, Array]]:
-        grads, metrics = averaged(state["params"], batch, step)
-        changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
+        with precision(task.config):
+            grads, metrics = averaged(state["params"], batch, step)
+            changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
         state = {"params": optax.apply_updates(state["params"], changes), "optimizer": moments}
         return state, metrics | {"gradient_norm": optax.tree.norm(grads)}
 

@@ -1,32 +1,55 @@
-"""What every reader returns: a maze, with the picture that it came from."""
+"""What every reader returns, and how the ends of the maze are settled."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
+from scipy import ndimage
 
-from adrnn_jax.mazes.generator import Maze
+from adrnn_jax.mazes.problem import Block, Problem
 from adrnn_jax.vision.pictures import Rgb
 
-LONGEST_SIDE = 503  # in blocks, with the outer wall
+LONGEST_SIDE = 2003  # in blocks, with the outer wall
 
 Mask = Bool[np.ndarray, "height width"]
 Lines = Int[np.ndarray, " lines"]
 
 
-def check_size(shape: tuple[int, ...]) -> None:
-    if max(shape) > LONGEST_SIDE:
-        raise ValueError(f"has no grid of up to {LONGEST_SIDE} blocks a side; give a smaller maze")
-
-
 class Drawing(NamedTuple):
-    """A maze and the picture that it came from. Block i lies between lines i and i + 1."""
+    """A maze as its file has it.
 
-    maze: Maze
-    picture: Rgb
-    rows: Lines
-    columns: Lines
-    origin: int  # the index in `maze.grid` of the first block inside the outer wall
+    Attributes:
+        grid: True for an open block.
+        starts, goals: every block that is marked as one.
+        names: what the file's marks of a start and a goal are called, for messages.
+        own_coordinates: whether [0, 0] is the file's first block, whatever its outer wall.
+        either_way: whether the file leaves it unsaid which of its two values is a wall.
+        picture: the user's, in which block i lies between `lines` i and i + 1.
+    """
+
+    grid: Mask
+    starts: Sequence[Block] = ()
+    goals: Sequence[Block] = ()
+    names: tuple[str, str] = ("start", "end")
+    own_coordinates: bool = False
+    either_way: bool = False
+    picture: Rgb | None = None
+    lines: Sequence[Lines] = ()
+
+    @property
+    def origin(self) -> int:
+        """The row and column in `grid` of the block that answers and flags call [0, 0]."""
+        return int(not self.own_coordinates and has_outer_wall(self.grid))
+
+
+def check_size(shape: tuple[int, ...], longest: int = LONGEST_SIDE) -> None:
+    if max(shape) > longest:
+        raise ValueError(f"has no grid of up to {longest:,} blocks a side; give a smaller maze")
+
+
+def where(mask: Mask) -> list[Block]:
+    return [(y, x) for y, x in np.argwhere(mask).tolist()]
 
 
 def _ring(grid: Mask) -> np.ndarray:
@@ -37,18 +60,41 @@ def has_outer_wall(grid: Mask) -> bool:
     return bool(_ring(grid).mean() < 0.5)
 
 
-def enclosed(
-    grid: Mask, start: tuple, end: tuple, picture: Rgb, rows: Lines, columns: Lines
-) -> Drawing:
-    """The network needs a closed outer wall, so one is added around a maze with gaps or none."""
-    if not _ring(grid).any():
-        return Drawing(Maze(grid, start, end), picture, rows, columns, 1)
-    maze = Maze(np.pad(grid, 1), (start[0] + 1, start[1] + 1), (end[0] + 1, end[1] + 1))
-    rows, columns = np.pad(rows, 1, "edge"), np.pad(columns, 1, "edge")
-    return Drawing(maze, picture, rows, columns, 2 if has_outer_wall(grid) else 1)
+def gaps(grid: Mask) -> list[list[Block]]:
+    """The blocks of each opening in the outer wall, in reading order."""
+    ring = grid & has_outer_wall(grid)
+    ring[1:-1, 1:-1] = False
+    places = ndimage.value_indices(ndimage.label(ring)[0], ignore_value=0).values()
+    return [list(zip(y.tolist(), x.tolist(), strict=True)) for y, x in places]
 
 
-def only(places: list, name: str) -> tuple:
-    if len(places) != 1:
-        raise ValueError(f"has {len(places) or 'no'} {name} markers; mark exactly one")
-    return tuple(places[0])
+def _given(drawing: Drawing, flag: str, block: Block) -> Block:
+    y, x = (index + drawing.origin for index in block)
+    if not (0 <= y < drawing.grid.shape[0] and 0 <= x < drawing.grid.shape[1]):
+        last = ",".join(str(side - 1 - drawing.origin) for side in drawing.grid.shape)
+        raise ValueError(f"has no block {block[0]},{block[1]} for {flag}; its last is {last}")
+    return y, x
+
+
+def pose(drawing: Drawing, start: Block | None, ends: Sequence[Block]) -> Problem:
+    """The ends are those given, or else those marked, or else the gaps in the outer wall."""
+    starts = list(drawing.starts) if start is None else [_given(drawing, "--start", start)]
+    goals = [_given(drawing, "--end", end) for end in ends] or list(drawing.goals)
+    grid = drawing.grid
+    if not drawing.own_coordinates:
+        free = [gap[len(gap) // 2] for gap in gaps(grid) if not {*starts, *goals} & set(gap)]
+        if len(free) == (not starts) + (not goals):
+            starts, goals = starts or free[:1], goals or free[-1:]
+    remedy = "mark the ends, or give --start ROW,COL and --end ROW,COL"
+    if len(starts) != 1:
+        raise ValueError(f"has {len(starts) or 'no'} {drawing.names[0]} markers; {remedy}")
+    if not goals:
+        raise ValueError(f"has no {drawing.names[1]} markers; {remedy}")
+    if drawing.either_way and not grid[starts[0]]:
+        grid = ~grid
+    for y, x in (block for block in starts + goals if not grid[block]):
+        place = f"{y - drawing.origin},{x - drawing.origin}"
+        raise ValueError(f"has a wall at {place}; give --start and --end on open blocks")
+    if starts[0] in goals:
+        raise ValueError("has its start on an end; give two different blocks")
+    return Problem(grid, starts[0], tuple(goals))

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import ndimage
 
-from adrnn_jax.mazes.formats.drawing import Lines, Mask, check_size
+from adrnn_jax.mazes.formats.drawing import Lines, Mask, check_size, has_outer_wall
 
 
 def _thinnest(is_open: Mask) -> float:
@@ -68,8 +68,42 @@ def shares(is_open: Mask, rows: Lines, columns: Lines) -> Float[np.ndarray, "row
     return counts / np.outer(np.diff(rows), np.diff(columns))
 
 
-def find_lines(is_open: Mask) -> list[Lines]:
-    """The lines between rows, and between columns.
+def _exact_lines(is_open: Mask) -> Lines:
+    return np.array([0, *1 + np.flatnonzero((is_open[1:] != is_open[:-1]).any(1)), len(is_open)])
+
+
+def _walls_are_thin(is_open: Mask, lines: list[Lines]) -> bool:
+    """Whether bands of wall and of corridor alternate, each of one width, with no solid cell."""
+    corridors = np.concatenate([np.diff(axis)[1::2] for axis in lines])
+    walls = np.concatenate([np.diff(axis)[2:-1:2] for axis in lines])
+    even = _as_narrow(corridors, corridors.min()).all() and not any(len(axis) % 2 for axis in lines)
+    wider = not _as_narrow(corridors, walls.max(initial=0)).any()
+    return bool(even and wider and (shares(is_open, *lines)[1::2, 1::2] > 0.5).all())
+
+
+def _with_rooms(is_open: Mask, seen: list[Lines], marker: float | None) -> list[Lines]:
+    """Where corridors may be wide, so that a band must be as many blocks as it is long."""
+    widths = np.concatenate([np.diff(lines)[1:-1] for lines in seen])
+    block = _narrowest(*seen) if (widths % widths.min()).any() else float(widths.min())
+    if len(widths) == 2:  # an empty field shows a block only in its outer wall
+        block = float(seen[0][1])
+    thin = [_thin_walls(lines, block) for lines in seen]
+    if (marker is None or marker > 1.25 * block + 1) and _walls_are_thin(is_open, thin):
+        return thin
+    if marker and marker > 2 * block + 1:
+        raise ValueError("has no grid; its walls must be straight, level and upright")
+    # An outer wall is one block, however thick. Without one, the outermost bands are split too.
+    walled = has_outer_wall(shares(is_open, *seen) > 0.5)
+    return [_even_blocks(lines if walled else np.pad(lines, 1, "edge"), block) for lines in seen]
+
+
+def _fit(ruled: list[Lines], marker: float | None) -> bool:
+    """Whether there is a maze at all: a lone cell is rather a room of a marker's blocks."""
+    return marker is None or max(map(len, ruled)) > 4
+
+
+def find_lines(is_open: Mask, crisp: bool, marker: float | None) -> list[Lines]:
+    """The lines between rows, and between columns, given the width of a marker if there is one.
 
     Two like rows of blocks show no line between them. So each way of drawing a maze is tried for
     the lines that it would add, until one leaves every corridor a single block wide.
@@ -77,15 +111,23 @@ def find_lines(is_open: Mask) -> list[Lines]:
     thinnest = _thinnest(is_open)
     seen = [_lines(is_open, thinnest), _lines(is_open.T, thinnest)]
     check_size(tuple(len(lines) - 1 for lines in seen))
+    if min(map(len, seen)) >= 4:
+        narrowest = _narrowest(*seen)
+        for ruled in (
+            [_even_blocks(lines, narrowest) for lines in seen],
+            [_even_blocks(lines, _narrowest(lines)) for lines in seen],  # stretched
+            [_thin_walls(lines, narrowest) for lines in seen],
+        ):
+            grid = (openness := shares(is_open, *ruled)) > 0.5
+            rooms = (grid[1:, 1:] & grid[:-1, 1:] & grid[1:, :-1] & grid[:-1, :-1]).any()
+            if (
+                not rooms
+                and not (crisp and (abs(openness - grid) > 0.4).any())
+                and _fit(ruled, marker)
+            ):
+                return ruled
+    if crisp:
+        seen = [_exact_lines(is_open), _exact_lines(is_open.T)]
     if min(map(len, seen)) < 4:
         raise ValueError("has no grid; draw dark walls and light corridors")
-    narrowest = _narrowest(*seen)
-    for ruled in (
-        [_even_blocks(lines, narrowest) for lines in seen],
-        [_even_blocks(lines, _narrowest(lines)) for lines in seen],  # stretched
-        [_thin_walls(lines, narrowest) for lines in seen],
-    ):
-        grid = shares(is_open, *ruled) > 0.5
-        if not (grid[1:, 1:] & grid[:-1, 1:] & grid[1:, :-1] & grid[:-1, :-1]).any():
-            return ruled
-    return seen
+    return _with_rooms(is_open, seen, marker)

@@ -6,6 +6,7 @@ from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adrnn_jax import ACT, LocRNNCell, Reason, act
+from adrnn_jax.halting.step import Stopping
 from adrnn_jax.halting.stream import stream
 
 both_drivers = pytest.mark.parametrize("differentiable", [False, True])
@@ -185,7 +186,7 @@ def test_refilled_slots_answer_as_one_at_a_time_and_waste_little(slots, count):
     def start(rate):
         return rate, jnp.zeros_like(rate)
 
-    got = stream(start, step, jnp.negative, rates, count, slots=slots, max_steps=20, epsilon=0.01)
+    got = stream(start, step, jnp.negative, rates, count, slots=slots, stopping=Stopping(20))
     jax.effects_barrier()
     assert len(calls) <= got.steps.sum() / min(slots, count) + got.steps.max()
     plain = act(lambda x: step(rates, x), jnp.zeros(11), max_steps=20)

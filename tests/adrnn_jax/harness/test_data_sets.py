@@ -29,7 +29,9 @@ def test_both_layouts_hold_the_same_examples_and_feed_training(adrnn, name, conf
         checked_task(load_config(f"{config}:smoke", [("train.data", str(p))]))
         for p in (prepared, original)
     ]
-    first, second = (feed.batch_maker(task, range(4))(1) for task in tasks)
+    first, second = (
+        feed.batch_maker(task, range(4), Path(task.config.train.data))(1) for task in tasks
+    )
     if isinstance(first, dict):
         first = {key: first[key] for key in second}  # a folder has no labels for a side loss
     jax.tree.map(assert_array_equal, first, second)

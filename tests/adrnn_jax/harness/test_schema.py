@@ -125,7 +125,7 @@ def test_a_rule_without_a_loss_is_refused(monkeypatch):
         def __init__(self, cell):
             self.cell = cell
 
-        def score(self, before, after, memory):
+        def score(self, before, after, memory, mask):
             return after.mean((1, 2, 3)), memory
 
     monkeypatch.setitem(RULES, "untaught", Untaught)

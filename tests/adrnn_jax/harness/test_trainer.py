@@ -1,45 +1,16 @@
-import json
-import random
 import shutil
-import signal
-import socket
-import time
 from pathlib import Path
 
 import filelock
+import jax
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
+from runs import OFTEN, assert_same_run, saved_steps, weights
 
+from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.store import checkpoints
 from adrnn_jax.harness.store.logs import read_metrics
-
-OFTEN = "--config.run.save_every=0"
-
-
-def weights(workdir):
-    with np.load(Path(workdir, "model/weights.npz")) as stored:
-        return np.concatenate([stored[name].ravel() for name in sorted(stored)])
-
-
-def saved_steps(workdir):
-    return sorted(int(p.name) for p in Path(workdir).glob("checkpoints/*") if p.name.isdigit())
-
-
-def assert_same_run(workdir, other):
-    assert_array_equal(weights(workdir), weights(other))
-    assert read_metrics(Path(workdir)) == read_metrics(Path(other))
-
-
-def wait_for_a_save(process, workdir):
-    before = saved_steps(workdir)
-    while saved_steps(workdir) == before and process.poll() is None:
-        time.sleep(0.01)
-
-
-@pytest.fixture
-def train(adrnn, toy):
-    return lambda workdir, *flags: adrnn("train", toy, "--workdir", workdir, *flags)
 
 
 def test_a_run_learns_and_fills_its_workdir(train, tmp_path):
@@ -77,6 +48,9 @@ def test_a_run_learns_and_fills_its_workdir(train, tmp_path):
         ("--config=locrnn_pf:quick", ["quick", "smoke"]),
         ("--config=nothing", ["nothing", "locrnn_pf"]),
         ("--process=1", ["--coordinator"]),
+        ("--coordinator=localhost", ["--coordinator", "port"]),
+        ("--workdir=ftp://host/run", ["ftp://", "not supported"]),
+        ("--config.train.data=hdfs://host/set", ["hdfs://", "not supported"]),
         ("--speed=9", ["--speed"]),
     ],
 )
@@ -106,8 +80,53 @@ def test_raising_the_steps_continues_a_finished_run(train):
 def test_a_non_finite_loss_keeps_the_last_good_checkpoint(train):
     outcome = train("run", OFTEN, "--config.run.poison=4")
     assert (outcome.status, saved_steps("run")) == (1, [3, 4])
-    assert "not finite at step 5" in outcome.err
+    assert "not finite at step 5; the checkpoint of step 4 is kept" in outcome.err
     assert np.isfinite(weights("run")).all()
+    assert "no checkpoint was saved" in train("early", "--config.run.poison=4").err
+
+
+def test_a_finished_run_without_its_checkpoints_is_kept(train):
+    train("whole")
+    shutil.copytree("whole", "run", ignore=shutil.ignore_patterns("checkpoints"))
+    train("run").refused("no checkpoint", "init_from=run")
+    assert_same_run("run", "whole")
+
+
+def test_a_run_resumes_after_its_first_model_has_moved(train):
+    train("first", "--config.train.steps=3")
+    train("whole", "--config.train.init_from=first")
+    for name in ("same", "renamed"):
+        train(name, "--config.train.init_from=first", "--config.train.steps=6")
+    train("same", "--config.train.init_from=whole").refused("train.init_from")
+    shutil.move("first", "moved")
+    train("same", "--config.train.init_from=first")
+    train("renamed", "--config.train.init_from=moved")
+    assert_same_run("same", "whole")
+    assert_same_run("renamed", "whole")
+
+
+def test_a_change_to_the_training_data_is_reported(train, caplog):
+    Path("data").mkdir()
+    for steps, content, reported in [(3, "abc", 0), (6, "abc", 0), (9, "abd", 1), (12, "abd", 1)]:
+        Path("data/part").write_text(content)
+        train("data/run", "--config.train.data=data", f"--config.train.steps={steps}")
+        assert caplog.text.count("train.data (data) have changed") == reported
+
+
+def test_the_precision_reaches_the_compiled_update(toy):
+    from flax import nnx
+
+    from adrnn_jax.harness import devices
+    from adrnn_jax.harness.config.optimizers import make_optimizer
+    from adrnn_jax.harness.config.schema import checked_task
+    from adrnn_jax.harness.train.update import make_update
+
+    task = checked_task(load_config(toy.removeprefix("--config="), [("precision", "high")]))
+    (graph, params), optimizer = nnx.split(task.build(nnx.Rngs(0))), make_optimizer(task.config)
+    update = make_update(task, graph, optimizer, devices.make_mesh(8, 1))
+    state = {"params": params, "optimizer": jax.eval_shape(optimizer.init, params)}
+    text = update.lower(state, task.batch(0, range(8), None), 0).as_text()
+    assert text.count("[HIGH, HIGH]") == text.count("stablehlo.dot_general") > 0
 
 
 def test_a_damaged_checkpoint_falls_back_with_a_warning(train, tmp_path, caplog):
@@ -134,67 +153,6 @@ def test_a_full_disk_is_a_clear_error_and_costs_no_checkpoint(train, monkeypatch
     assert "No space left" in outcome.err.splitlines()[-1]
     train("run")
     assert_same_run("run", "whole")
-
-
-def test_signals_save_and_kills_lose_nothing(train, launch, toy):
-    train("whole")
-    rng = random.Random(0)
-    for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
-        process = launch("train", toy, "--workdir=run", OFTEN, "--config.run.pause=0.1")
-        wait_for_a_save(process, "run")
-        time.sleep(0.2 * rng.random())
-        process.send_signal(number)
-        _, err = process.communicate()
-        if number != signal.SIGKILL:
-            assert process.returncode == 128 + number
-            assert f"saved step {saved_steps('run')[-1]};" in err
-    train("run")
-    assert_same_run("run", "whole")
-
-
-def on_two_processes(launch, *flags):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    cluster = "--coordinator", address, "--processes=2"
-    processes = [
-        launch("train", *flags, *cluster, f"--process={i}", JAX_PLATFORMS="cpu") for i in range(2)
-    ]
-    try:
-        outputs = [process.communicate(timeout=300) for process in processes]
-    finally:
-        for process in processes:
-            process.kill()
-    assert [process.returncode for process in processes] == [0, 0], outputs
-    assert ["accuracy" in out for out, _ in outputs] == [True, False]
-
-
-@pytest.mark.parametrize("config", ["locrnn_mazes", "dfs_exact"])
-def test_every_layout_gives_the_same_run_and_resumes_on_another(adrnn, launch, config, tmp_path):
-    settings = (
-        "run.log_every=1",
-        "optimizer.schedule=constant",
-        "optimizer.learning_rate=1e-3",
-        "train.batch_size=8",
-    )
-    flags = f"--config={config}:smoke", *(f"--config.{setting}" for setting in settings)
-    flags += ("--config.test.examples=7",)
-    if config == "locrnn_mazes":
-        flags += ("--config.train.tie_turns=False",)  # slow to compile, and the same on any layout
-    assert adrnn("train", *flags, "--workdir=one").status == 0
-
-    four = "--workdir=mixed", "--config.train.steps=3", "--config.run.accumulate=2"
-    process = launch("train", *flags, *four, JAX_NUM_CPU_DEVICES="4", JAX_PLATFORMS="cpu")
-    assert process.communicate()[0]
-    on_two_processes(launch, *flags, "--workdir=mixed")
-
-    losses = [[line["loss"] for line in read_metrics(tmp_path / name)] for name in ("one", "mixed")]
-    assert_allclose(*losses, rtol=1e-4)
-    one, mixed = (
-        json.loads((tmp_path / name / "results.json").read_text()) for name in ("one", "mixed")
-    )
-    assert (mixed["tests"], mixed["devices"][0]) == (one["tests"], "2")
-    assert [summary["examples"] for summary in mixed["tests"].values()] == [7]
 
 
 def test_a_model_from_a_newer_format_or_a_damaged_one_is_refused(adrnn, tmp_path):

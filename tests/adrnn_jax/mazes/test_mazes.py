@@ -6,9 +6,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from adrnn_jax.harness.store.models import open_model
-from adrnn_jax.mazes import generator, routes
+from adrnn_jax.mazes import generator
+from adrnn_jax.mazes.distances import in_order, report
 from adrnn_jax.mazes.formats import arrays
-from adrnn_jax.mazes.generator import STYLES, Maze
+from adrnn_jax.mazes.generator import STYLES
+from adrnn_jax.mazes.problem import Problem
 
 
 def as_network(maze):
@@ -81,10 +83,10 @@ def test_both_layouts_read_alike_and_wrong_files_are_refused(adrnn, tmp_path):
 
 
 def test_only_a_whole_shortest_route_is_valid():
-    maze = Maze(np.pad([[1, 1, 1], [1, 0, 1], [1, 1, 1]], 1) > 0, (1, 1), (1, 3))
+    maze = Problem(np.pad([[1, 1, 1], [1, 0, 1], [1, 1, 1]], 1) > 0, (1, 1), ((1, 3),))
 
     def valid(*rows):
-        return routes.is_shortest_route(routes.in_order(np.pad(rows, 1) > 0, maze.start), maze)
+        return report(in_order(np.pad(rows, 1) > 0, maze.start), maze, 0)["valid"]
 
     assert valid([1, 1, 1], [0, 0, 0], [0, 0, 0])
     assert not valid([1, 0, 1], [1, 0, 1], [1, 1, 1])  # the long way

@@ -74,8 +74,8 @@ def test_a_maze_reads_the_same_however_it_is_saved(name, tmp_path):
         maze = generator.sample(1, index, size, test=True)
         SAVED[name](maze).save(tmp_path / name)
         drawing = read_maze(tmp_path / name)
-        assert_array_equal(drawing.maze.grid, maze.grid, f"maze {index}")
-        assert (drawing.maze.start, drawing.maze.end, drawing.origin) == (maze.start, maze.end, 1)
+        assert_array_equal(drawing.grid, maze.grid, f"maze {index}")
+        assert (*drawing.starts, *drawing.goals, drawing.origin) == (maze.start, maze.end, 1)
 
 
 @pytest.mark.parametrize("size, style", [(3, "original"), (5, "original"), (9, "burrow")])
@@ -83,7 +83,7 @@ def test_like_rows_and_mazes_off_the_lattice_keep_their_blocks(size, style, tmp_
     for index in range(40):
         maze = generator.sample(1, index, size, style, test=False)
         scaled(3)(maze).save(tmp_path / "maze.png")
-        assert_array_equal(read_maze(tmp_path / "maze.png").maze.grid, maze.grid, f"maze {index}")
+        assert_array_equal(read_maze(tmp_path / "maze.png").grid, maze.grid, f"maze {index}")
 
 
 def test_text_mazes_as_people_type_them(adrnn, tmp_path):

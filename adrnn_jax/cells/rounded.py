@@ -1,0 +1,50 @@
+"""A cell whose state takes few values, so that errors cannot creep and it can come to rest."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, PyTree
+
+from adrnn_jax.cells.base import Cell, reach
+
+
+class Rounded(Cell):
+    """Any cell, with its state rounded after every step. Gradients pass straight through.
+
+    Args:
+        cell: the cell to run.
+        spacing: each value is rounded to a multiple of this.
+        tolerance: a value that would move by no more than this stays as it was. Rounding alone
+            can leave a value swinging between two levels for ever.
+    """
+
+    def __init__(self, cell: Cell, spacing: float, tolerance: float = 0.0) -> None:
+        self.cell, self.features = cell, cell.features
+        self.spacing, self.tolerance = spacing, tolerance
+        self.tied_layers = tuple(f"cell.{name}" for name in cell.tied_layers)
+
+    @property
+    def radius(self) -> int | None:
+        return reach(self.cell)
+
+    def drive(self, *inputs: Any) -> PyTree:
+        return self.cell.drive(*inputs)
+
+    def initial_state(self, h0: Array) -> PyTree:
+        return self.cell.initial_state(h0)
+
+    def begin_masked(self, *inputs: Any) -> tuple[PyTree, PyTree]:
+        return self.cell.begin_masked(*inputs)
+
+    def __call__(self, state: Any, drive: Any) -> PyTree:
+        def rounded(new: Array, old: Array) -> Array:
+            level = jnp.round(new / self.spacing) * self.spacing
+            value = jnp.where(abs(new - old) <= self.tolerance, old, level)
+            return lax.stop_gradient(value) + (new - lax.stop_gradient(new))
+
+        return jax.tree.map(rounded, self.cell(state, drive), state)
+
+    def output(self, state: Any) -> Array:
+        return self.cell.output(state)

@@ -1,0 +1,119 @@
+"""The Universal Transformer's block (Dehghani et al., 2019), for halting by token."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from adrnn_jax.cells.base import Cell
+
+Tokens = Float[Array, "batch tokens features"]
+Real = Bool[Array, "batch tokens"]
+
+
+class TokenState(NamedTuple):
+    """A token's key and value are part of its state, so they stop changing when it halts."""
+
+    x: Tokens
+    place: Int[Array, "batch tokens"]
+    step: Int[Array, "batch tokens"]
+    key: Tokens
+    value: Tokens
+
+
+def sinusoids(at: Int[Array, "*shape"], features: int) -> Float[Array, "*shape features"]:
+    angles = at[..., None] * 1e4 ** (-jnp.arange(0, features, 2) / features)
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)[..., :features]
+
+
+class UniversalTransformerCell(Cell):
+    """One Transformer block, applied again and again to tokens of shape (batch, tokens, features).
+
+    With P the sinusoids of each token's place plus those of its step, and norms first:
+
+        A  = X + Attention(LN(X + P))
+        X' = A + W_2 ReLU(W_1 LN(A))
+
+    Under a rule with `per_position=True`, inference computes only the running tokens.
+
+    >>> from adrnn_jax import ACT
+    >>> rngs = nnx.Rngs(0)
+    >>> layer = ACT(UniversalTransformerCell(16, heads=2, rngs=rngs), per_position=True, rngs=rngs)
+    >>> layer(jnp.ones((2, 5, 16)), max_steps=4).steps.shape
+    (2, 5)
+
+    Args:
+        features: the width of a token, in the input too.
+        heads: of the attention. It divides `features`.
+        hidden_features: the width of W_1, or else 4 × `features`.
+        causal: whether a token attends only to itself and those before it.
+        dropout: the rate, on the output of the attention and of W_2.
+        rngs: for the weights and the dropout.
+
+    References:
+        Dehghani et al., Universal Transformers, 2019.
+    """
+
+    def __init__(
+        self,
+        features: int,
+        heads: int = 4,
+        *,
+        hidden_features: int | None = None,
+        causal: bool = False,
+        dropout: float = 0.0,
+        rngs: nnx.Rngs,
+    ) -> None:
+        if heads < 1 or features % heads:
+            raise ValueError(f"{heads} heads do not divide {features} features")
+        hidden = hidden_features or 4 * features
+        self.features, self.heads, self.causal = features, heads, causal
+        self.query, self.key, self.value, self.out = (
+            nnx.Linear(features, features, rngs=rngs) for _ in range(4)
+        )
+        self.widen = nnx.Linear(features, hidden, rngs=rngs)
+        self.narrow = nnx.Linear(hidden, features, rngs=rngs)
+        self.attention_norm = nnx.LayerNorm(features, rngs=rngs)
+        self.norm = nnx.LayerNorm(features, rngs=rngs)
+        self.dropout = nnx.Dropout(dropout, rngs=rngs if dropout else None)
+
+    def _normed(self, x: Tokens, place: Array, step: Array) -> Tokens:
+        signal = sinusoids(place, self.features) + sinusoids(step, self.features)
+        return self.attention_norm(x + signal)
+
+    def _state(self, x: Tokens, place: Array, step: Array) -> TokenState:
+        normed = self._normed(x, place, step)
+        return TokenState(x, place, step, self.key(normed), self.value(normed))
+
+    def drive(self, h0: Tokens) -> Real:
+        return jnp.ones(h0.shape[:2], bool)
+
+    def initial_state(self, h0: Tokens) -> TokenState:
+        return self.begin_masked(h0, self.drive(h0))[1]
+
+    def begin_masked(self, h0: Tokens, mask: Real, *_: Any) -> tuple[Real, TokenState]:
+        place = mask.cumsum(1) - 1  # so that padding may stand anywhere
+        return mask, self._state(h0, place, jnp.zeros_like(place))
+
+    def step_some(self, some: TokenState, whole: TokenState, real: Real) -> TokenState:
+        """The next state of `some` tokens, which attend to the `whole` sequence."""
+        query = self.query(self._normed(some.x, some.place, some.step))
+        query, key, value = (
+            x.reshape(*x.shape[:2], self.heads, -1) for x in (query, whole.key, whole.value)
+        )
+        visible = real[:, None, None]
+        if self.causal:
+            visible &= whole.place[:, None, None] <= some.place[:, None, :, None]
+        logits = jnp.einsum("bqhf,bkhf->bhqk", query, key) * query.shape[-1] ** -0.5
+        weights = nnx.softmax(jnp.where(visible, logits, -1e9))
+        attended = jnp.einsum("bhqk,bkhf->bqhf", weights, value).reshape(some.x.shape)
+        x = some.x + self.dropout(self.out(attended))
+        x += self.dropout(self.narrow(nnx.relu(self.widen(self.norm(x)))))
+        return self._state(x.astype(some.x.dtype), some.place, some.step + 1)
+
+    def __call__(self, state: TokenState, drive: Real) -> TokenState:
+        return self.step_some(state, state, drive)
+
+    def output(self, state: TokenState) -> Tokens:
+        return state.x

@@ -1,0 +1,231 @@
+"""A driver for a local cell on one large picture, which computes only what can change.
+
+If a step reads no further than a radius, a position can change only if one within that radius
+changed in the step before. So the picture is cut into tiles, and a step visits a list of the tiles
+near a change, from which it makes the next list. While that list is long, steps are dense.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PyTree
+
+from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, running
+
+SIDE = 4  # of a tile, in positions
+CHUNK = 4  # tiles that are computed at once
+DENSE_SHARE = 0.15  # of the tiles; with their margins, more would cost as much as the picture
+
+Ids = Int[Array, " tiles"]  # counted row by row; one past the last names none
+Positions = tuple[Int[Array, "tiles rows 1"], Int[Array, "tiles 1 columns"]]
+
+
+class Pooling(NamedTuple):
+    """A step's score as `score(maximum over positions of features(the output before it))`."""
+
+    features: Callable[[Array], Array]
+    score: Callable[[Float[Array, "batch features"]], Float[Array, " batch"]]
+
+
+class Local(NamedTuple):
+    """A cell that reads no further than `radius`, and its rule. Each leaf is a map."""
+
+    step: Callable[[PyTree, PyTree], PyTree]
+    output: Callable[[PyTree], Array]
+    radius: int
+    pooling: Pooling
+
+
+class Tiled(NamedTuple):
+    """The loop's carry, for a batch of one."""
+
+    carry: Pondered
+    waiting: Ids  # the tiles that the next step may change
+    length: Int[Array, ""]  # how many there are, which may be more than fit the list
+    peaks: Float[Array, "rows columns features"]  # of each tile
+    row_peaks: Float[Array, "rows features"]  # so that no step scans every tile
+
+
+class _Grid(NamedTuple):
+    height: int
+    width: int
+    side: int
+
+    @classmethod
+    def of(cls, cell: Local, state: PyTree) -> "_Grid":
+        height, width = jax.tree.leaves(state)[0].shape[1:3]
+        return cls(height, width, max(SIDE, cell.radius))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return -(-self.height // self.side), -(-self.width // self.side)
+
+    @property
+    def tiles(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def capacity(self) -> int:
+        return CHUNK * (1 + int(DENSE_SHARE * self.tiles) // CHUNK)
+
+    def maxima(self, x: Float[Array, "height width features"], margin: int = 0) -> Array:
+        """Over each tile and the margin around it."""
+        padding = [(margin, margin + -n % self.side) for n in (self.height, self.width)]
+        window, strides = (self.side + 2 * margin,) * 2, (self.side,) * 2
+        return lax.reduce_window(
+            x, -np.inf, lax.max, (*window, 1), (*strides, 1), [*padding, (0, 0)]
+        )
+
+    def positions(self, ids: Ids, margin: int = 0) -> Positions:
+        """Of each tile and its margin, moved inside the picture so that an edge stays an edge."""
+
+        def along(tile: Array, length: int) -> Array:
+            span = min(self.side + 2 * margin, length)
+            if not margin:  # a ragged tile repeats its last row
+                return jnp.minimum(tile[:, None] * self.side + jnp.arange(span), length - 1)
+            return (tile[:, None] * self.side - margin).clip(0, length - span) + jnp.arange(span)
+
+        rows, columns = map(along, jnp.divmod(ids, self.shape[1]), (self.height, self.width))
+        return rows[:, :, None], columns[:, None, :]
+
+    def near(self, ids: Ids, changed: Bool[Array, "tiles rows columns"], radius: int) -> Ids:
+        """Each tile's 3 × 3 neighbours, or none where no change lies within their reach."""
+
+        def bands(length: int) -> np.ndarray:
+            at = np.arange(length)
+            return np.stack([at < radius, at >= 0, at >= self.side - radius])
+
+        down, along = map(bands, changed.shape[1:])
+        touched = (changed[:, None, None] & down[:, None, :, None] & along[:, None, :]).any((3, 4))
+        row, column = jnp.divmod(ids[:, None, None], self.shape[1])
+        row, column = row + np.arange(-1, 2)[:, None], column + np.arange(-1, 2)
+        inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
+        return jnp.where(touched & inside, row * self.shape[1] + column, self.tiles).ravel()
+
+
+def _changed(new: PyTree, old: PyTree) -> Bool[Array, "batch height width"]:
+    differs = jax.tree.map(lambda a, b: (a != b).any(tuple(range(3, a.ndim))), new, old)
+    return jax.tree.reduce(jnp.logical_or, differs)
+
+
+def _like(new: PyTree, old: PyTree) -> PyTree:
+    return jax.tree.map(lambda a, b: a.astype(b.dtype), new, old)
+
+
+def _peaks(cell: Local, grid: _Grid, state: PyTree) -> tuple[Array, Array]:
+    peaks = grid.maxima(cell.pooling.features(cell.output(state))[0])
+    return peaks, peaks.max(1)
+
+
+def begin_tiled(cell: Local, carry: Pondered) -> Tiled:
+    grid = _Grid.of(cell, carry.state)
+    waiting, everything = jnp.zeros(grid.capacity, jnp.int32), jnp.int32(grid.capacity + 1)
+    return Tiled(carry, waiting, everything, *_peaks(cell, grid, carry.state))
+
+
+def _account(cell: Local, tiled: Tiled, state: PyTree, stopping: Stopping) -> Pondered:
+    """`advance` to this state. The mix is touched only by a step that has any weight."""
+    score, old = cell.pooling.score(tiled.row_peaks.max(0)[None]), tiled.carry
+    carry, history = advance(lambda _: ((), (), score), old._replace(output=(), state=()), stopping)
+
+    def add(_: Array, mix: Array) -> Array:
+        return mix + history.weight[0] * cell.output(state)
+
+    # A loop of one turn or none, since a cond would copy the mix.
+    mix = lax.fori_loop(0, jnp.int32(history.weight[0] != 0), add, old.output)
+    return carry._replace(output=mix, state=state)
+
+
+def _dense_step(cell: Local, drive: PyTree, tiled: Tiled, stopping: Stopping) -> Tiled:
+    old, grid = tiled.carry.state, _Grid.of(cell, tiled.carry.state)
+    state = _like(cell.step(old, drive), old)
+    near = grid.maxima(jnp.float32(_changed(state, old)[0, ..., None]), cell.radius).ravel() > 0
+    (waiting,) = jnp.nonzero(near, size=grid.capacity)
+    lists = jnp.int32(waiting), near.sum(dtype=jnp.int32)
+    return Tiled(_account(cell, tiled, state, stopping), *lists, *_peaks(cell, grid, state))
+
+
+class _Scratch(NamedTuple):
+    """What a sparse step has computed and not yet written, by chunk. It is made once."""
+
+    state: PyTree
+    ids: Int[Array, "chunks tiles"]
+    near: Int[Array, "chunks neighbours"]
+
+
+def _compute(cell: Local, drive: PyTree, tiled: Tiled, chunk: Array) -> _Scratch:
+    state, grid = tiled.carry.state, _Grid.of(cell, tiled.carry.state)
+    # The last chunk repeats a tile, which does no harm.
+    ids = tiled.waiting[jnp.minimum(chunk * CHUNK + jnp.arange(CHUNK), tiled.length - 1)]
+    (y, x), window = grid.positions(ids), grid.positions(ids, cell.radius)
+    old, given = jax.tree.map(lambda maps: maps[0, *window], (state, drive))
+    inner = jnp.arange(CHUNK)[:, None, None], y - window[0][:, :1], x - window[1][..., :1]
+    new, old = jax.tree.map(lambda maps: maps[inner], (_like(cell.step(old, given), old), old))
+    return _Scratch(new, ids, grid.near(ids, _changed(new, old), cell.radius))
+
+
+def _write(cell: Local, tiled: Tiled, listed: Array, done: _Scratch) -> tuple[Tiled, Array]:
+    """Write one chunk, and list its neighbours. `listed` has each tile's latest place in a list."""
+    carry, waiting, count, peaks, row_peaks = tiled
+    grid = _Grid.of(cell, carry.state)
+    at, (rows, columns) = grid.positions(done.ids), jnp.divmod(done.ids, grid.shape[1])
+    state = jax.tree.map(lambda maps, new: maps.at[0, *at].set(new), carry.state, done.state)
+    peaks = peaks.at[rows, columns].set(cell.pooling.features(cell.output(done.state)).max((1, 2)))
+
+    # A place that this list has not reached, or that holds another tile, is from an older list.
+    place, near = listed.at[done.near].get(mode="clip"), done.near
+    known = (place < count) & (waiting.at[place].get(mode="clip") == near)
+    repeated = jnp.tril(near[:, None] == near, -1).any(1)
+    new = (near < grid.tiles) & ~known & ~repeated
+    place = jnp.where(new, count + new.cumsum(dtype=jnp.int32) - 1, grid.tiles + grid.capacity)
+    waiting = waiting.at[place].set(near, mode="drop")
+    listed = listed.at[jnp.where(new, near, grid.tiles)].set(place, mode="drop")
+    lists = waiting, count + new.sum(dtype=jnp.int32)
+    row_peaks = row_peaks.at[rows].set(peaks[rows].max(1))
+    return Tiled(carry._replace(state=state), *lists, peaks, row_peaks), listed
+
+
+def _sparse_step(
+    cell: Local, drive: PyTree, tiled: Tiled, listed: Array, scratch: _Scratch, stopping: Stopping
+) -> tuple[Tiled, Array, _Scratch]:
+    def compute(chunk: Array, scratch: _Scratch) -> _Scratch:
+        done = _compute(cell, drive, tiled, chunk)
+        return jax.tree.map(lambda x, new: x.at[chunk].set(new), scratch, done)
+
+    def write(chunk: Array, written: tuple[Tiled, Array]) -> tuple[Tiled, Array]:
+        return _write(cell, *written, jax.tree.map(lambda x: x[chunk], scratch))
+
+    # Every tile is computed from the old state before any is written.
+    chunks = (tiled.length + CHUNK - 1) // CHUNK
+    scratch = lax.fori_loop(0, chunks, compute, scratch)
+    after, listed = lax.fori_loop(0, chunks, write, (tiled._replace(length=jnp.int32(0)), listed))
+    return after._replace(carry=_account(cell, tiled, after.carry.state, stopping)), listed, scratch
+
+
+def run_tiled(cell: Local, drive: PyTree, tiled: Tiled, stopping: Stopping, until: Cap) -> Tiled:
+    """As `run_to_end`, but pausing after step `until`."""
+    grid = _Grid.of(cell, tiled.carry.state)
+
+    def going(tiled: Tiled) -> Array:
+        return running(tiled.carry, jnp.minimum(stopping.max_steps, until))[0]
+
+    def dense_then_sparse(loop: tuple[Tiled, Array, _Scratch]) -> Any:
+        tiled = lax.while_loop(
+            lambda tiled: going(tiled) & (tiled.length > grid.capacity),
+            lambda tiled: _dense_step(cell, drive, tiled, stopping),
+            loop[0],
+        )
+        return lax.while_loop(
+            lambda loop: going(loop[0]) & (loop[0].length <= grid.capacity),
+            lambda loop: _sparse_step(cell, drive, *loop, stopping),
+            (tiled, *loop[1:]),
+        )
+
+    one = jax.eval_shape(lambda: _compute(cell, drive, tiled, jnp.int32(0)))
+    scratch = jax.tree.map(lambda x: jnp.zeros((grid.capacity // CHUNK, *x.shape), x.dtype), one)
+    first = tiled, jnp.zeros(grid.tiles, jnp.int32), scratch
+    return lax.while_loop(lambda loop: going(loop[0]), dense_then_sparse, first)[0]

@@ -1,0 +1,205 @@
+"""What the command line does, as functions with typed results."""
+
+import dataclasses
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from ml_collections import ConfigDict
+
+from adrnn_jax.harness import evaluation
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.devices import precision
+from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.store import buckets
+from adrnn_jax.harness.store.buckets import Location
+from adrnn_jax.harness.store.models import load_model, open_model, with_config
+from adrnn_jax.harness.task import Task, extra
+from adrnn_jax.harness.train import feed
+from adrnn_jax.presets import merge
+
+Model = str | os.PathLike | nnx.Module
+Block = tuple[int, int]
+
+
+@dataclasses.dataclass(frozen=True)
+class Solution:
+    """One answer. Each key of `answer` is an attribute too, as in `solution.route`.
+
+    Attributes:
+        steps: how many the network took.
+        halted: whether it stopped by itself.
+        reason: why it stopped: "halted", "cap", "nan" or "overflow".
+        valid: whether the answer passed an independent check, or None if there is none.
+        answer: the other keys that `adrnn solve --json` prints for this model.
+        pictures: the files that it would write, by the end of their names.
+    """
+
+    steps: int
+    halted: bool
+    reason: str
+    valid: bool | None
+    answer: dict[str, Any]
+    pictures: dict[str, bytes] = dataclasses.field(repr=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("answer", ()):
+            raise AttributeError(f"this answer has no {name!r}")
+        return self.answer[name]
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """A model's score on a set of examples.
+
+    Attributes:
+        examples: how many were scored.
+        accuracy: the share that are wholly right.
+        mean_steps: the mean halting step.
+        capped: how many did not halt by themselves.
+        others: whatever else `adrnn evaluate --json` prints for this model.
+    """
+
+    examples: int
+    accuracy: float
+    mean_steps: float
+    capped: int
+    others: dict[str, float]
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A finished run.
+
+    Attributes:
+        workdir: where it is stored.
+        model: the trained network.
+        tests: an `Evaluation` for each of its test sets, by name.
+    """
+
+    workdir: Path | str
+    model: Any = dataclasses.field(repr=False)
+    tests: dict[str, Evaluation]
+
+
+def _evaluation(summary: dict[str, Any]) -> Evaluation:
+    others = dict(summary)
+    examples, accuracy, steps, capped = map(
+        others.pop, ("examples", "accuracy", "mean_steps", "capped")
+    )
+    return Evaluation(examples, accuracy, steps, capped, others)
+
+
+def solver(
+    task: Task,
+    model: Any,
+    max_steps: int | None,
+    undirected: bool,
+    start: Block | None,
+    ends: Sequence[Block] | None,
+) -> Callable[[Any], list[tuple[dict[str, Any], dict[str, bytes]]]]:
+    method = extra(task, "solve")
+    given = {name: x for name, x in {"start": start, "ends": ends}.items() if x is not None}
+    if not given.keys() <= inspect.signature(method).parameters.keys():
+        raise UsageError(f"--start and --end are for mazes, not for {task.config.task}")
+
+    def solve(source: Any) -> list:
+        with (
+            user_input(source if isinstance(source, Path) else "the input"),
+            precision(task.config),
+        ):
+            return method(model, source, max_steps=max_steps, undirected=undirected, **given)
+
+    return solve
+
+
+def summary(task: Task, model: Any, data: Location, max_steps: int | None) -> dict[str, Any]:
+    examples = feed.open_data(task, feed.find_data(data), "test")
+    records = evaluation.score(task, model, examples, max_steps)
+    if not records:
+        raise UsageError(f"{data}: no example is readable; see the warnings above")
+    skipped = len(examples) - len(records)
+    return evaluation.summarise(records) | ({"skipped": skipped} if skipped else {})
+
+
+def solve(
+    model: Model,
+    problem: Any,
+    *,
+    max_steps: int | None = None,
+    start: Block | None = None,
+    end: Block | Sequence[Block] | None = None,
+    undirected: bool = False,
+) -> Solution:
+    """Answer one problem, as `adrnn solve` does.
+
+    Args:
+        model: what `load_model` takes, or what it or `build_model` returned.
+        problem: a file's path, a Pillow image, an array, or a NetworkX or jraph graph. A picture's
+            values run from 0 to 1 or to 255. For a maze, an array of two axes is a table.
+        max_steps: the cap, in place of the model's own.
+        start: a maze's start, as (row, column).
+        end: its end, or a list of them.
+        undirected: whether to follow a graph's edges both ways.
+    """
+    if isinstance(problem, str | os.PathLike):
+        problem = buckets.local(problem)
+    elif isinstance(problem, list | jax.Array):
+        problem = np.asarray(problem)
+    ends = None if end is None else [(y, x) for y, x in np.reshape(end, (-1, 2)).tolist()]
+    solutions = solver(*open_model(model), max_steps, undirected, start, ends)(problem)
+    if len(solutions) != 1:
+        raise UsageError(f"the input holds {len(solutions)} problems; give one at a time")
+    ((line, pictures),) = solutions
+    steps, halted = line.pop("steps"), line.pop("halted")
+    reason, valid = line.pop("reason", "halted" if halted else "cap"), line.pop("valid", None)
+    return Solution(steps, halted, reason, valid, line, pictures)
+
+
+def evaluate(model: Model, data: str | os.PathLike, *, max_steps: int | None = None) -> Evaluation:
+    """Score a model on a data set, as `adrnn evaluate` does. The arguments are as for `solve`."""
+    return _evaluation(summary(*open_model(model), data, max_steps))
+
+
+def _config(
+    config: str | os.PathLike | ConfigDict, settings: Mapping[str, Any] | None
+) -> ConfigDict:
+    if isinstance(config, ConfigDict):
+        return merge(ConfigDict(), config.to_dict(), settings or {})
+    return load_config(str(config), list((settings or {}).items()))
+
+
+def build_model(
+    config: str | os.PathLike | ConfigDict, settings: Mapping[str, Any] | None = None
+) -> Any:
+    """An untrained network, to train in a loop of your own. The arguments are as for `train`."""
+    task = checked_task(_config(config, settings))
+    return with_config(task.build(nnx.Rngs(task.config.seed)), task.config)
+
+
+def train(
+    config: str | os.PathLike | ConfigDict,
+    workdir: str | os.PathLike,
+    settings: Mapping[str, Any] | None = None,
+) -> Run:
+    """Train, or resume, and then test, as `adrnn train` does.
+
+    Args:
+        config: "NAME[:PRESET]" or a path, as for `--config`, or a `ConfigDict`.
+        workdir: where the run is stored.
+        settings: values to change, by dotted key.
+    """
+    from adrnn_jax.harness.train.trainer import train_and_evaluate  # Orbax loads slowly
+
+    tests = train_and_evaluate(_config(config, settings), workdir)["tests"]
+    return Run(
+        buckets.url_of(workdir) or Path(workdir),
+        load_model(workdir),
+        {k: _evaluation(x) for k, x in tests.items()},
+    )

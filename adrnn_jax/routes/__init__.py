@@ -1,0 +1,1 @@
+"""Shortest routes on any grid: a wave spreads from the goals, and leaves arrows behind it."""

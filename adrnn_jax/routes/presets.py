@@ -1,0 +1,50 @@
+"""The route recipe that every cell shares. A config file adds its cell to it."""
+
+from ml_collections import ConfigDict
+
+from adrnn_jax.presets import Presets, compose
+from adrnn_jax.routes.keys import KEYS
+from adrnn_jax.vision import keys as vision
+from adrnn_jax.vision.presets import SMOKE
+
+PRESETS: Presets = {
+    "default": {
+        "task": "routes",
+        "stem.layers": ((1, 1, 16),),
+        "state.spacing": 0.25,
+        "state.tolerance": 0.25,
+        "halting.head_features": 3,
+        "halting.floor": 0.8,
+        "objective.name": "settling",
+        "objective.noise": 0.25,
+        "objective.halting_weight": 0.3,
+        "objective.haste_weight": 4.0,
+        "optimizer.name": "muon",
+        "optimizer.learning_rate": 6e-3,
+        "optimizer.schedule": "linear",
+        "optimizer.weight_decay": 0.01,
+        "optimizer.clip_norm": 1.0,
+        "train.steps": 20_000,
+        "train.batch_size": 8,
+        "train.styles": ("mixed", "mixed", "mixed", "no_route"),
+        "train.curriculum": (
+            {"share": 0.15, "size": 7, "unroll": 4, "burn_in": 2},
+            {"share": 0.45, "size": 9, "unroll": 4, "burn_in": 12},
+            {"share": 0.4, "size": 9, "unroll": 4, "burn_in": 30},
+        ),
+        "test.examples": 100,
+        "run.log_every": 200,
+    },
+    "smoke": {
+        **SMOKE,
+        "halting.steps_per_block": 0.1,
+        "train.curriculum": ({"size": 5, "unroll": 3, "burn_in": 1},),
+        "test.sizes": (5,),
+        "test.styles": ("loops",),
+    },
+}
+
+
+def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
+    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
+    return compose(vision.KEYS | KEYS, PRESETS, model, preset)

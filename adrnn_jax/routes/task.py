@@ -1,0 +1,162 @@
+"""Shortest routes as a task for the trainer."""
+
+import functools
+import importlib
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from adrnn_jax.layers.conv import Maps
+from adrnn_jax.lazy import Lazy
+from adrnn_jax.mazes.distances import fault, report
+from adrnn_jax.mazes.formats import arrays, maze_hard, read_maze
+from adrnn_jax.mazes.formats.drawing import pose
+from adrnn_jax.mazes.generator import GREEN
+from adrnn_jax.mazes.pictures import Canvas
+from adrnn_jax.mazes.problem import Block, paint
+from adrnn_jax.routes import grids
+from adrnn_jax.routes.arrows import ArrowReadout, follow, true_arrows
+from adrnn_jax.routes.examples import blocks_of, example, from_maze_set, start_of
+from adrnn_jax.routes.keys import KEYS
+from adrnn_jax.training.objective import Grade
+from adrnn_jax.vision import keys as vision
+from adrnn_jax.vision.curriculum import Batch, Stage
+from adrnn_jax.vision.examples import TEST, TRAIN, Example
+from adrnn_jax.vision.inference import stop_record
+from adrnn_jax.vision.network import Network, Stem
+from adrnn_jax.vision.pictures import ORANGE, Rgb, Source, gif, png, tint
+from adrnn_jax.vision.task import VisionTask
+
+MARK_WEIGHTS = 2, 10  # of a block at the front, and of the start once reached, against any other
+
+
+WAVE_TINT = 0.6
+ROUTE_FRAMES = 10
+
+
+def test_example(seed: int, size: int, style: str, index: int) -> Example:
+    return example(grids.sample((seed, TEST, size, zlib.crc32(style.encode())), index, size, style))
+
+
+class Routes(VisionTask):
+    config_keys = vision.KEYS | KEYS
+    colours, sides, difficulty = 3, "rows, columns", "route length (blocks)"
+
+    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+        yield from super().requirements()
+        config = self.config
+        yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
+        yield "test.sizes", all(size % 2 for size in config.test.sizes), "odd sizes"
+        odd = all(stage["size"] % 2 for stage in config.train.curriculum)
+        yield "train.curriculum", odd, "stages with odd sizes"
+        if (
+            config.objective.front_weight
+        ):  # tied channels that come in fours would turn into each other
+            count = config.halting.head_features
+            usable = count >= 2 and not (config.train.tie_turns and count % 4 == 0)
+            yield (
+                "halting.head_features",
+                usable,
+                "2 or more, and no multiple of 4, to mark the front",
+            )
+
+    def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[Stem, ArrowReadout]:
+        return Stem(3, self.config.stem.layers, rngs), ArrowReadout(features, rngs)
+
+    def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
+        style = self.config.train.styles[index % len(self.config.train.styles)]
+        return example(grids.sample((self.config.seed, TRAIN), index, stage["size"], style))
+
+    def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
+        """After step t the wave has come t − 1 moves, since the first step only finds the goals."""
+        options, distance = self.config.objective, batch["distance"]
+        is_start = (batch["image"] == np.array(GREEN)).all(-1)
+        own = distance.max((1, 2), where=is_start, initial=-1)
+        last = jnp.where(own < 0, distance.max((1, 2)) + 1, own)  # the wave arrives, or has died
+        front = (last if t is None else jnp.full_like(last, t - 1))[:, None, None]
+
+        def with_worst(errors: Float[Array, "batch rows columns"], share: float = 1) -> Array:
+            # A route is as good as its worst block, and a rare mistake is lost in the mean.
+            return errors.mean((1, 2)) + share * options.worst_weight * errors.max((1, 2))
+
+        logits, arrows = (
+            model.decode(output),
+            true_arrows(distance) & (distance <= front)[..., None],
+        )
+        error = with_worst(nnx.softplus(2 - 2 * jnp.where(arrows, logits, -logits)).sum(-1) / 2)
+        if options.front_weight and t is not None and hasattr(model.layer, "head"):
+            marks = jnp.stack(
+                [distance == front, is_start & (distance >= 0) & (distance <= front)], -1
+            )
+            misses = jnp.square(model.layer.head.conv(output)[..., :2] / 2 - marks)
+            weights = jnp.where(marks, np.array(MARK_WEIGHTS), 1)
+            error += options.front_weight * with_worst((weights * misses).sum(-1), 0.3)
+        return Grade(error, ((logits > 0) == arrows).all((1, 2, 3)), front[:, 0, 0] >= last)
+
+    def default_cap(self, image: np.ndarray) -> int:
+        return math.ceil(self.config.halting.steps_per_block * image[..., 0].size) + 8
+
+    def record(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
+        route = follow(logits > 0, start := start_of(example.image))
+        return {
+            "correct": np.array_equal(blocks_of(route, logits.shape), example.label),
+            "shortest": not fault(route, start, (example.aids or {})["distance"]),
+        }
+
+    def test_sets(self) -> dict[str, Lazy]:
+        test = self.config.test
+        return {
+            f"size {size}, {style}": Lazy(
+                test.examples, functools.partial(test_example, test.seed, size, style)
+            )
+            for size in test.sizes
+            for style in test.styles
+        }
+
+    def frame(self, image: np.ndarray, activity: np.ndarray) -> Rgb:
+        return tint(image, activity * (image.min(-1) == 255) * WAVE_TINT, ORANGE)
+
+    def read(self, path: Path) -> Lazy:
+        if path.is_dir() or path.suffix.lower() in (".npz", ".npy"):
+            mazes = arrays.read_set(path)
+            return Lazy(len(mazes), lambda i: from_maze_set(mazes[i]))
+        labelled = maze_hard.read_set(path)
+        return Lazy(len(labelled), lambda i: example(*labelled[i]))
+
+    def data_set(self) -> SimpleNamespace:
+        mazes = importlib.import_module("adrnn_jax.mazes.data_set")
+        return SimpleNamespace(
+            Builder=mazes.Builder, decode=lambda x: from_maze_set(mazes.decode(x))
+        )
+
+    def solve(
+        self,
+        model: Network,
+        source: Source,
+        max_steps: int | None,
+        undirected: bool = False,
+        start: Block | None = None,
+        ends: Sequence[Block] = (),
+    ) -> list[tuple[dict, dict]]:
+        problem = pose(drawing := read_maze(source), start, ends)
+        answer, search = self.watch(model, paint(problem), max_steps, frames=30)
+        route = follow(answer.output > 0, problem.start)
+        line = stop_record(answer) | {"reachable": bool(route)}
+        line |= report(route, problem, drawing.origin)
+
+        canvas = Canvas.of(drawing, problem)
+        small = canvas.for_frames()
+        frames = [small.tinted(WAVE_TINT * wave, ORANGE) for wave in search.values()]
+        drawn = np.full(problem.grid.shape, np.inf, np.float32)  # when each block is drawn
+        drawn[*np.array(route, int).reshape(-1, 2).T] = np.linspace(0, ROUTE_FRAMES, len(route))
+        frames += [frames[-1].tinted(drawn <= t + 1) for t in range(ROUTE_FRAMES * bool(route))]
+        solved, search_gif = canvas.tinted(np.isfinite(drawn)), gif([x.picture for x in frames])
+        return [(line, {"route.png": png(solved.picture), "search.gif": search_gif})]

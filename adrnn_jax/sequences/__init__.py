@@ -1,0 +1,1 @@
+"""Tasks on strings of bits, whose halting is learned from labels alone."""

@@ -1,0 +1,31 @@
+"""The config keys of the tasks on bits: (type, default, limits, meaning)."""
+
+from adrnn_jax.presets import Keys
+from adrnn_jax.training import keys
+
+# fmt: off
+KEYS: Keys = keys.KEYS | {
+    "cell.features": (int, 128, "at least 1",
+        "The width of the cell's state."),
+    "halting.max_steps": (int, 20, "at least 1",
+        "The cap in testing."),
+    "train.max_steps": (int, 10, "at least 1",
+        "The cap in training."),
+    "train.bits": (int, 16, "at least 1",
+        "The most bits in a training example."),
+    "test.examples": (int, 1000, "at least 1",
+        "Examples in each test set."),
+}
+PARITY: Keys = {
+    "entries": (int, 16, "at least 1",
+        "The length of a vector. Its bits stand at random places, and the rest is zero."),
+    "test.bits": (list[list[int]], ((1, 16),), "at least 1",
+        "The fewest and the most bits in each test set."),
+}
+PREFIX_SUMS: Keys = {
+    "cell.kernel_size": (int, 3, "at least 1",
+        "How many positions a step reads around each, which is odd."),
+    "test.bits": (list[int], (32, 512), "at least 1",
+        "The length of the strings in each test set."),
+}
+# fmt: on

@@ -1,0 +1,22 @@
+"""What the configs of the tasks on bits share."""
+
+from ml_collections import ConfigDict
+
+from adrnn_jax.presets import Presets, compose
+from adrnn_jax.sequences.keys import KEYS
+
+PRESETS: Presets = {
+    "default": {
+        "halting.head_features": 1,
+        "optimizer.name": "muon",
+        "optimizer.schedule": "linear",
+        "optimizer.clip_norm": 1.0,
+        "run.log_every": 200,
+    },
+    "smoke": {"cell.features": 8, "optimizer.name": "adamw", "train.steps": 6, "test.examples": 6},
+}
+
+
+def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
+    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
+    return compose(KEYS, PRESETS, model, preset)

@@ -1,0 +1,116 @@
+"""The driver that visits only what can change gives what the dense one gives."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+from numpy.testing import assert_allclose, assert_array_equal
+
+from adrnn_jax import ACT, Cell, ConvGRUCell, LocRNNCell, Rounded, Stability
+from adrnn_jax.cells.base import reach
+from adrnn_jax.vision.network import Network
+from adrnn_jax.vision.watching import tiles_pay, watch
+
+
+class Fire(Cell):
+    """Spreads through fuel, burns for a step, and goes out. Its channels are (burning, burnt)."""
+
+    features = 2
+
+    def __init__(self, radius, visits=None):
+        self.far, self.visit = radius, visits.append if visits is not None else None
+
+    @property
+    def radius(self):
+        return self.far
+
+    def __call__(self, state, drive):
+        if self.visit:
+            jax.debug.callback(lambda: self.visit(state.size))
+        window = (1, 2 * self.far + 1, 2 * self.far + 1)
+        heat = jax.lax.reduce_window(state[..., 0], 0.0, jax.lax.add, window, (1, 1, 1), "SAME")
+        lit = (heat + drive[..., 1] > 0) * drive[..., 0] * (1 - state[..., 1])
+        return jnp.stack([lit, state[..., 1] + lit], -1)
+
+
+class Identity(nnx.Module):
+    def __call__(self, x):
+        return x
+
+    def activity(self, x):
+        return x[..., 1]
+
+
+def network(cell, floor=0.5):
+    """It halts once something has burnt and nothing is burning."""
+    layer = ACT(cell, floor=floor, initial_bias=-4.0, rngs=nnx.Rngs(0))
+    layer.head.conv.kernel[...] = jnp.eye(cell.features, 2)
+    layer.head.dense.kernel[...] = jnp.array([[-6.0], [5.0]])
+    return Network(Identity(), layer, Identity())
+
+
+def forest(seed, shape, density, sparks):
+    rng = np.random.default_rng(seed)
+    image = np.stack([rng.random(shape) < density, np.zeros(shape, bool)], -1)
+    image[rng.integers(shape[0], size=sparks), rng.integers(shape[1], size=sparks)] = True
+    return np.uint8(255) * image
+
+
+@pytest.mark.parametrize(
+    "shape, radius, density, floor",
+    [
+        ((41, 50), 1, 0.5, 0.5),
+        ((3, 201), 1, 0.9, 0),
+        ((47, 62), 2, 0.2, 0.5),
+        ((90, 71), 5, 0.05, 0),
+    ],
+)
+def test_both_drivers_give_the_same_answers_steps_and_frames(shape, radius, density, floor):
+    model = network(Fire(radius), floor)
+    for seed, (sparks, cap) in enumerate(
+        [(1, 999), (1, 999), (2, 7), (3, 999), (12, 999), (80, 999)]
+    ):
+        image = forest(seed, shape, density, sparks)
+        dense, tiled = (watch(model, image, cap, frames=4, tiled=x) for x in (False, True))
+        jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-6), tiled, dense)
+        plain = model(image[None], max_steps=cap)
+        assert_allclose(tiled[0].output, plain.output[0], atol=1e-6)
+        assert tiled[0].steps == plain.steps[0]
+
+
+def test_the_work_follows_the_fire_and_not_the_forest():
+    def work(height):
+        image, visits = np.zeros((height, 64, 2), np.uint8), []
+        image[5, :, 0] = image[5, 0, 1] = 255
+        answer, _ = watch(network(Fire(1, visits)), image, 999, frames=0)
+        assert (answer.halted, answer.output[5, :, 1].min()) == (True, 1)
+        return visits[1:]  # the first step must look everywhere
+
+    assert_array_equal(work(64), work(640))
+
+
+@pytest.mark.parametrize("kind", [LocRNNCell, ConvGRUCell])
+def test_a_cells_radius_is_as_far_as_a_change_travels(kind):
+    cell, h0 = kind(2, 4, 3, rngs=nnx.Rngs(0)), jnp.ones((1, 9, 9, 2))
+    state = cell(cell.initial_state(h0), cell.drive(h0))
+    poked = jax.tree.map(lambda x: x.at[0, 4, 4].add(1), state)
+    before, after = (cell.output(cell(x, cell.drive(h0))) for x in (state, poked))
+    assert abs(np.argwhere(abs(after - before)[0].max(-1) > 0) - 4).max() == cell.radius
+
+
+def test_nothing_is_taken_for_local_that_has_not_said_so():
+    class Pooled(LocRNNCell):
+        def __call__(self, state, drive):
+            return jax.tree.map(lambda x: x - x.mean((1, 2), keepdims=True), state)
+
+    class Averaging(ACT):
+        def score(self, before, after, memory, mask):
+            return after.mean((1, 2, 3)), memory
+
+    rngs, image = nnx.Rngs(0), np.zeros((64, 64, 2), np.uint8)
+    assert reach(Rounded(Pooled(2, 4, rngs=rngs), 0.5)) is None
+    assert reach(LocRNNCell(2, 4, norm="image", rngs=rngs)) is None
+    assert tiles_pay(network(Fire(1)), image)
+    for layer in (Averaging(Fire(1), rngs=rngs), Stability(Fire(1))):
+        assert not tiles_pay(Network(Identity(), layer, Identity()), image)
