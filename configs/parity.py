@@ -27,6 +27,12 @@ MODEL: Presets = {
         "test.bits": ((1, 16), (1, 4), (5, 8), (9, 12), (13, 16)),
         "test.examples": 2048,
     },
+    "long": {
+        "entries": 64,
+        "train.steps": 80_000,
+        "train.bits": 64,
+        "test.bits": ((1, 64), (1, 16), (17, 32), (33, 48), (49, 64)),
+    },
 }
 
 get_config = functools.partial(recipe, MODEL)

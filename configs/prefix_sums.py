@@ -12,11 +12,12 @@ MODEL: Presets = {
     "default": {
         "task": "prefix_sums",
         "cell.features": 16,
-        "halting.floor": 0.5,
+        "halting.rule": "pondernet",
+        "halting.floor": 0.0,
         "halting.initial_bias": -3.0,
         "halting.max_steps": 2048,
         "objective.ponder_weight": 0.01,
-        "optimizer.learning_rate": 0.01,
+        "optimizer.learning_rate": 0.003,
         "train.steps": 4000,
         "train.batch_size": 16,
         "train.bits": 32,
@@ -24,6 +25,7 @@ MODEL: Presets = {
         "test.bits": (32, 512),
         "test.examples": 512,
     },
+    "smoke": {"train.bits": 4, "train.max_steps": 4, "halting.max_steps": 8, "test.bits": (4, 8)},
 }
 
 get_config = functools.partial(recipe, MODEL)

@@ -2,11 +2,13 @@
 
     python experiments/sweep.py vision
     python experiments/sweep.py stack
+    python experiments/sweep.py parity
 
 Run it again to resume: finished runs are skipped, and a broken one goes on from its checkpoint.
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -48,7 +50,14 @@ def stack() -> Iterator[Run]:
         )
 
 
-SWEEPS = {"vision": vision, "stack": stack}
+def parity() -> Iterator[Run]:
+    fewer = "train.bits=8", "train.steps=10000", "objective.halting_warm_up=2500"
+    for seed, rule in itertools.product(range(3), ("act", "pondernet", "fixed")):
+        yield Run(f"{rule}_16", "parity", (f"halting.rule={rule}",), seed)
+        yield Run(f"{rule}_8", "parity", (f"halting.rule={rule}", *fewer), seed)
+
+
+SWEEPS = {"vision": vision, "stack": stack, "parity": parity}
 
 
 def main() -> int:
