@@ -13,6 +13,7 @@ import adrnn_jax
 from adrnn_jax.harness.config.keys import KEYS
 from adrnn_jax.harness.config.schema import Key
 from adrnn_jax.presets import Keys
+from adrnn_jax.training import keys as halting
 from adrnn_jax.vision import keys as vision
 
 HERE = Path(__file__).parent
@@ -20,6 +21,8 @@ NOTE = "<!-- Written by docs/generate.py. Edit the source, and run that. -->"
 RECIPES = {
     "adrnn_jax.pathfinder.presets": ["recipe", "stage"],
     "adrnn_jax.mazes.presets": ["recipe", "stage"],
+    "adrnn_jax.routes.presets": ["recipe"],
+    "adrnn_jax.sequences.presets": ["recipe"],
     "clrs_stack.presets": ["recipe"],
 }
 
@@ -30,6 +33,10 @@ def _table(title: str, keys: Keys) -> Iterator[str]:
         key = Key(*row)
         rows.append(f"| `{name}` | {key.describe()} | `{key.default!r}` | {key.meaning} |")
     yield from (title, "\n".join(rows))
+
+
+def _without(keys: Keys, shared: Keys) -> Keys:
+    return {key: row for key, row in keys.items() if row != shared.get(key)}
 
 
 def _options(options: dict[tuple[str, str], Keys]) -> Iterator[str]:
@@ -45,16 +52,15 @@ def keys_page() -> Iterator[str]:
         "says how they are merged."
     )
     yield from _table("## Every task", KEYS)
-    yield from _table("## Picture tasks", vision.KEYS)
+    yield from _table("## Tasks with a halting rule", halting.KEYS)
+    yield from _table("## Picture tasks", _without(vision.KEYS, halting.KEYS))
     yield from _options(vision.OPTIONS)
     task: Any
     for name, task in adrnn_jax.TASKS.items():
         if hasattr(task, "config_keys"):
-            own = {key: row for key, row in task.config_keys.items() if key not in vision.KEYS}
-            yield from _table(f"## `task={name}`", own)
-            yield from _options(
-                {} if task.config_options is vision.OPTIONS else task.config_options
-            )
+            yield from _table(f"## `task={name}`", _without(task.config_keys, vision.KEYS))
+            options = getattr(task, "config_options", {})
+            yield from _options({} if options is vision.OPTIONS else options)
 
 
 def _markdown(docstring: str) -> Iterator[str]:
@@ -86,6 +92,8 @@ def _entry(title: str, module: Any, name: str) -> Iterator[str]:
             assert isinstance(after, ast.Expr), f"{name} has no docstring"
             yield from _markdown(ast.literal_eval(after.value))
         elif isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+            if "overload" in map(ast.unparse, node.decorator_list):
+                continue
             methods = [child for child in node.body if isinstance(child, ast.FunctionDef)]
             methods = methods if isinstance(node, ast.ClassDef) else []
             callers = [node, *(method for method in methods if method.name == "__init__")]

@@ -17,9 +17,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
+from benchmark_tokens import tokens
 from flax import nnx
 from timing import Subject, Work, race
-from torch_peer import Peer
+from torch_peer import TORCH_DEVICE, Peer
 
 import adrnn_jax
 from adrnn_jax.harness import devices, evaluation
@@ -28,7 +29,6 @@ from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.train import feed
 
 BATCH, STEPS = 16, 12
-TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def _torch_work(peer: Peer, batch: dict[str, np.ndarray]) -> tuple[Work, Work]:
@@ -202,6 +202,7 @@ def main() -> None:
         "pathfinder": functools.partial(against_torch, "locrnn_pf:paper", BATCH),
         "mazes": functools.partial(against_torch, "locrnn_mazes:paper", BATCH // 2),
         "halting": halting,
+        "tokens": tokens,
         "others": others,
         "growth": growth,
         "data_wait": lambda _: data_wait(),

@@ -9,23 +9,31 @@ from torch.nn import functional
 
 from adrnn_jax.pathfinder.network import GaborStem, gabor_bank
 
+TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
-def _tensor(array: Any) -> Tensor:
+
+def tensor(array: Any) -> Tensor:
     return torch.from_numpy(np.array(array[...]))
 
 
+def linear(source: Any) -> nn.Linear:
+    layer = nn.Linear(*source.kernel.shape)
+    layer.load_state_dict({"weight": tensor(source.kernel).T, "bias": tensor(source.bias)})
+    return layer
+
+
 def _conv(source: Any) -> nn.Conv2d:
-    kernel = _tensor(source.kernel)
+    kernel = tensor(source.kernel)
     kernel = kernel[None, None] if kernel.ndim == 2 else kernel
     size, _, inputs, outputs = kernel.shape
     conv = nn.Conv2d(inputs, outputs, size, padding=size // 2)
-    conv.load_state_dict({"weight": kernel.permute(3, 2, 0, 1), "bias": _tensor(source.bias)})
+    conv.load_state_dict({"weight": kernel.permute(3, 2, 0, 1), "bias": tensor(source.bias)})
     return conv
 
 
 def _norm(source: Any, groups: int = 1) -> nn.GroupNorm:
     norm = nn.GroupNorm(groups, source.scale.size)
-    norm.load_state_dict({"weight": _tensor(source.scale), "bias": _tensor(source.bias)})
+    norm.load_state_dict({"weight": tensor(source.scale), "bias": tensor(source.bias)})
     return norm
 
 
@@ -41,7 +49,7 @@ class Gabor(nn.Module):
     def __init__(self, source: GaborStem) -> None:
         super().__init__()
         self.register_buffer(
-            "bank", _tensor(gabor_bank(source.features, source.size)).permute(3, 2, 0, 1)
+            "bank", tensor(gabor_bank(source.features, source.size)).permute(3, 2, 0, 1)
         )
         self.norm = _norm(source.norm, source.features)
 

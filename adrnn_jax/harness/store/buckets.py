@@ -47,7 +47,7 @@ def _order(name: str) -> tuple:
 
 @dataclasses.dataclass
 class Mirror:
-    """A folder or a file in a bucket, and its copy at `path`, which lasts as long as the process."""
+    """A folder or a file in a bucket, and its copy at `path`, which ends with the process."""
 
     url: str
 

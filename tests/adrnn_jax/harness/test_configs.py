@@ -47,6 +47,7 @@ def test_the_papers_network_has_the_size_that_the_docs_explain():
     [
         ("locrnn-pathfinder", "locrnn_pf:long"),
         ("locrnn-mazes", "locrnn_mazes:long"),
+        ("locrnn-routes", "locrnn_routes:long"),
         ("stack-dfs", "dfs_exact:long"),
     ],
 )

@@ -77,7 +77,7 @@ def test_an_early_signal_to_one_process_ends_all_and_each_has_its_own_gpus(start
     )
     flags = f"--config={config}", f"--workdir={tmp_path / 'run'}"
     # These name no real GPU, so JAX goes on with the CPU.
-    env = {"CUDA_VISIBLE_DEVICES": "94,95,96,97", "JAX_PLATFORMS": "cpu,cpu"}
+    env = {"CUDA_VISIBLE_DEVICES": "94,95,96,97", "JAX_PLATFORMS": ""}
     statuses, outputs = finish(start(2, *flags, **env))
     assert statuses == [143, 143], outputs
     assert ["GPUs 0,1" in outputs[0][0], "GPUs 2,3" in outputs[1][0]] == [True, True]

@@ -1,0 +1,70 @@
+"""The Python calls give what the command line does."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from flax import nnx
+from numpy.testing import assert_allclose
+from PIL import Image
+
+import adrnn_jax
+from adrnn_jax import UsageError
+
+EXAMPLES = Path(__file__).parents[3] / "docs/examples"
+
+
+@pytest.mark.parametrize(
+    "model, file, key",
+    [
+        ("locrnn-routes", "maze.png", "route"),
+        ("locrnn-pathfinder", "pathfinder.png", "probability"),
+    ],
+)
+def test_a_picture_in_any_form_gets_the_files_answer(adrnn, model, file, key):
+    (line,) = adrnn("solve", model, EXAMPLES / file, "--json").json
+    image, loaded = Image.open(EXAMPLES / file).convert("RGB"), adrnn_jax.load_model(model)
+    pixels = np.asarray(image)
+    for form in (str(EXAMPLES / file), image, pixels, pixels / 255, np.float32(pixels)):
+        solution = adrnn_jax.solve(loaded, form)
+        assert (getattr(solution, key), solution.steps) == (line[key], line["steps"])
+    with pytest.raises(UsageError, match="0 to 1"):
+        adrnn_jax.solve(loaded, pixels / 127.5 - 1)
+
+
+def test_a_network_takes_floats_from_0_to_1_and_refuses_centred_ones():
+    model = adrnn_jax.load_model("locrnn-pathfinder")
+    images = np.asarray(Image.open(EXAMPLES / "pathfinder.png"))[None, ..., None]
+    logits = [model(x, max_steps=100).output for x in (images, images / 255)]
+    assert_allclose(*logits, atol=1e-4)
+    with pytest.raises(ValueError, match="0 to 1"):
+        model(images / 127.5 - 1, max_steps=100)
+
+
+def test_a_table_is_solved_between_given_ends():
+    table = [[0, 1, 0], [0, 1, 0], [0, 0, 0]]
+    solution = adrnn_jax.solve("locrnn-routes", table, start=(0, 0), end=[(0, 2), (2, 1)])
+    assert (solution.route, solution.valid) == ([[0, 0], [1, 0], [2, 0], [2, 1]], True)
+    with pytest.raises(UsageError, match="--start"):
+        adrnn_jax.solve("locrnn-routes", table)
+
+
+def test_a_run_is_trained_saved_and_read_again(toy, tmp_path):
+    run = adrnn_jax.train(toy.removeprefix("--config="), tmp_path / "run", {"train.steps": 3})
+    assert [test.examples for test in run.tests.values()] == [7]
+    changed = jax.tree.map(lambda x: x + 1, run.model)
+    adrnn_jax.save_model(changed, tmp_path / "mine")
+    jax.tree.map(assert_allclose, adrnn_jax.load_model(tmp_path / "mine"), changed)
+    with pytest.raises(UsageError, match="other files"):
+        adrnn_jax.save_model(run.model, tmp_path / "mine")
+
+
+def test_any_module_is_saved_and_read_with_its_like(tmp_path):
+    saved, blank = (nnx.Linear(2, 3, rngs=nnx.Rngs(seed)) for seed in (0, 1))
+    adrnn_jax.save_model(saved, tmp_path)
+    assert_allclose(adrnn_jax.load_model(tmp_path, like=blank).kernel[...], saved.kernel[...])
+    with pytest.raises(UsageError, match="like="):
+        adrnn_jax.load_model(tmp_path)
+    with pytest.raises(UsageError, match="does not fit"):
+        adrnn_jax.load_model(tmp_path, like=nnx.Linear(2, 4, rngs=nnx.Rngs(0)))
