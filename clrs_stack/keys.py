@@ -3,13 +3,13 @@
 from typing import Any
 
 from clrs_stack.algorithms import ALGORITHMS
-from clrs_stack.data.families import FAMILIES
+from clrs_stack.data.families import EVERY_FAMILY
 from clrs_stack.networks import NETWORKS
 from clrs_stack.networks.mpnn import VARIANTS
 
 Keys = dict[str, tuple[Any, Any, Any, str]]
 
-MOST_TRAINING_NODES = 256  # a trace is padded to 3n steps of n² edges
+MOST_TRAINING_NODES = 256  # each step of a trace is padded to n² edges
 
 # fmt: off
 KEYS: Keys = {
@@ -20,14 +20,14 @@ KEYS: Keys = {
     "model.features": (int, 32, "at least 1",
         "The width of a node's embedding."),
 
-    "train.families": (list[str], ("paper_train",), FAMILIES,
-        "The families of graphs, taken in turn."),
+    "train.families": (list[str], ("paper_train",), EVERY_FAMILY,
+        "The families of graphs or of rows, taken in turn."),
     "train.sizes": (list[int], (8,), f"at least 1, at most {MOST_TRAINING_NODES}",
         "Nodes in a graph. Each batch has one of these, at random."),
     "train.in_order": (bool, False, None,
         "Whether to take each size in turn instead, for an equal share of the run."),
 
-    "test.families": (list[str], ("paper",), FAMILIES,
+    "test.families": (list[str], ("paper",), EVERY_FAMILY,
         "Each size is tested on each of these families."),
     "test.sizes": (list[int], (32,), "at least 1",
         "Nodes in the graphs of each test set."),
@@ -43,7 +43,7 @@ OPTIONS: dict[tuple[str, str], Keys] = {
         "model.message_features": (int, 4, "at least 1",
             "The width of what an edge carries."),
         "model.slots": (int, 2, "at least 1",
-            "Node keys in a frame of the stack."),
+            "Nodes in a frame of the stack, if the algorithm declares no frame."),
     },
     ("model.name", "mpnn"): {
         "model.stack": (str, "graph", VARIANTS,
@@ -58,6 +58,8 @@ OPTIONS: dict[tuple[str, str], Keys] = {
             "Whether a node's new colour may depend on the new pointers."),
         "model.rounding": (bool, False, None,
             "Whether inference passes on each pointer's likeliest node, and not its chances."),
+        "model.halting": (bool, False, None,
+            "Whether the network learns when to stop, in place of taking 3 steps a node."),
     },
 }
 # fmt: on

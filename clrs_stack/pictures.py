@@ -1,7 +1,14 @@
-"""Draw a search step by step, and the forest that it found."""
+"""Draw the forest that a search found, and the depth of its stack."""
 
+import functools
 import io
+import itertools
+import logging
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
+import matplotlib
 import networkx as nx
 import numpy as np
 from jaxtyping import Int, UInt8
@@ -9,16 +16,40 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
 
-from clrs_stack.graphs import Graph
-from clrs_stack.traces import Answer
+from clrs_stack.traces import Answer, Names
 
-FILLS = np.array(["white", "#999999", "black"])
+log = logging.getLogger("adrnn")
 BLUE, ORANGE = "#0072B2", "#D55E00"
+FONT = str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
+LONGEST_LABEL = 32
 MOST_LABELS = 80
-MOST_EDGES = 3000  # that are drawn
+MOST_DRAWN = 5000  # nodes of a forest
 
 Rgb = UInt8[np.ndarray, "height width 3"]
+Label = Callable[[int], str]
+
+
+def labeller(names: Names) -> Label:
+    """A node's name if it can be drawn whole, or else its number, with one warning."""
+    font = FT2Font(FONT)
+
+    def drawable(letter: str) -> bool:  # a script from right to left would come out backwards
+        backwards = unicodedata.bidirectional(letter) in ("R", "AL")
+        return letter.isprintable() and not backwards and font.get_char_index(ord(letter)) > 0
+
+    @functools.cache
+    def warn() -> None:
+        log.warning("some names cannot be drawn whole; pictures number them, from #1, in order")
+
+    def label(node: int) -> str:
+        if len(name := str(names[node])) <= LONGEST_LABEL and all(map(drawable, name)):
+            return name
+        warn()
+        return f"#{node + 1}"
+
+    return label
 
 
 def _axes(width: float, height: float) -> Axes:
@@ -36,48 +67,44 @@ def _links(answer: Answer) -> Int[np.ndarray, "links 2"]:
     return np.stack([answer, nodes], axis=1)[(answer >= 0) & (answer != nodes)]
 
 
-def search_frame(graph: Graph, color: Int[np.ndarray, " nodes"], answer: Answer) -> Rgb:
-    """The nodes on a ring in index order, with the links found so far in blue."""
-    angles = 2 * np.pi * np.arange(graph.n) / graph.n
-    places, axes = np.stack([np.sin(angles), np.cos(angles)], axis=1), _axes(2.5, 2.5)
-    axes.add_collection(
-        LineCollection(list(places[graph.edges[:MOST_EDGES]]), color="#dddddd", lw=0.4)
-    )
-    axes.add_collection(LineCollection(list(places[_links(answer)]), color=BLUE, lw=1))
-    size = min(80, 1600 / graph.n)
-    x, y = places.T
-    axes.scatter(x, y, s=size, c=FILLS[color], edgecolors="black", linewidths=0.4, zorder=3)
-    axes.set_axis_off()
-    return _pixels(axes)
-
-
-def depths(predicted: Int[np.ndarray, " steps"], true: Int[np.ndarray, " true_steps"]) -> Rgb:
+def depths(predicted: Mapping[int, int], true: Sequence[int]) -> Rgb:
     axes = _axes(5, 2.2)
     axes.plot(1 + np.arange(len(true)), true, color=ORANGE, lw=3, label="true")
-    axes.plot(1 + np.arange(len(predicted)), predicted, "--", color=BLUE, label="predicted")
+    axes.plot(list(predicted), list(predicted.values()), "--", color=BLUE, label="predicted")
     axes.set(xlabel="step", ylabel="stack depth")
     axes.legend(frameon=False)
     return _pixels(axes)
 
 
-def forest(answer: Answer, names: list[str]) -> bytes:
-    """A PNG with each node one row below the node that it points to."""
+def forest(answer: Answer, label: Label) -> bytes:
+    """A PNG with each node one row below the node that it points to, or of a large one's start."""
     tree = nx.empty_graph(len(answer), nx.DiGraph)
     tree.add_edges_from(_links(answer).tolist())
-    roots = [node for node in tree if not tree.in_degree(node)]
-    tree.add_edges_from((-1, node) for node in [*roots, *tree])  # a wrong answer may hold cycles
-    places, column, previous = np.zeros((len(answer), 2)), -1, None
-    for above, node in nx.dfs_edges(tree, -1):
-        column += above != previous
-        places[node], previous = (column, places[above, 1] - 1 if above >= 0 else 0), node
-    axes = _axes(*np.clip(np.ptp(places, axis=0) * [0.9, 0.5] + 1.5, 2, 14))
-    axes.add_collection(LineCollection(list(places[_links(answer)]), color=BLUE))
-    axes.scatter(places[:, 0], places[:, 1], s=4, color="black")
-    if len(names) <= MOST_LABELS:
-        box = {"boxstyle": "round", "facecolor": "white"}
-        for (x, y), name in zip(places, names, strict=True):
-            axes.text(x, y, name[:24], ha="center", va="center", size=8, bbox=box, parse_math=False)
-    axes.set(xlim=(-0.7, column + 0.7), ylim=(places[:, 1].min() - 0.7, 0.7))
+    roots = np.flatnonzero((answer < 0) | (answer == np.arange(len(answer)))).tolist()
+    places: dict[int, tuple[int, int]] = {}
+    column, previous = -1, None
+    for root in [*roots, *tree]:  # a wrong answer may hold cycles
+        steps = [] if root in places else itertools.chain([(-1, root)], nx.dfs_edges(tree, root))
+        for above, node in itertools.islice(steps, MOST_DRAWN - len(places)):
+            if node not in places:
+                column += above != previous
+                places[node], previous = (column, places[above][1] - 1 if above >= 0 else 0), node
+        if len(places) == MOST_DRAWN:
+            break
+    points = np.array(list(places.values()))
+    labels = list(map(label, places)) if len(answer) <= MOST_LABELS else []
+    pitch = max([0.9, *(0.11 * len(text) + 0.2 for text in labels)])  # inches, so that none overlap
+    size = (np.ptp(points, axis=0) + 1.4) * [pitch, 0.5]
+    axes = _axes(*np.clip(size, 2, 250 if labels else 14))
+    links = [(places[answer[node]], xy) for node, xy in places.items() if answer[node] in places]
+    axes.add_collection(LineCollection(links, color=BLUE))
+    axes.scatter(points[:, 0], points[:, 1], s=4, color="black")
+    box = {"boxstyle": "round", "facecolor": "white"}
+    for (x, y), text in zip(points, labels, strict=False):
+        axes.text(x, y, text, ha="center", va="center", size=8, bbox=box, parse_math=False)
+    axes.set(xlim=(-0.7, column + 0.7), ylim=(points[:, 1].min() - 0.7, 0.7))
+    if len(places) < len(answer):
+        axes.set_title(f"the first {len(places):,} of {len(answer):,} nodes")
     axes.set_axis_off()
     packed = io.BytesIO()
     FigureCanvasAgg(axes.figure).print_png(packed)  # type: ignore[arg-type]

@@ -5,6 +5,7 @@ from typing import Any
 from flax.traverse_util import unflatten_dict
 from ml_collections import ConfigDict
 
+from clrs_stack.data.families import ROWS
 from clrs_stack.keys import KEYS
 
 DEEP = ("path", "caterpillar", "grid", "sparse", "forest", "acyclic")
@@ -17,6 +18,31 @@ EXACT = {
         "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 16, 16),
         "families": ("paper_train", "paper_train", "sparse", *DEEP),
     },
+}
+
+LOW_LINKS = {
+    "model": {"name": "exact", "features": 32, "message_features": 8},
+    "train": {
+        "steps": 4000,
+        "batch_size": 8,
+        "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 8, 16),
+        "families": ("paper_train", "sparse", "sparse", "loops", "loops", "ring", "tree", *DEEP),
+    },
+    "test": {
+        "families": ("paper", "ring", "loops", *DEEP),
+        "sizes": (64, 1000),
+        "examples": (32, 2),
+    },
+}
+SORTS = {
+    "model": {"name": "exact", "features": 32, "message_features": 8},
+    "train": {
+        "steps": 4000,
+        "batch_size": 8,
+        "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 15, 16),
+        "families": ("random", "random", "repeated", *ROWS),
+    },
+    "test": {"families": tuple(ROWS), "sizes": (64, 1000), "examples": (32, 2)},
 }
 
 _SHARED = {
@@ -48,7 +74,8 @@ def recipe(preset: str | None, default: dict[str, Any], presets: dict[str, Any])
 
     A key is dotted, or names a whole section, and the later value stands.
     """
-    presets = {"smoke": _SMOKE} | presets
+    rows = set(default.get("test", {}).get("families", ())) & set(ROWS)
+    presets = {"smoke": _SMOKE | ({"test.families": ("random",)} if rows else {})} | presets
     if preset and preset not in presets:
         raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(presets)}")
     config, declared = ConfigDict(), {key: row[1] for key, row in KEYS.items()}

@@ -3,7 +3,9 @@
 import functools
 import importlib
 import itertools
+import logging
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -15,15 +17,19 @@ from flax import nnx
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from clrs_stack import graphs, pictures, traces
+from clrs_stack import animation, graphs, pictures, traces
 from clrs_stack.algorithms import ALGORITHMS
 from clrs_stack.data import families, files
 from clrs_stack.data.families import BATCH, TEST, TRAIN
 from clrs_stack.graphs import Graph
 from clrs_stack.keys import KEYS, MOST_TRAINING_NODES, OPTIONS
+from clrs_stack.named import NamedGraph, from_python
 from clrs_stack.networks import NETWORKS, inference
 from clrs_stack.networks.base import Losses, TracedGraph
 from clrs_stack.stack import NOOP
+
+log = logging.getLogger("adrnn")
+MOST_MPNN_NODES = 20_000  # it holds a message for every pair
 
 
 class Recursion:
@@ -56,6 +62,19 @@ class Recursion:
     def requirements(self) -> Iterator[tuple[str, bool, str]]:
         test = self.config.test
         yield "test.examples", len(test.examples) == len(test.sizes), "one for each of test.sizes"
+        config, spec = self.config, self.algorithm.spec
+        fit = families.ROWS if spec.values else families.FAMILIES
+        for key in ("train.families", "test.families"):
+            yield key, set(config[key]) <= set(fit), f"a list from {', '.join(fit)}"
+        yield "test.clrs30", not (test.clrs30 and spec.values), "False, since its inputs are graphs"
+        if config.model.name == "mpnn" and spec.modes > 1:
+            yield "model.halting", config.model.halting, "True for a trace of any length"
+
+    def _as_taken(self, graph: Graph) -> Graph:
+        if self.algorithm.spec.values != (graph.values is not None):
+            wanted = "rows of numbers" if self.algorithm.spec.values else "graphs"
+            raise ValueError(f"{self.config.algorithm} takes {wanted}; give those")
+        return graph.undirected() if self.algorithm.spec.undirected else graph
 
     def build(self, rngs: nnx.Rngs) -> Any:
         options = self.config.model.to_dict()
@@ -75,16 +94,24 @@ class Recursion:
         n = max(graph.n for graph in examples) if examples else self._size(step, rng)
         if n > MOST_TRAINING_NODES:
             raise ValueError(f"has a graph of {n} nodes; train on at most {MOST_TRAINING_NODES}")
-        nodes = graphs.bucket(n)
+        spec, nodes = self.algorithm.spec, graphs.bucket(n)
 
-        def traced(row: int) -> TracedGraph:
+        def one(row: int) -> Graph:
             index = step * train.batch_size + row
             family = train.families[index % len(train.families)]
-            graph = examples[row] if examples else families.sample((seed, TRAIN), index, family, n)
-            trace, steps = traces.padded_trace(self.algorithm, graph, nodes)
-            return TracedGraph(
-                graphs.padded(graph, nodes, nodes**2), trace, np.int32(steps), seeds[row]
-            )
+            return examples[row] if examples else families.sample((seed, TRAIN), index, family, n)
+
+        # The longest of the whole batch sets the length, so that every process has the same.
+        chosen = [self._as_taken(one(row)) for row in range(train.batch_size)]
+        hints = [traces.trace(self.algorithm, graph) for graph in chosen]
+        steps = np.array([len(trace[spec.operation]) for trace in hints], np.int32)
+        each = -(-int(steps.max()) // nodes)
+        length = nodes * (3 if each <= 3 else graphs.bucket(each))
+
+        def traced(row: int) -> TracedGraph:
+            graph = graphs.padded(chosen[row], nodes, nodes if spec.values else nodes**2)
+            trace = traces.padded_trace(spec, hints[row], nodes, length)
+            return TracedGraph(graph, trace, steps[row], seeds[row])
 
         return jax.tree.map(lambda *leaves: np.stack(leaves), *map(traced, rows))
 
@@ -105,61 +132,75 @@ class Recursion:
         return sets | ({"CLRS-30 test": families.clrs30("test")} if test.clrs30 else {})
 
     def read(self, path: Path) -> list[Graph]:
-        return files.read_set(path)
+        return files.read_set(path, self.algorithm.spec)
 
     def score(self, model: Any, examples: Sequence[Graph], max_steps: int | None) -> list[dict]:
-        return [self._score(model, graph, max_steps) for graph in examples]
+        records = [self._score(model, self._as_taken(graph), max_steps) for graph in examples]
+        for cause, count in Counter(filter(None, (x.pop("unfit") for x in records))).items():
+            log.warning("%d of %d graphs are %s, and count as wrong", count, len(records), cause)
+        return records
+
+    def _search(self, model: Any, graph: Graph, max_steps: int | None, moments: int = 0) -> tuple:
+        if self.config.model.name == "mpnn" and graph.n > MOST_MPNN_NODES:
+            raise ValueError(f"has over {MOST_MPNN_NODES:,} nodes; use the exact network")
+        return inference.watch(model, graph, max_steps, moments)
 
     def _score(self, model: Any, graph: Graph, max_steps: int | None) -> dict[str, Any]:
-        last = inference.search(model, graph, max_steps)
-        truth = traces.true_answer(self.algorithm, graph)
+        algorithm, (last, _) = self.algorithm, self._search(model, graph, max_steps)
+        truth, check = traces.true_answer(algorithm, graph), algorithm.check
+        valid = not check or check(graph, last.answer)
         return {
             **inference.stop_record(last),
-            "correct": (last.answer == truth).all(),
+            "correct": valid and (last.answer == truth).all(),
             "difficulty": graph.n,
             "node_accuracy": (last.answer == truth).mean(),
-        } | {
-            f"{rule.__name__}_accuracy": (rule(graph) == truth).mean()
-            for rule in self.algorithm.baselines
-        }
+            "unfit": None if valid else algorithm.unfit(graph),
+        } | {f"{x.__name__}_accuracy": (x(graph) == truth).mean() for x in algorithm.baselines}
 
     def solve(
-        self, model: Any, path: Path, max_steps: int | None, undirected: bool
+        self, model: Any, source: Any, max_steps: int | None, undirected: bool
     ) -> list[tuple[dict, dict]]:
-        solutions, named = [], files.read_graphs(path)
-        for number, (graph, names) in enumerate(named, 1):
-            if undirected:
-                graph = Graph.of(graph.n, graphs.both_ways(graph.edges))
-            last = inference.search(model, graph, max_steps)
-            nodes = np.asarray(last.answer)
-            pointed = [names[node] if node >= 0 else None for node in nodes]
-            answer = ({"graph": number} if len(named) > 1 else {}) | {
-                **inference.stop_record(last),
-                self.algorithm.answer: dict(zip(names, pointed, strict=True)),
-                "valid": self.algorithm.check(graph, nodes),
-            }
-            solutions.append((answer, {"forest.png": pictures.forest(nodes, names)}))
-        return solutions
+        spec = self.algorithm.spec
+        found = files.read(source, spec) if isinstance(source, Path) else from_python(source, spec)
+        if spec.undirected or (undirected and not spec.values):
+            found = [named.as_undirected() for named in found]
+        solutions = [self._solve(model, named, max_steps) for named in found]
+        return [
+            (({"graph": number} if len(found) > 1 else {}) | line, drawn)
+            for number, (line, drawn) in enumerate(solutions, 1)
+        ]
+
+    def _solve(self, model: Any, named: NamedGraph, max_steps: int | None) -> tuple[dict, dict]:
+        algorithm, (graph, names) = self.algorithm, named[:2]
+        last, moments = self._search(model, graph, max_steps, animation.MOMENTS)
+        line = inference.stop_record(last) | named.as_read() | algorithm.shown(last.answer, names)
+        if algorithm.check:
+            line["valid"] = bool(algorithm.check(graph, last.answer))
+            if not line["valid"] and (cause := algorithm.unfit(graph)):
+                line |= {cause: True, "fault": f"the graph is {cause}, so it has no answer"}
+        spec, label = algorithm.spec, pictures.labeller(names)
+        drawn = {"search.gif": animation.gif(animation.frames(spec, graph, moments, label))}
+        if all(spec.writes) and not spec.swaps:
+            drawn = {"forest.png": pictures.forest(last.answer, label)} | drawn
+        return line, drawn
 
     def film(self, model: Any, graph: Graph) -> list[tuple[str, pictures.Rgb]]:
-        steps = int(inference.search(model, graph).steps)
-        colours, answers, depths = jax.device_get(
-            inference.history(model, inference.in_bucket(graph), steps)
-        )
-        frames = [
-            (
-                f"step {t + 1}",
-                pictures.search_frame(graph, colours[t, : graph.n], answers[t, : graph.n]),
-            )
-            for t in np.linspace(0, steps - 1, 6).round().astype(int)
-        ]
-        moves = (hints["stack_op"] - NOOP for hints in traces.snapshots(self.algorithm, graph))
+        graph, spec = self._as_taken(graph), self.algorithm.spec
+        _, moments = inference.watch(model, graph, None, 200)
+        few = [moments[i] for i in np.linspace(0, len(moments) - 1, 6).round().astype(int)]
+        frames = zip(few, animation.frames(spec, graph, few, str), strict=True)
+        moves = (hints[spec.operation] - NOOP for hints in traces.snapshots(self.algorithm, graph))
         true = list(itertools.accumulate(moves, lambda depth, move: max(depth + move, 0)))
-        return [*frames, ("the stack", pictures.depths(depths, np.array(true)))]
+        depths = pictures.depths({moment.step: moment.depth for moment in moments}, true)
+        return [
+            *((f"step {x.step}", np.asarray(frame)) for x, frame in frames),
+            ("the stack", depths),
+        ]
 
     def program(self, model: Any) -> tuple[Callable[..., dict[str, Array]], tuple]:
         nodes, edges = jax.export.symbolic_shape("nodes, edges")
-        kinds = [((nodes,), bool), ((edges,), np.int32), ((edges,), np.int32), ((), np.int32)]
+        kinds: list = [((nodes,), bool), ((edges,), np.int32), ((edges,), np.int32), ((), np.int32)]
+        kinds += [((nodes, 2), np.uint32)] * self.algorithm.spec.values
         shapes = tuple(jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in kinds)
         return functools.partial(inference.from_edges, model), shapes
 

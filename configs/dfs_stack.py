@@ -18,6 +18,7 @@ DEFAULT = {
         "position_gain": 10.0,
         "painting": True,
         "rounding": True,
+        "halting": True,
     },
     "train": {
         "steps": 1600,

@@ -1,6 +1,8 @@
 """Topological sort, learned by the network of dfs_exact.py.
 
 python experiments/run.py --config=configs/toposort_exact.py
+
+`long` is the same, and made `stack-toposort`.
 """
 
 from ml_collections import ConfigDict
@@ -10,13 +12,13 @@ from clrs_stack.presets import EXACT, recipe
 DEFAULT = EXACT | {
     "algorithm": "topological_sort",
     "test": {
-        "families": ("acyclic",),
-        "sizes": (96, 400, 1600),
-        "examples": (64, 16, 4),
+        "families": ("acyclic", "chain", "tree"),
+        "sizes": (64, 1000),
+        "examples": (64, 4),
         "clrs30": False,
     },
 }
 
 
 def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, DEFAULT, {})
+    return recipe(preset, DEFAULT, {"long": {}})

@@ -182,8 +182,10 @@ def advance(
     last = halted | (steps >= stopping.max_steps)
     # A step that waits for `min_steps` leaves the remainder to that step.
     early = jnp.where(enough, 0, score * stopping.mix)
-    weight = jnp.where(last, carry.ponder_cost * active, early)
-    left = carry.ponder_cost - jnp.where(last, 0, early)
+    all_weighed = active & stopping.mix & (carry.mass < stopping.threshold)
+    remainder = jnp.where(all_weighed, 1 - carry.mass, carry.ponder_cost)
+    weight = jnp.where(last, remainder * active, early)
+    left = jnp.where(last, remainder, remainder - early)
 
     mix = jax.tree.map(lambda total, x: total + spread(weight, x) * x, carry.output, output)
     state = select(changing, state, carry.state)

@@ -5,6 +5,7 @@ changed in the step before. So the picture is cut into tiles, and a step visits 
 near a change, from which it makes the next list. While that list is long, steps are dense.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -73,12 +74,17 @@ class _Grid(NamedTuple):
         return CHUNK * (1 + int(DENSE_SHARE * self.tiles) // CHUNK)
 
     def maxima(self, x: Float[Array, "height width features"], margin: int = 0) -> Array:
-        """Over each tile and the margin around it."""
-        padding = [(margin, margin + -n % self.side) for n in (self.height, self.width)]
-        window, strides = (self.side + 2 * margin,) * 2, (self.side,) * 2
-        return lax.reduce_window(
-            x, -np.inf, lax.max, (*window, 1), (*strides, 1), [*padding, (0, 0)]
-        )
+        """Over each tile and the margin around it.
+
+        With `reduce_window` in its place, JAX 0.10.2 gives wrong peaks of a tall map on a CPU.
+        """
+        for tiles in self.shape:
+            length = tiles * self.side
+            padding = [(margin, margin + length - len(x)), (0, 0), (0, 0)]
+            x = jnp.pad(x, padding, constant_values=-np.inf)
+            rows = (x[i : i + length : self.side] for i in range(self.side + 2 * margin))
+            x = functools.reduce(jnp.maximum, rows).swapaxes(0, 1)
+        return x
 
     def positions(self, ids: Ids, margin: int = 0) -> Positions:
         """Of each tile and its margin, moved inside the picture so that an edge stays an edge."""

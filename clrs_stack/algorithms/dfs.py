@@ -7,8 +7,22 @@ import networkx as nx
 import numpy as np
 
 from clrs_stack.graphs import Graph
+from clrs_stack.spec import Collected, Edges, NodeClass, Operation, Pointer, Scalar
 from clrs_stack.stack import NOOP, POP, PUSH
 from clrs_stack.traces import BLACK, GREY, WHITE, Algorithm, Answer, Call
+
+TABLE = {
+    "edges": Edges(),
+    "color": NodeClass(3),
+    "u": Pointer(),
+    "u_pi": Pointer(),
+    "u_v": Pointer(),
+    "u_d": Scalar(),
+    "u_f": Scalar(),
+    "time": Scalar(),
+    "stack_op": Operation(),
+    "parents": Collected("u", "u_pi"),
+}
 
 
 def search(graph: Graph) -> Call:
@@ -39,9 +53,7 @@ def search(graph: Graph) -> Call:
 
 
 def agrees_with_networkx(graph: Graph, parents: Answer) -> bool:
-    network = nx.empty_graph(graph.n, nx.DiGraph)
-    network.add_edges_from(graph.edges.tolist())
-    found = nx.dfs_predecessors(network)
+    found = nx.dfs_predecessors(network := graph.networkx())
     return parents.tolist() == [found.get(node, node) for node in network]
 
 
@@ -58,9 +70,8 @@ def no_backtracking(graph: Graph) -> Answer:
 
 DFS = Algorithm(
     search,
-    pointers=("u", "u_pi", "u_v"),
-    scalars=("u_d", "u_f", "time"),
-    answer="parents",
+    table=TABLE,
+    cap=lambda graph: 4 * graph.n,
     check=agrees_with_networkx,
     baselines=(no_backtracking,),
 )

@@ -3,11 +3,27 @@
 The answer is each node's follower in that list; the last node is its own.
 """
 
+from typing import Any
+
+import networkx as nx
 import numpy as np
 
 from clrs_stack.graphs import Graph
+from clrs_stack.spec import Collected, Edges, NodeClass, Operation, Pointer
 from clrs_stack.stack import NOOP, POP, PUSH
-from clrs_stack.traces import BLACK, GREY, WHITE, Algorithm, Answer, Call
+from clrs_stack.traces import BLACK, GREY, WHITE, Algorithm, Answer, Call, Names, by_name
+
+TABLE = {
+    "edges": Edges(),
+    "color": NodeClass(3),
+    "u": Pointer(),
+    "follower": Pointer(),
+    "caller": Pointer(),
+    "v": Pointer(),
+    "head": Pointer(),
+    "stack_op": Operation(),
+    "followers": Collected("u", "follower"),
+}
 
 
 def sort(graph: Graph) -> Call:
@@ -35,22 +51,35 @@ def sort(graph: Graph) -> Call:
             yield visit(root, root)
 
 
+def _walk(followers: Answer) -> list[int]:
+    """The list from its head, until it ends or comes round."""
+    nodes = np.arange(len(followers))
+    node = np.setdiff1d(nodes, followers[followers != nodes]).min(initial=len(nodes))
+    order: dict[int, None] = {}
+    while 0 <= node < len(nodes) and node not in order:
+        order[int(node)] = None
+        node = followers[node]
+    return list(order)
+
+
 def is_sorted(graph: Graph, followers: Answer) -> bool:
     """Whether the list holds every node once, and every edge points down it."""
-    nodes = np.arange(graph.n)
-    order = np.setdiff1d(nodes, followers[followers != nodes])[:1].tolist()
-    while 0 < len(order) < graph.n:
-        order.append(followers[order[-1]])
-    if sorted(order) != nodes.tolist() or followers[order[-1]] != order[-1]:
+    order = _walk(followers)
+    if len(order) < graph.n or followers[order[-1]] != order[-1]:
         return False
     earlier, later = np.argsort(order)[graph.edges.T]
     return bool((earlier < later).all())
 
 
+def show(followers: Answer, names: Names) -> dict[str, Any]:
+    return {"order": [names[i] for i in _walk(followers)], "followers": by_name(followers, names)}
+
+
 TOPOLOGICAL_SORT = Algorithm(
     sort,
-    pointers=("u", "follower", "caller", "v", "head"),
-    scalars=(),
-    answer="followers",
+    table=TABLE,
     check=is_sorted,
+    show=show,
+    cap=lambda graph: 4 * graph.n,
+    unfit=lambda graph: None if nx.is_directed_acyclic_graph(graph.networkx()) else "cyclic",
 )

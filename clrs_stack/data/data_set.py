@@ -29,7 +29,7 @@ class Builder(tfds.core.GeneratorBasedBuilder):
     def _info(self) -> tfds.core.DatasetInfo:
         n = NODES[self.builder_config.name]
         shapes = {"adjacency": (n, n), "pi": (n,), "color": (3 * n, n)}
-        hints = dict.fromkeys([*DFS.pointers, *DFS.scalars, "stack_op"], (3 * n,))
+        hints = dict.fromkeys([*DFS.spec.pointers, *DFS.spec.scalars, "stack_op"], (3 * n,))
         tensors = {
             name: tfds.features.Tensor(shape=shape, dtype=np.int32, encoding="zlib")
             for name, shape in (shapes | hints).items()

@@ -1,84 +1,181 @@
-"""An edge list as people write it: any separator, a header, comments, names or numbers."""
+"""An edge list as people write it. A file that could mean two graphs is refused."""
 
 import csv
+import itertools
+import logging
 import re
 import unicodedata
 
+from clrs_stack.named import NamedGraph, check_size, from_rows
+
+log = logging.getLogger("adrnn")
 SOURCES = {"source", "from", "src", "start", "tail", "parent", "origin", "node1", "u"}
 TARGETS = {"target", "to", "dst", "dest", "destination", "end", "head", "child", "node2", "v"}
-COMMENT = re.compile(r"^\s*(#|%|//|```|sep=.\s*$).*|\s+#\s.*")
+COMMENT = re.compile(r"(#+|%+|//+)(\s|$)|```|sep=.$")
+MARKS = "#", "%", "//"  # without a space after it, one may also open a name
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+ARROW = re.compile(r"\s*(<-+>|↔|-+>|=>|→|<-+|←|(?<=\s)--?(?=\s))\s*")
+HEADER = "put a header such as source,target on top"
 
+Line = tuple[int, str]
 Row = tuple[int, list[str]]  # a line's number and its fields
 
 
-def _rows(text: str) -> list[Row]:
-    lines = [(n, COMMENT.sub("", line)) for n, line in enumerate(text.splitlines(), 1)]
-    lines = [(n, line) for n, line in lines if line.strip()]
-    # The separator is the one that most lines have, so a title does not choose it.
+def _lines(text: str) -> list[Line]:
+    """Without comments and blank lines. A quoted name may run over several."""
+    lines: list[Line] = []
+    is_open = False
+    for number, line in enumerate(text.split("\n"), 1):
+        if is_open:
+            lines[-1] = lines[-1][0], f"{lines[-1][1]}\n{line}"
+        elif not line.strip() or COMMENT.match(line.strip()):
+            continue
+        else:
+            lines.append((number, line))
+        is_open ^= line.count('"') % 2 == 1
+        if is_open and number > lines[-1][0] + 20:
+            break
+    if is_open:
+        raise ValueError(f"line {lines[-1][0]} is badly quoted; close its quotation mark")
+    return lines
+
+
+def _from_arrows(lines: list[Line]) -> NamedGraph:
+    """`a -> b -> c`, `a <- b`, and without a direction `a -- b` or `a <-> b`."""
+    rows: list[tuple[str, ...]] = []
+    directed = False
+    for number, line in lines:
+        parts = ARROW.split(re.sub(r"\s#\s.*", "", line).strip().rstrip(";,"))
+        names = [part.strip('"') for part in parts[::2]]
+        unclear = [x for x in parts[::2] if x[:1] != '"' and re.search(r"[,;\t\[]|^$|:\s", x)]
+        if unclear or (len(names) == 1 and " " in parts[0]):
+            raise ValueError(f"line {number} is not like a -> b; give one edge a line, and no more")
+        rows += [(name,) for name in names]
+        for (a, b), arrow in zip(itertools.pairwise(names), parts[1::2], strict=True):
+            left, right = arrow[0] in "<←", arrow[-1] in ">→"
+            rows += [(a, b)] * (right or not left) + [(b, a)] * (left or not right)
+            directed |= left != right
+    return from_rows(rows)._replace(undirected=not directed)
+
+
+def _from_rules(lines: list[Line]) -> NamedGraph:
+    """`a: b c`, as in a Makefile, has an edge from a to each."""
+    rules = [re.findall(r"[^\s,;]+", re.sub(r"\s#\s.*|:(?=\s|$)", " ", line)) for _, line in lines]
+    return from_rows([row for a, *ends in rules for row in [(a,), *((a, b) for b in ends)]])
+
+
+def _separator(lines: list[Line]) -> str:
+    """The one that most lines have, so that a title does not choose it."""
     sample = [re.sub(r'"[^"]*"|\{.*\}', "", line).strip() for _, line in lines[:1000]]
-    counts = {mark: sum(mark in line for line in sample) for mark in "\t;, "}
-    likely = (mark for mark in counts if 2 * counts[mark] > max(counts.values()))
-    separator = next(likely, ",")
-    spaced = separator in "\t " and counts[" "] and counts["\t"] < len(sample) - 1
-    cleaned = (" ".join(line.split()) if spaced or separator == " " else line for _, line in lines)
-    reader = csv.reader(
-        cleaned, delimiter=" " if spaced else separator, skipinitialspace=True, strict=True
-    )
+    counts = {mark: sum(mark in line for line in sample) for mark in "\t;,| "}
+    separator = next((mark for mark in counts if 2 * counts[mark] > max(counts.values())), ",")
+    mixed = separator == "\t" and counts[" "] and counts["\t"] < len(sample) - 1
+    return " " if mixed else separator
+
+
+def _rows(lines: list[Line]) -> list[Row]:
+    separator = _separator(lines)
+    # After an edge, " # " opens a comment, unless the file has it inside a first name too.
+    in_names = separator != " " and any(" # " in line.partition(separator)[0] for _, line in lines)
+    texts = (x if in_names or "#" not in x else re.sub(r'\s+#\s[^"]*$', "", x) for _, x in lines)
+    texts = (" ".join(text.split()) if separator == " " else text for text in texts)
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        rows = [(lines[reader.line_num - 1][0], [field.strip() for field in row]) for row in reader]
-    except csv.Error as error:
+        rows = [(n, [x.strip() for x in row]) for (n, _), row in zip(lines, reader, strict=True)]
+    except (csv.Error, ValueError) as error:
         raise ValueError(
             f"line {lines[reader.line_num - 1][0]} is badly quoted ({error})"
         ) from error
-    return [(n, fields) for n, fields in rows if any(fields)]
+    heads = {name for _, fields in rows for name in fields[1:2] if name.startswith(MARKS)}
+
+    def is_comment(fields: list[str]) -> bool:
+        return fields[0].startswith(MARKS) and not heads.intersection(fields[:2])
+
+    return [(n, fields) for n, fields in rows if any(fields) and not is_comment(fields)]
 
 
 def _header(rows: list[Row]) -> tuple[int, int, int] | None:
     """The row, and the two columns, of a header that is known by its words."""
     for place, (_, fields) in enumerate(rows[:10]):
         words = [re.sub(r"[\W_]|_?(node)?_?id$|(?<=.)node$", "", field.lower()) for field in fields]
-        columns = [
+        source, target = (
             next((i for i, w in enumerate(words) if w in kind), -1) for kind in (SOURCES, TARGETS)
-        ]
-        if min(columns) >= 0:
-            names = {fields[column] for column in columns}
+        )
+        if min(source, target) >= 0:
+            names = {fields[source], fields[target]}
             others = (row for _, row in rows if row != fields)
-            return None if any(names.intersection(row) for row in others) else (place, *columns)  # type: ignore[return-value]
+            return None if any(map(names.intersection, others)) else (place, source, target)
     return None
 
 
 def _without_heading(rows: list[Row]) -> list[Row]:
     """Words above a list of numbers are a heading. In a list of names, nothing can be told."""
-    numeric = [all(map(NUMBER.fullmatch, filter(None, fields[:2]))) for _, fields in rows]
+    numeric = [all(map(NUMBER.fullmatch, fields[:2])) for _, fields in rows]
     first = numeric.index(True) if any(numeric) else 0
-    return rows[first:] if all(numeric[first:]) else rows
+    edge_above = any(len(x) <= 3 and any(map(NUMBER.fullmatch, x[:2])) for _, x in rows[:first])
+    return rows[first:] if all(numeric[first:]) and not edge_above else rows
 
 
-def parse_edge_list(text: str) -> list[tuple[str, ...]]:
-    """(from, to) for each edge, and (name,) for each node that has a line to itself."""
-    if "\0" in text:
-        raise ValueError("is not UTF-8 text; give an edge list, GraphML or .jsonl")
-    rows = _rows(unicodedata.normalize("NFC", text))
-    if header := _header(rows):
-        place, *columns = header
-        body = (
-            fields + [""] * max(columns)
-            for _, fields in rows[place + 1 :]
-            if fields != rows[place][1]
-        )
-        return [tuple(fields[column] for column in columns if fields[column]) for fields in body]
-    rows = [(n, list(filter(None, fields))) for n, fields in _without_heading(rows)]
-    width = next((len(fields) for _, fields in reversed(rows) if len(fields) > 1), 2)
+def _refuse_counts(table: list[list[str]]) -> None:
+    """Such as "3 2" above two edges among three nodes, or the same on two lines."""
+    first, body = table[0], [row for row in table[1:] if len(row) > 1]
+    names = {name for row in body for name in row[:2]}
+    if body and all(name.isdecimal() for name in names.union(first[:2])):
+        n, low, high = int(first[0]), min(map(int, names)), max(map(int, names))
+        counts_nodes, counts_edges = high - (low > 0) < n, int(first[:2][-1]) == len(body)
+        if (counts_nodes and counts_edges) or (len(first) == 1 and (counts_nodes or counts_edges)):
+            raise ValueError(f"may open with a count of nodes or edges; remove it, or {HEADER}")
+
+
+def _refuse_other_meanings(rows: list[Row]) -> None:
+    table = [fields for _, fields in rows]
+    width = next((len(fields) for fields in reversed(table) if len(fields) > 1), 1)
     for number, fields in rows:
         weighted = len(fields) == width == 3 and NUMBER.fullmatch(fields[2])
-        if len(fields) > 2 and not weighted and not fields[2].startswith("{"):
+        if len(fields) > 2 and fields[2].startswith("{"):
+            continue
+        if (len(fields) > 2 and not weighted) or (len(fields), width) == (2, 3):
             raise ValueError(
-                f"line {number} has {len(fields)} fields; give one edge a line, "
-                "with a header such as source,target if there are other columns or a title"
+                f"line {number} has {len(fields)} fields; give one edge a line, with a header such "
+                "as source,target if there are other columns or a title, or name it .adjlist"
             )
-    if len(rows) > 1 and len(rows[0][1]) == 1 and " " in rows[0][1][0]:
+    if len(rows) > 1 and len(table[0]) == 1 and " " in table[0][0]:
+        raise ValueError(f"line {rows[0][0]} may be a title or a node; {HEADER}")
+    if width == 1 and any(re.search(r"\w\W+\w", fields[0]) for fields in table):
         raise ValueError(
-            f"line {rows[0][0]} may be a title or a node; put a header such as source,target"
+            "has no edges; part the two names on a line with a comma, a tab or a space"
         )
-    return [tuple(fields[:2]) for _, fields in rows]
+    _refuse_counts(table)
+    if width == 3 and all(NUMBER.fullmatch(x) for fields in table for x in fields[2:]):
+        square = [len(fields) for fields in table] == [3] * 3
+        if square and (
+            {*itertools.chain(*table)} <= {"0", "1"} or {table[i][i] for i in range(3)} == {"0"}
+        ):
+            raise ValueError(f"may be an adjacency matrix; save it as .mtx, or {HEADER}")
+        firsts = {fields[0] for fields in table}
+        if len(firsts) == len(table) > 1 and all({*fields} <= firsts for fields in table):
+            raise ValueError(f"may be an adjacency list; name it .adjlist, or {HEADER}")
+        log.warning("a third column of numbers is taken for weights, and ignored")
+
+
+def read(text: str) -> NamedGraph:
+    check_size(0, text.count("\n"))
+    lines = _lines(unicodedata.normalize("NFC", text))
+    sample = [re.sub(r'"[^"]*"|\s#\s.*', "x", line).strip() for _, line in lines[:1000]]
+    arrows = [line for line in sample if ARROW.search(line)]
+    if arrows and not any(re.search(r"[,;\t]\s*\S", x) for x in sample if not ARROW.search(x)):
+        return _from_arrows(lines)
+    if lines and all(re.match(r"\s*[^\s,;:]+ ?:(\s|$)", line) for _, line in lines):
+        return _from_rules(lines)
+    rows, known = _rows(lines), set()
+    if header := _header(rows):
+        place, *columns = header
+        known = {n for n, fields in rows if fields == rows[place][1]}
+        padded = ((n, x + [""] * max(columns)) for n, x in rows[place:] if n not in known)
+        rows = [(n, [fields[i] for i in columns if fields[i]]) for n, fields in padded]
+        rows = [(n, fields) for n, fields in rows if fields]
+    elif rows := _without_heading([(n, list(filter(None, fields))) for n, fields in rows]):
+        _refuse_other_meanings(rows)
+    known.update(n for n, _ in rows)
+    dropped = [n for n, line in lines if n not in known and line.strip(",; \t")]
+    return from_rows([tuple(fields[:2]) for _, fields in rows])._replace(dropped=dropped)

@@ -1,7 +1,9 @@
-"""The families that graphs are drawn from, each graph a pure function of (seed, index)."""
+"""Families of graphs and of rows of numbers, each a pure function of (seed, index)."""
 
 import math
+from collections import ChainMap
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +49,24 @@ def _forest(rng: Rng, n: int) -> Edges:
     return both_ways(tree[rng.random(n - 1) < 0.9])
 
 
+def _tree(rng: Rng, n: int) -> Edges:
+    return _below(rng.integers(np.maximum(np.arange(n - 1) - 8, 0), np.arange(n - 1) + 1))
+
+
+def _loops(rng: Rng, n: int) -> Edges:
+    """A deep tree, in which some nodes lead back to a near ancestor."""
+    tree = _tree(rng, n)
+    parents, tails = np.append(0, tree[:, 0]), np.flatnonzero(rng.random(n) < rng.uniform(0.1, 0.6))
+    heads = tails
+    for _ in range(4):
+        heads = np.where(rng.random(len(heads)) < 0.7, parents[heads], heads)
+    return np.concatenate([tree, np.stack([tails, heads], axis=1)])
+
+
+def _nearly_sorted(rng: Rng, n: int) -> np.ndarray:
+    return np.arange(n) + rng.normal(0, 2, n)
+
+
 FAMILIES: dict[str, Callable[[Rng, int], Edges]] = {
     "paper_train": lambda rng, n: _paper_mix(rng, n, rng.integers(1, 10) / 10),
     "paper": lambda rng, n: _paper_mix(rng, n, 0.3),
@@ -56,12 +76,28 @@ FAMILIES: dict[str, Callable[[Rng, int], Edges]] = {
     "sparse": lambda rng, n: rng.integers(0, n, (round(n * rng.uniform(1, 3)), 2)),
     "forest": _forest,
     "acyclic": lambda rng, n: np.argwhere(np.triu(rng.random((n, n)) < rng.uniform(2, 8) / n, 1)),
+    "chain": lambda rng, n: _below(range(n - 1)),
+    "tree": _tree,
+    "ring": lambda rng, n: np.stack([np.arange(n), np.roll(np.arange(n), -1)], axis=1),
+    "loops": _loops,
 }
+ROWS: dict[str, Callable[[Rng, int], np.ndarray]] = {
+    "random": lambda rng, n: rng.normal(size=n),
+    "sorted": lambda rng, n: np.sort(rng.integers(0, 4 * n, n)),
+    "reversed": lambda rng, n: -np.sort(rng.integers(0, 4 * n, n)),
+    "repeated": lambda rng, n: rng.integers(0, rng.integers(1, 6), n),
+    "nearly_sorted": _nearly_sorted,
+    # The middle is the greatest or the least, so the first pivots are the worst.
+    "organ_pipe": lambda rng, n: rng.choice([-1, 1]) * abs(np.arange(n) - n / 2 + rng.random(n)),
+}
+EVERY_FAMILY: ChainMap[str, Any] = ChainMap(ROWS, FAMILIES)
 
 
 def sample(seed: tuple[int, ...], index: int, family: str, n: int) -> Graph:
-    """Graph number `index` of a family, with its nodes in random order."""
+    """Input number `index` of a family. A graph has its nodes in random order."""
     rng = np.random.default_rng([*seed, index])
+    if family in ROWS:
+        return Graph.row(ROWS[family](rng, n))
     return Graph.of(n, rng.permutation(n)[FAMILIES[family](rng, n)])
 
 

@@ -1,105 +1,70 @@
-"""Read graphs: `.jsonl` with `n` and `edges`, GraphML, and edge lists."""
+"""Find the reader for a user's file of graphs or of numbers."""
 
 import codecs
-import json
+import logging
+import re
 from pathlib import Path
-from typing import NamedTuple
-from xml.etree.ElementTree import ParseError
 
-import networkx as nx
-import numpy as np
-
-from clrs_stack.data.edge_lists import parse_edge_list
+from clrs_stack.data import edge_lists, json_lines, numbers
+from clrs_stack.data.json_lines import MOST_BYTES
+from clrs_stack.data.standard import FORMATS
 from clrs_stack.graphs import Graph
+from clrs_stack.named import NamedGraph
+from clrs_stack.spec import Spec
 
-MOST_NODES = 20_000
-MOST_EDGES = 3_000_000
-MOST_BYTES = 64 * 2**20  # of one graph
-
-
-class NamedGraph(NamedTuple):
-    graph: Graph
-    names: list[str]
+log = logging.getLogger("adrnn")
 
 
-def _check_size(nodes: int, edges: int) -> None:
-    if nodes > MOST_NODES or edges > MOST_EDGES:
-        raise ValueError(
-            f"has over {MOST_NODES:,} nodes or {MOST_EDGES:,} edges; give a smaller graph"
-        )
-
-
-def _from_json(text: bytes) -> Graph:
-    if len(text) > MOST_BYTES:
-        raise ValueError(f"is over {MOST_BYTES:,} bytes; give a smaller graph")
-    try:
-        record = {key.lower(): value for key, value in json.loads(text).items()}
-        n, edges = record["n"], np.array(record["edges"])
-    except (ValueError, KeyError, AttributeError, RecursionError) as error:
-        raise ValueError('is not a graph; write it as {"n": 3, "edges": [[0, 1]]}') from error
-    if type(n) is not int or n < 1 or not edges.ndim:
-        raise ValueError("needs a whole number n of at least 1, and a list of edges")
-    _check_size(n, len(edges))
-    pairs = edges.shape[1:] == (2,) and edges.dtype.kind == "i"
-    if edges.size and not (pairs and edges.min() >= 0 and edges.max() < n):
-        raise ValueError(f"has a bad edge; each is a pair of whole numbers from 0 to {n - 1}")
-    return Graph.of(n, edges)
-
-
-def read_set(path: Path) -> list[Graph]:
-    """One JSON object a line."""
-    if not path.is_file():
-        raise ValueError(f"{path}: not a file; give a .jsonl of graphs")
-    found = []
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MOST_BYTES + 1), b""), 1):
-            try:
-                if line.removeprefix(codecs.BOM_UTF8).strip():
-                    found.append(_from_json(line))
-            except ValueError as error:
-                raise ValueError(f"{path}: line {number} {error}") from error
-    if not found:
-        raise ValueError(f"{path}: is empty; give one graph a line")
-    return found
+        return file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
-def _named(rows: list[tuple[str, ...]]) -> NamedGraph:
-    """From rows of one name or two. Whole numbers go in order of value, and names as first met."""
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    if not names:
-        raise ValueError("has no nodes; give one edge a line, such as: a,b")
-    _check_size(len(names), len(rows))
-    if all(name.removeprefix("-").isdecimal() for name in names):
-        names.sort(key=int)
-    index = {name: i for i, name in enumerate(names)}
-    edges = [(index[row[0]], index[row[1]]) for row in rows if len(row) == 2]
-    return NamedGraph(Graph.of(len(names), edges), names)
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() in (".jsonl", ".json") or _head(path).startswith(b"{")
 
 
-def _from_graphml(content: bytes) -> NamedGraph:
-    _check_size(content.count(b"<node"), content.count(b"<edge"))
-    try:
-        network = nx.parse_graphml(content)
-    except (ParseError, nx.NetworkXError, KeyError, LookupError, ValueError) as error:
-        raise ValueError(f"is not readable GraphML ({error}); export it again") from error
-    return _named([(node,) for node in network] + list(network.to_directed().edges()))
+def _content(path: Path) -> bytes:
+    if path.stat().st_size > MOST_BYTES:
+        raise ValueError(f"is over {MOST_BYTES:,} bytes; give a smaller file")
+    return path.read_bytes().removeprefix(codecs.BOM_UTF8)
+
+
+def _text(path: Path) -> str:
+    text = _content(path).decode("utf-8", "replace")
+    if "\0" in text or "\ufffd" in text:
+        raise ValueError("is not UTF-8 text; save it as that")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_graphs(path: Path) -> list[NamedGraph]:
-    """The graphs in a file of any of the three kinds, told by its first character."""
-    with path.open("rb") as file:
-        content = file.read(MOST_BYTES + 1)
-    first = content.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
-    if first == b"{" or path.suffix.lower() in (".jsonl", ".json"):
-        graphs = [_from_json(content)] if path.suffix.lower() == ".json" else read_set(path)
-        return [NamedGraph(graph, list(map(str, range(graph.n)))) for graph in graphs]
-    if len(content) > MOST_BYTES:
-        raise ValueError(f"is over {MOST_BYTES:,} bytes; give a smaller graph")
-    if first == b"<" or path.suffix.lower() == ".graphml":
-        return [_from_graphml(content)]
-    _check_size(0, content.count(b"\n"))
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError("is not UTF-8 text; give an edge list, GraphML or .jsonl") from error
-    return [_named(parse_edge_list(text))]
+    """A standard format is known by its suffix or its opening, and the rest are edge lists."""
+    if _is_json(path):
+        return json_lines.read(path)
+    head = _head(path).decode("utf-8", "replace")
+    by_suffix = [name for name, x in FORMATS.items() if path.suffix.lower() in x.suffixes]
+    by_opening = [name for name, x in FORMATS.items() if re.match(x.opening, head, re.I)]
+    for name in by_opening + by_suffix:
+        content = _content(path).lstrip() if FORMATS[name].takes_bytes else _text(path)
+        try:
+            return [FORMATS[name].read(content)]
+        except Exception as error:  # each library has its own kinds
+            cause = " ".join(str(error).split())[:200]
+            raise ValueError(f"is not readable as {name} ({cause}); export it again") from error
+    return [edge_lists.read(_text(path))]
+
+
+def read(path: Path, spec: Spec) -> list[NamedGraph]:
+    found = [numbers.read(_text(path))] if spec.values and not _is_json(path) else read_graphs(path)
+    if any(spec.values != (named.graph.values is not None) for named in found):
+        raise ValueError(f"does not hold {'numbers' if spec.values else 'a graph'}; give that")
+    if lines := found[0].dropped:
+        shown = ", ".join(map(str, lines[:10])) + ", …" * (len(lines) > 10)
+        log.warning("%s: left out line %s, as a heading or a comment", path, shown)
+    return found
+
+
+def read_set(path: Path, spec: Spec) -> list[Graph]:
+    if not path.is_file():
+        raise ValueError(f"{path}: not a file; give a .jsonl with one input a line")
+    return [named.graph for named in read(path, spec)]

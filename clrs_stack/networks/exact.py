@@ -1,9 +1,9 @@
 """A network whose graph-level stack does not blur as graphs grow.
 
-Built in: each node has a random ±1 key, a frame holds keys, and a node sees whether the top frame
-matches its own; hints are rounded between steps; a pointer is the first node that says yes.
-Learned: the pointers, the colours, the stack operation, whose key goes into a frame, and when the
-search is over. Nothing labels the frames: the writer learns from what later steps need.
+Built in: a frame names nodes, and a node sees whether the top frame names it; hints are rounded
+between steps; a pointer is the first node that says yes; and the table's comparisons and output.
+Learned: the pointers, the classes, the stack operation, and when the run is over. If the table
+declares no frame, the network also learns which nodes to save, from what later steps need.
 """
 
 from typing import NamedTuple
@@ -14,16 +14,27 @@ import jraph
 import optax
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from clrs_stack.networks.base import Losses, Progress, Real, TracedGraph, collect, mlp, pool
+from clrs_stack.networks import base
+from clrs_stack.networks.base import (
+    NEVER,
+    Compared,
+    Losses,
+    Progress,
+    Real,
+    TracedGraph,
+    mlp,
+    width,
+)
+from clrs_stack.networks.calls import Network
 from clrs_stack.stack import Stack
-from clrs_stack.traces import COLOURS, Algorithm, Snapshot, blank
+from clrs_stack.traces import Algorithm, Snapshot
 
 KEY_BITS = 64
 
-Keys = Float[Array, "nodes bits"]
-Frame = Float[Array, "slots bits"]
+Matches = Float[Array, "nodes slots"]  # 1 where a slot of the top frame names the node
+Frame = Int[Array, " slots"]
 
 
 class Decision(NamedTuple):
@@ -31,11 +42,19 @@ class Decision(NamedTuple):
 
     pointers: Float[Array, "nodes pointers"]
     operation: Float[Array, "3"]
+    mode: Float[Array, " modes"]
     halt: Float[Array, ""]
 
 
-def node_keys(nodes: int) -> Keys:
-    """Node i has the same key in every graph, however it is padded."""
+class Move(NamedTuple):
+    snapshot: Snapshot
+    frame: Frame
+    over: Bool[Array, ""]
+    nan: Bool[Array, ""]
+
+
+def node_keys(nodes: int) -> Float[Array, "nodes bits"]:
+    """Random signs, by which a frame names a node while the choice of it needs a gradient."""
     seeds = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(0), jnp.arange(nodes))
     return jax.vmap(lambda seed: jax.random.rademacher(seed, (KEY_BITS,), jnp.float32))(seeds)
 
@@ -44,24 +63,17 @@ def _straight_through(hard: Array, soft: Array) -> Array:
     return hard + (soft - lax.stop_gradient(soft))
 
 
-def _moves(snapshot: Snapshot) -> Float[Array, "nodes features"]:
-    """For each node, which pointers name it, and the stack operation."""
-    nodes = snapshot.color.shape[0]
-    operation = jnp.broadcast_to(jax.nn.one_hot(snapshot.operation, 3), (nodes, 3))
-    return jnp.concatenate([jax.nn.one_hot(snapshot.pointers, nodes).T, operation], axis=1)
+def _for_all(nodes: int, x: Float[Array, " features"]) -> Float[Array, "nodes features"]:
+    return jnp.broadcast_to(x, (nodes, len(x)))
 
 
-def _features(snapshot: Snapshot) -> Float[Array, "nodes features"]:
-    return jnp.concatenate([jax.nn.one_hot(snapshot.color, COLOURS), _moves(snapshot)], axis=1)
-
-
-class ExactNetwork(nnx.Module):
-    """Decides the pointers and the operation, then recolours, then writes a frame.
+class ExactNetwork(Network):
+    """Decides the pointers, the mode and the operation, then the nodes' states, then a frame.
 
     Args:
         features: width of the node embeddings.
         message_features: width of what an edge carries, which sets the cost on dense graphs.
-        slots: keys in a frame.
+        slots: nodes in a frame, if the algorithm declares none.
     """
 
     def __init__(
@@ -73,92 +85,169 @@ class ExactNetwork(nnx.Module):
         slots: int,
         rngs: nnx.Rngs,
     ) -> None:
-        pointers = len(algorithm.pointers)
-        moves = pointers + 3
-        hints = COLOURS + moves
-        self.encoder = mlp(hints + slots, features, features, rngs=rngs)
-        self.message = nnx.Linear(features, message_features, rngs=rngs)
-        self.update = mlp(features + message_features, features, features, rngs=rngs)
+        super().__init__(algorithm)
+        spec = self.spec
+        self.slots = slots if spec.frame is None else len(spec.frame)
+        moves = len(spec.pointers) + 3 + width(spec.modes)
+        hints, heard = width(spec.states) + moves, message_features * (1 + spec.replies)
+        inputs = hints + self.slots + 3 * len(spec.comparisons)
+        self.encoder = mlp(inputs, features, features, rngs=rngs)
+        self.message = nnx.Linear(features, heard, rngs=rngs)
+        self.update = mlp(features + heard, features, features, rngs=rngs)
         self.context = mlp(features, features, features, rngs=rngs)
-        self.pointer = mlp(features, features, pointers, rngs=rngs)
-        self.control = nnx.Linear(features, 3 + 1, rngs=rngs)
-        self.painter = mlp(hints + moves, features, COLOURS, rngs=rngs)
-        self.writer = nnx.Linear(hints, slots, kernel_init=nnx.initializers.zeros, rngs=rngs)
-        self.algorithm = nnx.static(algorithm)
-        self.slots = slots
-        self.zero_stack = False  # an ablation: read every frame as zeros
+        self.pointer = mlp(features, features, len(spec.pointers), rngs=rngs)
+        self.control = nnx.Linear(features, 3 + width(spec.modes) + 1, rngs=rngs)
+        self.painter = (
+            mlp(hints + moves, features, spec.states, rngs=rngs) if spec.states > 1 else None
+        )
+        zeros = nnx.initializers.zeros
+        self.writer = (
+            nnx.Linear(hints, slots, kernel_init=zeros, rngs=rngs) if spec.frame is None else None
+        )
+        self.zero_stack = False  # an ablation: read every frame as naming nothing
 
-    def decide(self, graph: jraph.GraphsTuple, last: Snapshot, top: Frame, keys: Keys) -> Decision:
-        likeness = keys @ (top * (not self.zero_stack)).T / KEY_BITS
-        matches = _straight_through(likeness > 0.9, likeness)
-        nodes = self.encoder(jnp.concatenate([_features(last), matches], axis=1))
-        nodes, _ = jraph.GraphNetwork(
-            update_edge_fn=lambda edge, sender, receiver, _: sender[1],
-            update_node_fn=lambda node, sent, received, _: (
-                self.update(jnp.concatenate([node[0], jnp.maximum(received, 0)], axis=1)),
-                node[1],
-            ),
-            aggregate_edges_for_nodes_fn=jraph.segment_max,  # the ReLU above clears its -inf
-        )(graph._replace(nodes=(nodes, self.message(nodes)))).nodes
-        context = self.context(pool(nodes, graph.nodes))
+    def _moves(self, snapshot: Snapshot) -> Float[Array, "nodes features"]:
+        """For each node, which pointers name it, the stack operation and the mode."""
+        nodes = snapshot.states.shape[0]
+        classes = (snapshot.operation, 3), (snapshot.mode, width(self.spec.modes))
+        shared = (_for_all(nodes, jax.nn.one_hot(*pair)) for pair in classes)
+        return jnp.hstack([snapshot.pointers == jnp.arange(nodes)[:, None], *shared])
+
+    def _features(self, snapshot: Snapshot) -> Float[Array, "nodes features"]:
+        states = jax.nn.one_hot(snapshot.states, width(self.spec.states))
+        return jnp.hstack([states, self._moves(snapshot)])
+
+    def decide(
+        self, graph: jraph.GraphsTuple, last: Snapshot, matches: Matches, compared: Compared
+    ) -> Decision:
+        given = matches * (not self.zero_stack), _for_all(matches.shape[0], compared)
+        nodes = self.encoder(jnp.hstack([self._features(last), *given]))
+        says = jnp.split(self.message(nodes), 1 + self.spec.replies, axis=1)
+
+        def update(says: list[Array], sent: list[Array], received: list[Array], _: None) -> Array:
+            heard = (jnp.maximum(x, 0) for x in (received[0], *sent[1:]))  # which clears -inf too
+            return self.update(jnp.hstack([nodes, *heard]))
+
+        nodes = jraph.GraphNetwork(
+            update_edge_fn=lambda edge, sender, receiver, _: [sender[0], *receiver[1:]],
+            update_node_fn=update,
+            aggregate_edges_for_nodes_fn=jraph.segment_max,
+        )(graph._replace(nodes=says, globals=None)).nodes
+        context = self.context(base.pool(nodes, graph.nodes))
         control = self.control(nnx.relu(context))
-        return Decision(self.pointer(nodes + context), control[:3], control[3])
+        return Decision(self.pointer(nodes + context), control[:3], control[3:-1], control[-1])
 
-    def paint(self, last: Snapshot, new: Snapshot) -> Float[Array, "nodes colours"]:
-        """Logits of the new colours, from the last hints and the new pointers and operation."""
-        return self.painter(jnp.concatenate([_features(last), _moves(new)], axis=1))
+    def paint(self, last: Snapshot, new: Snapshot) -> Float[Array, "nodes states"]:
+        """Logits of the new states, from the last hints and all the other new ones."""
+        inputs = jnp.hstack([self._features(last), self._moves(new)])
+        return self.painter(inputs) if self.painter else inputs[:, :0]
 
-    def write(self, snapshot: Snapshot, real: Real, keys: Keys, noise: Array | float) -> Frame:
-        """In each slot, the key of the node that scores highest."""
-        scores = jnp.where(real[:, None], self.writer(_features(snapshot)), -jnp.inf).T
-        chosen = jax.nn.one_hot((scores + noise).argmax(1), real.shape[0])
-        return _straight_through(chosen, jax.nn.softmax(scores)) @ keys
+    def _scores(self, snapshot: Snapshot, real: Real) -> Float[Array, "slots nodes"]:
+        """A slot of a learned frame takes the node that scores highest."""
+        assert self.writer
+        return jnp.where(real[:, None], self.writer(self._features(snapshot)), -jnp.inf).T
+
+    def _places(
+        self, graph: jraph.GraphsTuple, last: Snapshot, matches: Matches, named_at: Array
+    ) -> Int[Array, "nodes pointers"]:
+        """Where each node stands in each pointer's order, or NEVER if it may not be chosen."""
+        nodes, ordered = graph.nodes.shape[0], jnp.array(self.spec.ordered)
+        places = jnp.broadcast_to(jnp.arange(nodes)[:, None], (nodes, len(ordered)))
+        if self.spec.order is not None:
+            near = named = (last.pointers == places).any(1) | (matches > 0.5).any(1)
+            pairs = (graph.senders, graph.receivers), (graph.receivers, graph.senders)
+            for speakers, hearers in pairs[: 1 + self.spec.replies]:
+                near = near.at[hearers].max(named[speakers], mode="drop")
+            places = jnp.where(ordered, jnp.where(near, named_at, NEVER)[:, None], places)
+        return jnp.where(graph.nodes[:, None], places, NEVER)
+
+    def _true_matches(self, traced: TracedGraph, last: Snapshot, true: Snapshot) -> Matches:
+        """At each step, when the stack follows the true operations."""
+        steps, nodes = true.states.shape
+        if self.spec.frame is not None:
+            frames = jax.nn.one_hot(last.pointers[:, list(self.spec.frame)], nodes)
+        else:
+            scores = jax.vmap(self._scores, (0, None))(true, traced.graph.nodes)
+            # Gumbel noise makes the writer's choice a sample, so that it tries every node.
+            noise = jax.random.gumbel(jax.random.key(traced.seed), (steps, self.slots, nodes))
+            chosen = jax.nn.one_hot((scores + noise).argmax(2), nodes)
+            frames = _straight_through(chosen, jax.nn.softmax(scores)) @ node_keys(nodes)
+        _, tops = lax.scan(
+            lambda stack, move: (stack.apply(*move), stack.top()),
+            Stack.empty(jnp.zeros(frames.shape[1:]), nodes),
+            (true.operation, frames),
+        )
+        if self.spec.frame is not None:
+            return tops.swapaxes(1, 2)
+        likeness = node_keys(nodes) @ tops.swapaxes(1, 2) / KEY_BITS
+        return _straight_through(likeness > 0.9, likeness)
 
     def losses(self, traced: TracedGraph) -> Losses:
         """Every step of one trace at once, under full teacher forcing."""
-        graph, real, nodes = traced.graph, traced.graph.nodes, len(traced.graph.nodes)
+        graph, (compared, memory) = traced.graph, base.replay(self.spec, traced)
         last = jax.tree.map(lambda x: x[:-1], traced.trace)
         true = jax.tree.map(lambda x: x[1:], traced.trace)
-        keys, step = node_keys(nodes), jnp.arange(3 * nodes) + 1
-
-        # Gumbel noise makes the writer's choice a sample, so that it tries every node.
-        noise = jax.random.gumbel(jax.random.key(traced.seed), (3 * nodes, self.slots, nodes))
-        frames = jax.vmap(self.write, (0, None, None, 0))(true, real, keys, noise)
-        _, tops = lax.scan(
-            lambda stack, move: (stack.apply(*move), stack.top()),
-            Stack.empty(jnp.zeros((self.slots, KEY_BITS)), nodes),
-            (true.operation, frames),
-        )
-        decision = jax.vmap(self.decide, (None, 0, 0, None))(graph, last, tops, keys)
-        colours = jax.vmap(self.paint)(last, true)
+        matches, step = self._true_matches(traced, last, true), jnp.arange(len(compared)) + 1
+        decision = jax.vmap(self.decide, (None, 0, 0, 0))(graph, last, matches, compared)
 
         # Nodes before the right one must say no. Those after it may say what they like.
-        ahead = true.pointers[:, None] - jnp.arange(nodes)[:, None]
-        yes_or_no = optax.sigmoid_binary_cross_entropy(decision.pointers, ahead == 0)
-        choice = optax.softmax_cross_entropy_with_integer_labels
+        places = jax.vmap(self._places, (None, 0, 0, None))(graph, last, matches, memory.named_at)
+        right = true.pointers[:, None] == jnp.arange(len(graph.nodes))[:, None]
+        asked = places <= places.min(1, keepdims=True, where=right, initial=NEVER - 1)
+        yes_or_no = optax.sigmoid_binary_cross_entropy(decision.pointers, right)
+
+        def choice(logits: Array, labels: Array) -> Array:
+            return optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels, logits.shape[-1]))
+
         losses = {
-            "pointers": yes_or_no.sum((1, 2), where=ahead >= 0),
-            "colours": choice(colours, true.color).sum(1, where=real),
+            "pointers": yes_or_no.sum((1, 2), where=asked),
             "operation": choice(decision.operation, true.operation),
             "over": optax.sigmoid_binary_cross_entropy(decision.halt, step == traced.steps),
         }
+        if self.painter:
+            painted = jax.vmap(self.paint)(last, true)
+            losses["colours"] = choice(painted, true.states).sum(1, where=graph.nodes)
+        if self.spec.modes > 1:
+            losses["mode"] = choice(decision.mode, true.mode)
         return {name: loss.mean(where=step <= traced.steps) for name, loss in losses.items()}
 
-    def begin(self, graph: jraph.GraphsTuple) -> tuple[Keys, Progress]:
-        """What every step reads, and the progress before the first."""
-        nodes = graph.nodes.shape[0]
-        stack = Stack.empty(jnp.zeros((self.slots, KEY_BITS)), nodes)
-        first = blank(self.algorithm, nodes, jnp)
-        progress = Progress(first, stack, jnp.full(nodes, -1), jnp.int32(0), jnp.bool(False))
-        return node_keys(nodes), progress
+    def move(
+        self,
+        graph: jraph.GraphsTuple,
+        last: Snapshot,
+        top: Frame,
+        compared: Compared,
+        named_at: Int[Array, " nodes"],
+    ) -> Move:
+        """One step of inference, with every choice rounded."""
+        nodes = jnp.arange(graph.nodes.shape[0])[:, None]
+        matches = jnp.float32((top == nodes) & (not self.zero_stack))
+        decision = self.decide(graph, last, matches, compared)
+        places = self._places(graph, last, matches, named_at)
+        places = jnp.where(decision.pointers > 0, places, NEVER)
+        new = last._replace(
+            pointers=jnp.where(places.min(0) < NEVER, places.argmin(0), -1),
+            operation=decision.operation.argmax(),
+            mode=base.likeliest(decision.mode),
+        )
+        new = new._replace(states=base.likeliest(painted := self.paint(last, new)))
+        if self.spec.frame is None:
+            frame = (scores := self._scores(new, graph.nodes)).argmax(1)
+        else:
+            frame = scores = last.pointers[jnp.array(self.spec.frame, int)]
+        return Move(new, frame, decision.halt > 0, base.has_nan((decision, painted, scores)))
 
-    def step(self, graph: jraph.GraphsTuple, keys: Keys, progress: Progress) -> Progress:
-        last, stack, real = progress.snapshot, progress.stack, graph.nodes
-        decision = self.decide(graph, last, stack.top(), keys)
-        yes = (decision.pointers > 0) & real[:, None]
-        pointers = jnp.where(yes.any(0), yes.argmax(0), -1)
-        new = last._replace(pointers=pointers, operation=decision.operation.argmax())
-        new = new._replace(color=self.paint(last, new).argmax(1))
-        stack = stack.apply(new.operation, self.write(new, real, keys, 0.0))
-        answer = collect(progress.answer, pointers)
-        return Progress(new, stack, answer, progress.steps + 1, decision.halt > 0)
+    def commit(self, progress: Progress, move: Move) -> Progress:
+        stack = progress.stack.apply(move.snapshot.operation, move.frame)
+        return base.advance(self.spec, progress, move.snapshot, stack, move.over, move.nan)
+
+    def begin(self, graph: jraph.GraphsTuple) -> Progress:
+        nodes = graph.nodes.shape[0]
+        return base.start(self.spec, nodes, Stack.empty(jnp.full(self.slots, -1, jnp.int32), nodes))
+
+    def step(self, graph: jraph.GraphsTuple, progress: Progress) -> Progress:
+        last, (answer, named_at) = progress.snapshot, progress.memory
+        compared = base.compare(self.spec, graph, answer, last.pointers)
+        return self.commit(
+            progress, self.move(graph, last, progress.stack.top(), compared, named_at)
+        )

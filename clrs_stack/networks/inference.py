@@ -1,6 +1,7 @@
-"""Run either network on one graph, until it says that the search is over."""
+"""Run either network on one graph, until it says that the run is over."""
 
-from typing import Any
+import time
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,79 +9,128 @@ import jraph
 import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Int
+from tqdm import tqdm
 
 from clrs_stack.graphs import Graph, bucket, padded
-from clrs_stack.networks.base import Progress
+from clrs_stack.networks import sparse as sparse_driver
+from clrs_stack.networks.base import NEVER, Progress, going
+
+FEWEST_ROWS = 2000  # nodes and edges together, for which the sparse driver pays
+SLICE = 0.25  # seconds between two looks at the progress, and at Ctrl-C
+SHOWN_FRAMES = 12  # from the top of the stack
 
 
-def default_cap(graph: Graph) -> int:
-    """A right trace has at most 3 steps a node."""
-    return 4 * graph.n
+class Moment(NamedTuple):
+    """What a picture of one step needs."""
+
+    step: int
+    states: Int[np.ndarray, " nodes"]
+    pointers: Int[np.ndarray, " pointers"]
+    answer: Int[np.ndarray, " nodes"]
+    depth: int
+    frames: np.ndarray  # the top few, newest last
 
 
-def _going(progress: Progress, max_steps: Int[ArrayLike, ""]) -> Array:
-    return ~progress.halted & ~progress.stack.overflowed & (progress.steps < max_steps)
+@jax.jit(donate_argnums=2)
+def _dense(model: Any, graph: jraph.GraphsTuple, progress: Progress, until: Any) -> Progress:
+    return lax.while_loop(lambda x: going(x, until), lambda x: model.step(graph, x), progress)
+
+
+_sparse = jax.jit(sparse_driver.run_sparse, static_argnums=3, donate_argnums=4)
+
+
+@jax.jit(static_argnums=2)
+def _begin(model: Any, graph: jraph.GraphsTuple, sparse: bool) -> tuple[Progress, Any]:
+    progress = model.begin(graph)
+    return progress, sparse and sparse_driver.take_census(
+        model.spec, graph, progress.snapshot.states
+    )
+
+
+def _settled(last: Progress) -> Progress:
+    return last._replace(halted=last.halted & ~last.stack.overflowed & ~last.nan)
 
 
 @jax.jit
 def run(model: Any, graph: jraph.GraphsTuple, max_steps: Int[ArrayLike, ""]) -> Progress:
     """A `while_loop` over one padded graph. An overflow ends it, with `halted` False."""
-    constants, first = model.begin(graph)
-    last = lax.while_loop(
-        lambda progress: _going(progress, max_steps),
-        lambda progress: model.step(graph, constants, progress),
-        first,
-    )
-    return last._replace(halted=last.halted & ~last.stack.overflowed)
+    return _settled(_dense(model, graph, model.begin(graph), max_steps))
 
 
 def in_bucket(graph: Graph) -> jraph.GraphsTuple:
     nodes = bucket(graph.n)
     # A sparse graph's edges cost little beside its nodes, so one shape serves all of those.
-    return padded(graph, nodes, bucket(max(len(graph.edges), 4 * nodes)))
+    edges = bucket(max(len(graph.edges), 4 * nodes)) if graph.values is None else nodes
+    return padded(graph, nodes, edges)
 
 
-def search(model: Any, graph: Graph, max_steps: int | None = None) -> Progress:
-    """The network's last state, as NumPy arrays. An answer of -1 was never written."""
-    cap = default_cap(graph) if max_steps is None else max_steps
+def _moment(progress: Progress, n: int) -> Moment:
+    snapshot, depth = progress.snapshot, int(progress.stack.depth)
+    frames = np.asarray(progress.stack.frames)[max(1, depth + 1 - SHOWN_FRAMES) : depth + 1].copy()
+    states, answer = (np.array(x)[:n] for x in (snapshot.states, progress.answer))
+    return Moment(int(progress.steps), states, np.array(snapshot.pointers), answer, depth, frames)
+
+
+def watch(
+    model: Any, graph: Graph, max_steps: int | None, moments: int, sparse: bool | None = None
+) -> tuple[Progress, list[Moment]]:
+    """The last state, as NumPy arrays, and up to so many moments at even intervals.
+
+    Unless `sparse` says, the driver is the faster one for this network and graph.
+    """
+    cap = min(model.algorithm.cap(graph) if max_steps is None else max_steps, NEVER)
     if cap < 1:
         raise ValueError(f"max_steps must be at least 1, not {cap}")
-    last = jax.device_get(run(model, in_bucket(graph), cap))
-    return last._replace(answer=last.answer[: graph.n])
+    if sparse is None:  # on an accelerator, a dense step costs less than many small calls
+        sparse = jax.default_backend() == "cpu" and graph.n + len(graph.edges) >= FEWEST_ROWS
+    rooms, given = sparse_driver.sizes(model, graph) if sparse else (), in_bucket(graph)
+    given, lists = jax.device_put((given, rooms and sparse_driver.lists(model.spec, given)))
+    progress, census = _begin(model, given, bool(rooms))
+    kept: list[Moment] = []
+    steps, length, interval = (
+        0,
+        max(1, 10**5 // (graph.n + len(graph.edges))),
+        1 if moments else cap,
+    )
+    with tqdm(desc="thinking", unit=" steps", delay=3, mininterval=1, leave=False) as bar:
+        while True:
+            began = time.monotonic()
+            until = int(min(steps + length, (steps // interval + 1) * interval, cap))
+            if rooms:
+                progress, census = _sparse(model, given, lists, rooms, (progress, census), until)
+            else:
+                progress = _dense(model, given, progress, until)
+            bar.update(taken := int(progress.steps) - steps)
+            length = max(1, min(4 * length, int(taken * SLICE / (time.monotonic() - began))))
+            steps += taken
+            over = steps < until or steps == cap or bool(progress.halted)
+            if moments and taken and (over or steps % interval == 0):
+                kept.append(_moment(progress, graph.n))
+            if over:
+                last = _settled(jax.device_get(progress))
+                return last._replace(memory=jax.tree.map(lambda x: x[: graph.n], last.memory)), kept
+            if moments and len(kept) == moments:
+                interval *= 2
+                kept = [moment for moment in kept if moment.step % interval == 0]
+
+
+def search(
+    model: Any, graph: Graph, max_steps: int | None = None, sparse: bool | None = None
+) -> Progress:
+    return watch(model, graph, max_steps, 0, sparse)[0]
 
 
 def stop_record(last: Progress) -> dict[str, Any]:
-    """When and why a search stopped, as plain JSON."""
-    causes = {
-        "nan": any(np.isnan(x).any() for x in jax.tree.leaves((last.snapshot, last.stack))),
-        "halted": last.halted,
-        "overflow": last.stack.overflowed,
-    }
+    """When and why a run stopped, as plain JSON."""
+    causes = {"nan": last.nan, "halted": last.halted, "overflow": last.stack.overflowed}
     reason = next((name for name, holds in causes.items() if holds), "cap")
     return {"steps": int(last.steps), "halted": bool(last.halted), "reason": reason}
 
 
-@jax.jit(static_argnums=2)
-def history(model: Any, graph: jraph.GraphsTuple, steps: int) -> tuple[Array, Array, Array]:
-    """The colours, the answer and the stack's depth after each of so many steps."""
-    constants, first = model.begin(graph)
-
-    def one(progress: Progress, _: None) -> tuple[Progress, tuple[Array, Array, Array]]:
-        progress = model.step(graph, constants, progress)
-        color = progress.snapshot.color  # classes, or their probabilities
-        return progress, (
-            color.argmax(1) if color.ndim > 1 else color,
-            progress.answer,
-            progress.stack.depth,
-        )
-
-    return lax.scan(one, first, length=steps)[1]
-
-
 def from_edges(
-    model: Any, real: Array, senders: Array, receivers: Array, max_steps: Array
+    model: Any, real: Array, senders: Array, receivers: Array, max_steps: Array, words: Any = None
 ) -> dict[str, Array]:
     """`run` on plain arrays, for export."""
     sizes = (jnp.full(1, x.shape[0]) for x in (real, senders))
-    last = run(model, jraph.GraphsTuple(real, None, receivers, senders, None, *sizes), max_steps)
+    last = run(model, jraph.GraphsTuple(real, None, receivers, senders, words, *sizes), max_steps)
     return {"answer": last.answer, "steps": last.steps, "halted": last.halted}

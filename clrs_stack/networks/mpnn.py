@@ -14,10 +14,13 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
-from clrs_stack.networks.base import Losses, Progress, Real, TracedGraph, collect, mlp, pool
+from clrs_stack.networks import base
+from clrs_stack.networks.base import Compared, Losses, Progress, Real, TracedGraph, mlp, width
+from clrs_stack.networks.calls import Network
 from clrs_stack.networks.processor import KEPT, Adjacency, Processor
+from clrs_stack.spec import Spec
 from clrs_stack.stack import Stack
-from clrs_stack.traces import COLOURS, Algorithm, Snapshot, blank
+from clrs_stack.traces import Algorithm, Snapshot
 
 TICK = 0.01
 
@@ -44,37 +47,41 @@ class Inputs(NamedTuple):
 
 def _inputs(graph: jraph.GraphsTuple, position: Float[Array, " nodes"]) -> Inputs:
     square = jnp.zeros((position.shape[0],) * 2)
-    return Inputs(
-        graph.nodes, position, square.at[graph.receivers, graph.senders].set(1, mode="drop")
-    )
+    adjacency = square.at[graph.receivers, graph.senders].set(1, mode="drop")
+    return Inputs(graph.nodes, position, adjacency)
 
 
-def _certain(snapshot: Snapshot) -> Snapshot:
+def _certain(spec: Spec, snapshot: Snapshot) -> Snapshot:
     """True hints, in the form of predicted probabilities."""
     return Snapshot(
-        jax.nn.one_hot(snapshot.color, COLOURS),
-        jax.nn.one_hot(snapshot.pointers, snapshot.color.shape[0]),
+        jax.nn.one_hot(snapshot.states, width(spec.states)),
+        jax.nn.one_hot(snapshot.pointers, snapshot.states.shape[0]),
         snapshot.scalars * TICK,
         jax.nn.one_hot(snapshot.operation, 3),
+        jax.nn.one_hot(snapshot.mode, width(spec.modes)),
     )
+
+
+def _softmax(logits: Array) -> Array:
+    return jax.nn.softmax(logits) if logits.size else logits
 
 
 def _probabilities(logits: Snapshot) -> Snapshot:
-    return jax.tree.map(jax.nn.softmax, logits._replace(scalars=None))._replace(
-        scalars=logits.scalars
-    )
+    chances = jax.tree.map(_softmax, logits._replace(scalars=None))
+    return chances._replace(scalars=logits.scalars, pointers=chances.pointers[:, :-1])
 
 
-class StackNetwork(nnx.Module):
-    """The paper's model. It takes exactly 3 steps a node, and does not decide when to stop.
+class StackNetwork(Network):
+    """The paper's model. It learns its frames, whatever the algorithm declares.
 
     Args:
         stack: one of `VARIANTS`.
         position_gain: scales the centred position, so that near nodes differ from the start.
         teacher_forcing: the chance, at each training step, of being given the true hints.
-        painting: whether a node's new colour may depend on the new pointers. One round of messages
+        painting: whether a node's new state may depend on the new pointers. One round of messages
             cannot tell a node that it is the first white neighbour; the pointer's softmax can.
         rounding: whether inference passes on each pointer's likeliest node, and not its chances.
+        halting: whether it learns when to stop. If not, it takes 3 steps a node, as in the paper.
     """
 
     def __init__(
@@ -88,18 +95,22 @@ class StackNetwork(nnx.Module):
         position_gain: float,
         painting: bool = False,
         rounding: bool = False,
+        halting: bool = False,
         rngs: nnx.Rngs,
     ) -> None:
         if stack not in VARIANTS:
             raise ValueError(f"model.stack: cannot use {stack!r}; use one of {', '.join(VARIANTS)}")
+        super().__init__(algorithm)
         self.variant = nnx.static(VARIANTS[stack])
-        self.algorithm = nnx.static(algorithm)
         self.teacher_forcing, self.frame_features = teacher_forcing, frame_features
-        variant = self.variant
-        node_hints, graph_hints = COLOURS + len(algorithm.pointers), len(algorithm.scalars) + 3
         self.position_gain, self.rounding = position_gain, rounding
+        spec, variant, states = self.spec, self.variant, width(self.spec.states)
+        node_hints = states + len(spec.pointers)
+        graph_hints = len(spec.scalars) + 3 + width(spec.modes)
         node_inputs = 1 + node_hints + frame_features * variant.node_stacks
-        graph_inputs = graph_hints + frame_features * variant.graph_stack
+        graph_inputs = (
+            graph_hints + 3 * len(spec.comparisons) + frame_features * variant.graph_stack
+        )
         self.node_encoder = nnx.Linear(node_inputs, features, rngs=rngs)
         self.graph_encoder = nnx.Linear(graph_inputs, features, rngs=rngs)
         self.processor = Processor(features, rngs)
@@ -107,82 +118,101 @@ class StackNetwork(nnx.Module):
         self.graph_decoder = nnx.Linear(3 * features, graph_hints, rngs=rngs)
         stacked = variant.graph_stack or variant.node_stacks
         self.writer = mlp(features, features, frame_features, rngs=rngs) if stacked else None
-        self.painter = mlp(node_hints, features, COLOURS, rngs=rngs) if painting else None
+        self.painter = mlp(node_hints, features, states, rngs=rngs) if painting and states else None
+        self.halter = mlp(3 * features, features, 1, rngs=rngs) if halting else None
 
     def _empty_stack(self, nodes: int) -> Stack:
         rows = (nodes,) if self.variant.node_stacks else ()
         return Stack.empty(jnp.zeros((*rows, self.frame_features if self.writer else 0)), nodes)
 
-    def predict(self, inputs: Inputs, hints: Snapshot, stack: Stack) -> tuple[Snapshot, Stack]:
-        """Logits of the next hints, and the stack after the predicted operation."""
-        variant, real = self.variant, inputs.real
+    def predict(
+        self, inputs: Inputs, compared: Compared, hints: Snapshot, stack: Stack
+    ) -> tuple[Snapshot, Float[Array, ""], Stack]:
+        """Logits of the next hints and of halting, and the stack after the predicted operation.
+
+        A pointer's last logit is for naming no node.
+        """
+        spec, variant, real = self.spec, self.variant, inputs.real
         position = self.position_gain * (inputs.position[:, None] - 0.5)
-        of_nodes = [position, hints.color, hints.pointers.T]
-        of_graph = [hints.scalars, hints.operation * variant.operation_hint]
+        of_nodes = [position, hints.states, hints.pointers.T]
+        of_graph = [hints.scalars, hints.operation * variant.operation_hint, hints.mode, compared]
         (of_nodes if variant.node_stacks else of_graph).append(stack.top())
         nodes = self.node_encoder(jnp.concatenate(of_nodes, axis=1))
         context = self.graph_encoder(jnp.concatenate(of_graph))
         processed = self.processor(real, inputs.adjacency, nodes, context)
 
         both = jnp.concatenate([nodes, processed], axis=1)
-        color, pointers = jnp.split(self.node_decoder(both), [COLOURS], axis=1)
-        operation, scalars = jnp.split(
-            self.graph_decoder(jnp.append(pool(both, real), context)), [3]
-        )
-        pointers = jnp.where(real, pointers.T, -1e9)
+        whole = jnp.append(base.pool(both, real), context)
+        states, pointers = jnp.split(self.node_decoder(both), [width(spec.states)], axis=1)
+        operation, scalars, mode = jnp.split(self.graph_decoder(whole), [3, 3 + len(spec.scalars)])
+        none = jnp.where(jnp.array(spec.optional), 0, -1e9)
+        pointers = jnp.column_stack([jnp.where(real, pointers.T, -1e9), none])
         if self.painter:
-            color += self.painter(jnp.hstack([hints.color, jax.nn.softmax(pointers).T]))
+            states += self.painter(jnp.hstack([hints.states, jax.nn.softmax(pointers).T[:-1]]))
         if self.writer:
             frame = self.writer(processed)
-            stack = stack.apply(
-                operation.argmax(), frame if variant.node_stacks else pool(frame, real)
-            )
-        return Snapshot(color, pointers, scalars, operation), stack
+            frame = frame if variant.node_stacks else base.pool(frame, real)
+            stack = stack.apply(operation.argmax(), frame)
+        halt = self.halter(whole)[0] if self.halter else jnp.zeros(())
+        return Snapshot(states, pointers, scalars, operation, mode), halt, stack
 
     def losses(self, traced: TracedGraph) -> Losses:
         """The hint losses of one trace, unrolled."""
         real, nodes = traced.graph.nodes, len(traced.graph.nodes)
         spacing, forcing = jax.random.split(jax.random.key(traced.seed))
         positions = jnp.where(real, jax.random.uniform(spacing, (nodes,)), 1).sort()
-        inputs = _inputs(traced.graph, positions)
-        certain = jax.vmap(_certain)(traced.trace)
+        inputs, (compared, _) = _inputs(traced.graph, positions), base.replay(self.spec, traced)
+        certain = jax.vmap(functools.partial(_certain, self.spec))(traced.trace)
         first, true = (jax.tree.map(lambda x, i=i: x[i], certain) for i in (0, slice(1, None)))
 
         # What is kept takes memory in n³, so a large graph computes it again.
         kept = jax.checkpoint_policies.save_only_these_names(KEPT) if nodes <= 32 else None
 
         @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept)
-        def step(carry: tuple, given: tuple) -> tuple[tuple, Snapshot]:
-            logits, stack = self.predict(inputs, *carry)
-            truth, forced = given
-            hints = jax.tree.map(
-                functools.partial(jnp.where, forced), truth, _probabilities(logits)
-            )
-            return (hints, stack), logits
+        def step(carry: tuple, given: tuple) -> tuple[tuple, tuple[Snapshot, Array]]:
+            truth, forced, compared = given
+            logits, halt, stack = self.predict(inputs, compared, *carry)
+            either = functools.partial(jnp.where, forced)
+            return (jax.tree.map(either, truth, _probabilities(logits)), stack), (logits, halt)
 
-        forced = jax.random.bernoulli(forcing, self.teacher_forcing, (3 * nodes,))
-        _, logits = lax.scan(step, (first, self._empty_stack(nodes)), (true, forced))
+        count = jnp.arange(len(compared)) + 1
+        forced = jax.random.bernoulli(forcing, self.teacher_forcing, count.shape)
+        _, (logits, halt) = lax.scan(
+            step, (first, self._empty_stack(nodes)), (true, forced, compared)
+        )
+        pointers = jnp.concatenate([true.pointers, 1 - true.pointers.sum(2, keepdims=True)], 2)
         choice = optax.softmax_cross_entropy
         losses = {
-            "pointers": choice(logits.pointers, true.pointers).sum(1),
-            "colours": choice(logits.color, true.color).mean(1, where=real),
+            "pointers": choice(logits.pointers, pointers).sum(1),
             "scalars": jnp.square(logits.scalars - true.scalars).sum(1),
             "operation": choice(logits.operation, true.operation) * self.variant.operation_hint,
         }
-        taken = jnp.arange(3 * nodes) < traced.steps
-        return {name: loss.mean(where=taken) for name, loss in losses.items()}
+        if self.spec.states > 1:
+            losses["colours"] = choice(logits.states, true.states).mean(1, where=real)
+        if self.spec.modes > 1:
+            losses["mode"] = choice(logits.mode, true.mode)
+        if self.halter:
+            losses["over"] = optax.sigmoid_binary_cross_entropy(halt, count == traced.steps)
+        return {name: loss.mean(where=count <= traced.steps) for name, loss in losses.items()}
 
-    def begin(self, graph: jraph.GraphsTuple) -> tuple[Inputs, Progress]:
-        """What every step reads, and the progress before the first."""
+    def begin(self, graph: jraph.GraphsTuple) -> Progress:
         nodes = graph.nodes.shape[0]
-        first, stack = _certain(blank(self.algorithm, nodes, jnp)), self._empty_stack(nodes)
-        progress = Progress(first, stack, jnp.full(nodes, -1), jnp.int32(0), jnp.bool(False))
-        return _inputs(graph, jnp.arange(nodes) / graph.nodes.sum()), progress
+        progress = base.start(self.spec, nodes, self._empty_stack(nodes))
+        return progress._replace(chances=_certain(self.spec, progress.snapshot))
 
-    def step(self, graph: jraph.GraphsTuple, inputs: Inputs, progress: Progress) -> Progress:
-        logits, stack = self.predict(inputs, progress.snapshot, progress.stack)
-        hints, chosen = _probabilities(logits), logits.pointers.argmax(1)
+    def step(self, graph: jraph.GraphsTuple, progress: Progress) -> Progress:
+        nodes, n = graph.nodes.shape[0], graph.nodes.sum()
+        inputs = _inputs(graph, jnp.arange(nodes) / n)
+        compared = base.compare(self.spec, graph, progress.answer, progress.snapshot.pointers)
+        logits, halt, stack = self.predict(inputs, compared, progress.chances, progress.stack)
+        chances, new = (
+            _probabilities(logits),
+            jax.tree.map(base.likeliest, logits._replace(scalars=None)),
+        )
+        pointers = jnp.where(new.pointers < nodes, new.pointers, -1)
         if self.rounding:
-            hints = hints._replace(pointers=jax.nn.one_hot(chosen, graph.nodes.shape[0]))
-        answer, steps = collect(progress.answer, chosen), progress.steps + 1
-        return Progress(hints, stack, answer, steps, steps == 3 * graph.nodes.sum())
+            chances = chances._replace(pointers=jax.nn.one_hot(pointers, nodes))
+        new = new._replace(pointers=pointers, scalars=logits.scalars / TICK)
+        over = halt > 0 if self.halter else progress.steps + 1 == 3 * n
+        progress = base.advance(self.spec, progress, new, stack, over, base.has_nan(logits))
+        return progress._replace(chances=chances)

@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import filelock
 from ml_collections import ConfigDict
@@ -27,6 +28,21 @@ def _moved(model: str) -> bool:
         return not find_model(model)
     except UsageError:
         return bool(model)
+
+
+def newer_keys(name: Location, config: ConfigDict) -> dict[str, Any]:
+    """The keys that did not exist when the run there began, each with what it did then."""
+    file = buckets.local(name, "config.json".__eq__) / "config.json"
+    stored = read_json(file, "config")["config"] if file.is_file() else {}
+    if stored.get("task") != config.task:
+        return {}
+    then, now = flatten(resolve(stored).to_dict()), flatten(config.to_dict())
+    absent = then.keys() & now.keys() - flatten(stored).keys()
+    return {
+        key: then[key]
+        for key in absent
+        if then[key] != now[key] and not key.startswith(_MAY_CHANGE)
+    }
 
 
 def _check_config(name: Location, folder: Path, config: ConfigDict) -> None:

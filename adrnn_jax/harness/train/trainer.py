@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import logging
 import math
 import statistics
 import time
@@ -16,9 +17,13 @@ from adrnn_jax.harness.config.optimizers import make_optimizer
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import Stopped
 from adrnn_jax.harness.store.buckets import Location, url_of
+from adrnn_jax.harness.store.workdir import newer_keys
 from adrnn_jax.harness.train import feed, results
 from adrnn_jax.harness.train.storage import Notes, Storage
 from adrnn_jax.harness.train.update import State, Update, make_update
+from adrnn_jax.presets import merge
+
+log = logging.getLogger("adrnn")
 
 
 def _finite(metrics: dict[str, Any], step: int, storage: Storage) -> dict[str, float]:
@@ -77,6 +82,9 @@ def train_and_evaluate(config: ConfigDict, workdir: Location) -> dict[str, Any]:
     workdir = url_of(workdir) or workdir
     with signals.deferred():
         config = (task := checked_task(config)).config
+        if older := hosts.by_leader(lambda: newer_keys(workdir, config)):
+            log.warning("%s is from an older release, so it goes on with %s", workdir, older)
+            config = (task := checked_task(merge(config, older))).config
         mesh = devices.make_mesh(config.train.batch_size, config.run.accumulate)
         data = feed.find_data(config.train.data) if config.train.data else None
         make_rows = feed.batch_maker(task, devices.own_rows(config.train.batch_size), data)

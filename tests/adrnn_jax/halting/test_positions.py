@@ -248,7 +248,9 @@ def test_a_transformer_computes_only_its_running_tokens_and_answers_the_same(cau
     layer = RULES["act"](Counted(8, 2, causal=causal, rngs=nnx.Rngs(0)), per_position=True)
     h0, mask = 3 * normal(2, 100, 8), np.arange(100) < np.array([[100], [90]])
     gathered = jax.block_until_ready(layer(h0, max_steps=12, mask=mask))
-    assert gathered.steps.sum() <= sum(computed) < 0.6 * mask.size * gathered.steps.max()
+    most_running = [(gathered.steps > t).sum(1).max() for t in range(gathered.steps.max())]
+    assert gathered.steps.sum() <= sum(computed) < 0.75 * mask.size * len(most_running)
+    assert all(0.7 * rows <= 2 * max(n, 16) for rows, n in zip(computed, most_running, strict=True))
     layer.skip_halted = False
     assert_close(gathered, layer(h0, max_steps=12, mask=mask), atol=1e-3)
     h0[:, 50:] = 0
