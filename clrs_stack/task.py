@@ -50,7 +50,7 @@ class Recursion:
     def __init__(self, config: ConfigDict) -> None:
         self.config = config
 
-    @property
+    @functools.cached_property  # so that it goes with the task to a process that makes batches
     def algorithm(self) -> traces.Algorithm:
         return ALGORITHMS[self.config.algorithm]
 

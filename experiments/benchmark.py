@@ -15,8 +15,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import loky
 import numpy as np
 import torch
+from benchmark_solving import graphs, routes
+from benchmark_stack import call_stack
 from benchmark_tokens import tokens
 from flax import nnx
 from timing import Subject, Work, race
@@ -27,8 +30,18 @@ from adrnn_jax.harness import devices, evaluation
 from adrnn_jax.harness.config.schema import flatten
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.train import feed
+from adrnn_jax.harness.train.prefetch import default_workers, prefetched
 
 BATCH, STEPS = 16, 12
+# The default preset's network and usual pictures, under the paper's loss, which the peer has.
+DEFAULT_SHAPES = {
+    "objective__name": "final",
+    "optimizer__name": "adamw",
+    "train__tie_turns": False,
+    "train__curriculum": [{"canvas": 112, "lengths": [5, 6, 7, 8], "unroll": STEPS}],
+    "halting__floor": 0.0,
+    "halting__initial_bias": -8.0,
+}
 
 
 def _torch_work(peer: Peer, batch: dict[str, np.ndarray]) -> tuple[Work, Work]:
@@ -53,9 +66,11 @@ def _torch_work(peer: Peer, batch: dict[str, np.ndarray]) -> tuple[Work, Work]:
     return infer, train
 
 
-def against_torch(spec: str, batch_size: int, rounds: int) -> dict[str, Any]:
+def against_torch(spec: str, batch_size: int, rounds: int, **settings: Any) -> dict[str, Any]:
     """A fresh network's scores are near 0.007, so with halting on it still runs every step."""
-    subject = Subject.of(spec, train__batch_size=batch_size, objective__halting_warm_up=0)
+    subject = Subject.of(
+        spec, train__batch_size=batch_size, objective__halting_warm_up=0, **settings
+    )
     batch, eager = subject.batch(), Peer(subject.model).to(TORCH_DEVICE)
     compiled = copy.deepcopy(eager)
     torch.compiler.reset()
@@ -133,11 +148,22 @@ def data_wait() -> float:
         train(subject.batch(step))
     waited, start = 0.0, time.perf_counter()
     asked = start
-    for batch in feed.prefetched(subject.batch, range(100)):
+    for batch in prefetched(subject.batch, range(100), default_workers()):
         waited += time.perf_counter() - asked
         train(batch)
         asked = time.perf_counter()
     return waited / (asked - start)
+
+
+def batches() -> dict[str, float]:
+    """Seconds for each batch of the paper's PathFinder, by the number of worker processes."""
+    task, found, cores = Subject.of("locrnn_pf:paper").task, {}, loky.cpu_count()
+    make = feed.batch_maker(task, range(task.config.train.batch_size))
+    for workers in sorted({0, cores, *(2**i for i in range(cores.bit_length()))}):
+        count = 16 * max(workers, 1)
+        times = [time.perf_counter() for _ in prefetched(make, range(2 * count + 1), workers)]
+        found[f"workers_{workers}"] = (times[-1] - times[count]) / count  # once all have started
+    return found
 
 
 def others(rounds: int) -> dict[str, Any]:
@@ -186,10 +212,34 @@ def growth(rounds: int) -> dict[str, Any]:
     return {"state_megabytes": 2 * 4 * 40 * 40 * 16 * 4 / 1e6} | times
 
 
+PARTS: dict[str, Callable[[int], Any]] = {
+    # First, since a child's peak memory counts its parent's at the time.
+    "solve_routes": routes,
+    "solve_graphs": graphs,
+    "pathfinder": functools.partial(against_torch, "locrnn_pf:paper", BATCH),
+    "mazes": functools.partial(against_torch, "locrnn_mazes:paper", BATCH // 2),
+    "default_shapes": functools.partial(against_torch, "locrnn_pf", 8, **DEFAULT_SHAPES),
+    "call_stack": call_stack,
+    "tokens": tokens,
+    "halting": halting,
+    "others": others,
+    "growth": growth,
+    "data_wait": lambda _: data_wait(),
+    "batches": lambda _: batches(),
+}
+HEADLINES = {
+    "train_vs_torch": "pathfinder.train.vs_torch",
+    "infer_vs_torch": "pathfinder.infer.vs_torch",
+    "call_stack_vs_torch": "call_stack.vs_torch",
+    "halting_efficiency": "halting.efficiency",
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--rounds", type=int, default=5, help="timed calls of each contestant")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="parts to run")
     arguments = parser.parse_args()
     devices.keep_freed_memory()  # PyTorch gains by it too
     devices.split_cpu(BATCH // 2)
@@ -198,26 +248,19 @@ def main() -> None:
     elif jax.device_count() > 1:
         raise SystemExit("PyTorch would use one device; show JAX only one (CUDA_VISIBLE_DEVICES)")
 
-    parts: dict[str, Callable[[int], Any]] = {
-        "pathfinder": functools.partial(against_torch, "locrnn_pf:paper", BATCH),
-        "mazes": functools.partial(against_torch, "locrnn_mazes:paper", BATCH // 2),
-        "halting": halting,
-        "tokens": tokens,
-        "others": others,
-        "growth": growth,
-        "data_wait": lambda _: data_wait(),
-    }
     found = {}
-    for name, measure in parts.items():
-        found[name] = measure(arguments.rounds)
+    for name in arguments.only:
+        found[name] = PARTS[name](arguments.rounds)
         print(name, found[name], file=sys.stderr, flush=True)
-    results = {
-        "train_vs_torch": found["pathfinder"]["train"]["vs_torch"],
-        "infer_vs_torch": found["pathfinder"]["infer"]["vs_torch"],
-        "halting_efficiency": found["halting"]["efficiency"],
-        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
-        "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-    } | found
+    leaves = flatten(found)
+    results = (
+        {name: leaves[key] for name, key in HEADLINES.items() if key in leaves}
+        | {
+            "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
+            "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        }
+        | found
+    )
     lines = (
         f"{key:50}{x:.3g}" if isinstance(x, float) else f"{key:50}{x}"
         for key, x in flatten(results).items()

@@ -22,6 +22,12 @@ def linear(source: Any) -> nn.Linear:
     return layer
 
 
+def layer_norm(source: Any) -> nn.LayerNorm:
+    norm = nn.LayerNorm(source.scale.size, source.epsilon)
+    norm.load_state_dict({"weight": tensor(source.scale), "bias": tensor(source.bias)})
+    return norm
+
+
 def _conv(source: Any) -> nn.Conv2d:
     kernel = tensor(source.kernel)
     kernel = kernel[None, None] if kernel.ndim == 2 else kernel
@@ -31,10 +37,35 @@ def _conv(source: Any) -> nn.Conv2d:
     return conv
 
 
-def _norm(source: Any, groups: int = 1) -> nn.GroupNorm:
-    norm = nn.GroupNorm(groups, source.scale.size)
+class PixelNorm(nn.LayerNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+def _norm(source: Any, groups: int = 1) -> nn.Module:
+    size, by_pixel = source.scale.size, source.axes == (-1,)
+    norm = PixelNorm(size) if by_pixel else nn.GroupNorm(groups, size)
     norm.load_state_dict({"weight": tensor(source.scale), "bias": tensor(source.bias)})
     return norm
+
+
+class SpaceToDepth(nn.Module):
+    def __init__(self, block: int) -> None:
+        super().__init__()
+        self.block = block
+
+    def forward(self, x: Tensor) -> Tensor:
+        squares = (
+            x.permute(0, 2, 3, 1).unflatten(2, (-1, self.block)).unflatten(1, (-1, self.block))
+        )
+        return squares.transpose(2, 3).flatten(3).permute(0, 3, 1, 2)
+
+
+def _stem(source: Any) -> nn.Module:
+    if isinstance(source, GaborStem):
+        return Gabor(source)
+    pairs = zip(source.strides, source.convs, strict=True)
+    return nn.Sequential(*(nn.Sequential(SpaceToDepth(n), _conv(x), nn.ReLU()) for n, x in pairs))
 
 
 def _head(source: Any) -> nn.Sequential:
@@ -88,19 +119,14 @@ class Step(nn.Module):
 
 
 class Peer(nn.Module):
-    """A `paper` preset's network. Like the authors' program, it runs every step."""
+    """A PathFinder or maze network. Like the authors' program, it runs every step."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
-        gabor = isinstance(model.stem, GaborStem)
-        self.stem = (
-            Gabor(model.stem) if gabor else nn.Sequential(_conv(model.stem.convs[0]), nn.ReLU())
-        )
-        self.step = Step(model.layer)
+        self.stem, self.step, readout = _stem(model.stem), Step(model.layer), model.readout
+        pooled = hasattr(readout, "dense")
         self.readout = (
-            _head(model.readout)
-            if gabor
-            else nn.Sequential(_conv(model.readout.conv), nn.Flatten(0, 1))
+            _head(readout) if pooled else nn.Sequential(_conv(readout.conv), nn.Flatten(0, 1))
         )
         self.epsilon = model.layer.epsilon
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -9,13 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_peer import linear, tensor
-
-
-def _norm(source: Any) -> nn.LayerNorm:
-    norm = nn.LayerNorm(source.scale.size, source.epsilon)
-    norm.load_state_dict({"weight": tensor(source.scale), "bias": tensor(source.bias)})
-    return norm
+from torch_peer import layer_norm, linear
 
 
 def _sinusoids(at: Tensor, features: int) -> Tensor:
@@ -29,9 +23,9 @@ class Transformer(nn.Module):
         cell, self.threshold = layer.cell, 1 - layer.epsilon
         self.heads, self.out = cell.heads, linear(cell.out)
         self.projections = nn.ModuleList(map(linear, (cell.query, cell.key, cell.value)))
-        self.attention_norm = _norm(cell.attention_norm)
+        self.attention_norm = layer_norm(cell.attention_norm)
         self.feedforward = nn.Sequential(
-            _norm(cell.norm), linear(cell.widen), nn.ReLU(), linear(cell.narrow)
+            layer_norm(cell.norm), linear(cell.widen), nn.ReLU(), linear(cell.narrow)
         )
         self.head = nn.Sequential(linear(layer.head.conv), linear(layer.head.dense), nn.Sigmoid())
 

@@ -15,7 +15,7 @@ from clrs_stack.graphs import Graph, bucket, padded
 from clrs_stack.networks import sparse as sparse_driver
 from clrs_stack.networks.base import NEVER, Progress, going
 
-FEWEST_ROWS = 2000  # nodes and edges together, for which the sparse driver pays
+FEWEST_ROWS = 1500  # nodes and edges together, for which the sparse driver pays
 SLICE = 0.25  # seconds between two looks at the progress, and at Ctrl-C
 SHOWN_FRAMES = 12  # from the top of the stack
 

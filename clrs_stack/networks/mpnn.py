@@ -12,7 +12,7 @@ import jraph
 import optax
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from clrs_stack.networks import base
 from clrs_stack.networks.base import Compared, Losses, Progress, Real, TracedGraph, mlp, width
@@ -156,13 +156,22 @@ class StackNetwork(Network):
         halt = self.halter(whole)[0] if self.halter else jnp.zeros(())
         return Snapshot(states, pointers, scalars, operation, mode), halt, stack
 
+    def given(self, traced: TracedGraph) -> tuple[Inputs, Snapshot, Bool[Array, " steps"]]:
+        """Inputs at random positions, the trace as probabilities, and which steps are forced."""
+        steps, nodes = traced.trace.states.shape
+        spacing, forcing = jax.random.split(jax.random.key(traced.seed))
+        positions = jnp.where(traced.graph.nodes, jax.random.uniform(spacing, (nodes,)), 1).sort()
+        certain = jax.vmap(functools.partial(_certain, self.spec))(traced.trace)
+        forced = jax.random.bernoulli(forcing, self.teacher_forcing, (steps - 1,))
+        return _inputs(traced.graph, positions), certain, forced
+
     def losses(self, traced: TracedGraph) -> Losses:
         """The hint losses of one trace, unrolled."""
         real, nodes = traced.graph.nodes, len(traced.graph.nodes)
-        spacing, forcing = jax.random.split(jax.random.key(traced.seed))
-        positions = jnp.where(real, jax.random.uniform(spacing, (nodes,)), 1).sort()
-        inputs, (compared, _) = _inputs(traced.graph, positions), base.replay(self.spec, traced)
-        certain = jax.vmap(functools.partial(_certain, self.spec))(traced.trace)
+        (inputs, certain, forced), (compared, _) = (
+            self.given(traced),
+            base.replay(self.spec, traced),
+        )
         first, true = (jax.tree.map(lambda x, i=i: x[i], certain) for i in (0, slice(1, None)))
 
         # What is kept takes memory in n³, so a large graph computes it again.
@@ -176,7 +185,6 @@ class StackNetwork(Network):
             return (jax.tree.map(either, truth, _probabilities(logits)), stack), (logits, halt)
 
         count = jnp.arange(len(compared)) + 1
-        forced = jax.random.bernoulli(forcing, self.teacher_forcing, count.shape)
         _, (logits, halt) = lax.scan(
             step, (first, self._empty_stack(nodes)), (true, forced, compared)
         )

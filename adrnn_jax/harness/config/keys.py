@@ -45,5 +45,8 @@ KEYS: Keys = {
         "Seconds between checkpoints."),
     "run.accumulate": (int, 1, "at least 1",
         "Parts that each device splits its share of a batch into, to save memory."),
+    "run.workers": (int, None, "at least 0",
+        "Processes that make batches. With 0, one thread does. With None, it is 0 on a CPU, and "
+        "beside an accelerator one for each core but the first, up to 12."),
 }
 # fmt: on

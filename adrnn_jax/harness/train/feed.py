@@ -1,14 +1,12 @@
 """Batches for the trainer: from the task's generator, or streamed from `train.data`."""
 
-import collections
 import contextlib
 import functools
 import hashlib
 import logging
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -91,14 +89,3 @@ def batch_maker(task: Task, rows: range, data: Path | None = None) -> Callable[[
 
     make(0)
     return make
-
-
-def prefetched(make: Callable[[int], Any], steps: range, ahead: int = 3) -> Iterator[Any]:
-    """`map(make, steps)`, made on a thread while the devices work."""
-    with ThreadPoolExecutor(1) as pool:
-        pending: collections.deque = collections.deque()
-        for step in steps:
-            pending.append(pool.submit(make, step))
-            if len(pending) > ahead:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)

@@ -4,7 +4,7 @@ import logging
 import math
 import statistics
 import time
-from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import jax
@@ -18,7 +18,7 @@ from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import Stopped
 from adrnn_jax.harness.store.buckets import Location, url_of
 from adrnn_jax.harness.store.workdir import newer_keys
-from adrnn_jax.harness.train import feed, results
+from adrnn_jax.harness.train import feed, prefetch, results
 from adrnn_jax.harness.train.storage import Notes, Storage
 from adrnn_jax.harness.train.update import State, Update, make_update
 from adrnn_jax.presets import merge
@@ -37,7 +37,7 @@ def _finite(metrics: dict[str, Any], step: int, storage: Storage) -> dict[str, f
 
 
 def _train(
-    update: Update, state: State, notes: Notes, make_batch: Callable[[int], Any], storage: Storage
+    update: Update, state: State, notes: Notes, make_rows: prefetch.Make, storage: Storage
 ) -> State:
     """Bring the workdir up to `train.steps`."""
     config, start, total = storage.config, storage.saved, storage.config.train.steps
@@ -50,11 +50,12 @@ def _train(
         mininterval=1,
         disable=not hosts.leads(),
     )
-    with bar:
+    workers = prefetch.default_workers() if config.run.workers is None else config.run.workers
+    with bar, closing(prefetch.prefetched(make_rows, range(start, total), workers)) as batches:
         saved = ticked = time.monotonic()
-        for step, batch in enumerate(feed.prefetched(make_batch, range(start, total)), start + 1):
+        for step, rows in enumerate(batches, start + 1):
             notes["seconds_waiting"] += time.monotonic() - ticked
-            state, metrics = update(state, batch, step - 1)
+            state, metrics = update(state, rows, step - 1)
             notes["window"].append(_finite(metrics, step, storage))
             if step % config.run.log_every == 0 or step == total:
                 window, notes["window"] = notes["window"], []
@@ -98,12 +99,13 @@ def train_and_evaluate(config: ConfigDict, workdir: Location) -> dict[str, Any]:
         with Storage(workdir, config) as storage:
             state, notes = storage.open(state, notes, data)
             hosts.stop_if_signalled("stopped before the first step; nothing is lost")
-            update, state = (
-                make_update(task, graph, optimizer, mesh),
-                devices.replicate(mesh, state),
-            )
+            update = make_update(task, graph, optimizer, mesh)
             state = _train(
-                update, state, notes, lambda i: devices.shard(mesh, make_rows(i)), storage
+                lambda state, rows, step: update(state, devices.shard(mesh, rows), step),
+                devices.replicate(mesh, state),
+                notes,
+                make_rows,
+                storage,
             )
             model = nnx.merge(graph, jax.device_get(state["params"]))
             timing = {key: notes[key] for key in ("seconds", "seconds_waiting")}
