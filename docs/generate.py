@@ -1,6 +1,7 @@
 """Write the pages that come from the code: `python docs/generate.py`. A test keeps them current."""
 
 import ast
+import dataclasses
 import importlib
 import inspect
 import re
@@ -10,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import adrnn_jax
+import clrs_stack
 from adrnn_jax.harness.config.keys import KEYS
 from adrnn_jax.harness.config.schema import Key
 from adrnn_jax.presets import Keys
 from adrnn_jax.training import keys as halting
 from adrnn_jax.vision import keys as vision
+from clrs_stack import spec
 
 HERE = Path(__file__).parent
 NOTE = "<!-- Written by docs/generate.py. Edit the source, and run that. -->"
@@ -110,12 +113,17 @@ def reference_page() -> Iterator[str]:
     yield "# Reference"
     yield (
         "These names are public, and later releases keep them working. So are the constants "
-        "`POP`, `NOOP` and\n`PUSH` of `clrs_stack`, `EXACT` and `DEEP` of `clrs_stack.presets`, "
+        "`POP`, `NOOP` and\n`PUSH` of `clrs_stack`, the settings in `clrs_stack.presets`, "
         "and the type\n`adrnn_jax.presets.Presets`. Everything else is internal."
     )
     for name, home in adrnn_jax._HOMES.items():
         yield from _entry(f"adrnn_jax.{name}", importlib.import_module(f"adrnn_jax.{home}"), name)
     yield from _entry("clrs_stack.Stack", importlib.import_module("clrs_stack.stack"), "Stack")
+    for name, home in clrs_stack._HOMES.items():
+        yield from _entry(f"clrs_stack.{name}", importlib.import_module(f"clrs_stack.{home}"), name)
+    for name, kind in vars(spec).items():
+        if dataclasses.is_dataclass(kind):
+            yield from _entry(f"clrs_stack.spec.{name}", spec, name)
     for home, names in RECIPES.items():
         for name in names:
             yield from _entry(f"{home}.{name}", importlib.import_module(home), name)

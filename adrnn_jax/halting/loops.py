@@ -1,6 +1,7 @@
 """The two drivers of the halting step: a `while_loop` to infer, and a `scan` to differentiate."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, Literal, overload
 
 import jax
@@ -22,6 +23,8 @@ from adrnn_jax.halting.step import (
     moving,
     running,
 )
+
+SMALL = 2**28  # bytes, in the states of all steps on one device
 
 
 def _known(*values: Any) -> bool:
@@ -59,6 +62,16 @@ def run_to_end(
     )
 
 
+def _kept(state: PyTree, steps: int) -> Callable[..., Any]:
+    """What a step stores beside its carry: its products, unless all the states are large."""
+    policies = jax.checkpoint_policies
+    size = steps * sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(state))
+    least = policies.save_only_these_names(BROKEN)
+    if jax.export.is_symbolic_dim(size) or size > SMALL:
+        return least
+    return policies.save_from_both_policies(least, policies.dots_saveable)
+
+
 def scan_to_end(
     step: Step, first: Pondered, stopping: Stopping, mask: Mask | None, record: bool
 ) -> tuple[Pondered, Any]:
@@ -77,8 +90,8 @@ def scan_to_end(
             jnp.zeros_like, jax.eval_shape(work, carry)[1] if record else None
         )
 
-    # The checkpoint is outside the cond, so a step stores its carry and little else.
-    kept = jax.checkpoint_policies.save_only_these_names(BROKEN)
+    # The checkpoint is outside the cond, or each step would store the weights too.
+    kept = _kept(first.state, int(stopping.max_steps))
 
     @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept)
     def body(carry: Pondered, _: None) -> tuple[Pondered, History | None]:

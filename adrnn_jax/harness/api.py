@@ -141,8 +141,9 @@ def solve(
 
     Args:
         model: what `load_model` takes, or what it or `build_model` returned.
-        problem: a file's path, a Pillow image, an array, or a NetworkX or jraph graph. A picture's
-            values run from 0 to 1 or to 255. For a maze, an array of two axes is a table.
+        problem: a file's path, a Pillow image, an array, a NetworkX or jraph graph, or a list of
+            numbers. A picture's values run from 0 to 1 or to 255. For a maze, an array of two axes
+            is a table.
         max_steps: the cap, in place of the model's own.
         start: a maze's start, as (row, column).
         end: its end, or a list of them.
@@ -150,7 +151,7 @@ def solve(
     """
     if isinstance(problem, str | os.PathLike):
         problem = buckets.local(problem)
-    elif isinstance(problem, list | jax.Array):
+    elif isinstance(problem, list | jax.Array) and np.ndim(problem) > 1:
         problem = np.asarray(problem)
     ends = None if end is None else [(y, x) for y, x in np.reshape(end, (-1, 2)).tolist()]
     solutions = solver(*open_model(model), max_steps, undirected, start, ends)(problem)

@@ -42,6 +42,7 @@ def _table(path: Path) -> Any:
 def read_folder(folder: Path) -> Lazy:
     """Only a count of each table is held, so the size of a set costs no memory."""
     tables = sorted(folder.glob("metadata/[!.]*.npy"))
+    tables = [table for table in tables if table.stem.lower() != "combined"] or tables  # a repeat
     starts = np.cumsum([0, *(len(_table(table)) for table in tables)])
     if not starts[-1]:
         raise ValueError(f"{folder}: no PathFinder images; name a folder with imgs/ and metadata/")

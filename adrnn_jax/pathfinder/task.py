@@ -107,8 +107,8 @@ class PathFinder(VisionTask):
     def solve(
         self, model: Network, source: Source, max_steps: int | None, undirected: bool = False
     ) -> list[tuple[dict, dict]]:
-        ink = pictures.read_ink(source)
-        image = pictures.zoomed(ink, pictures.zoom_for(ink, name_of(source)))
+        ink = pictures.read_ink(source, framed=True)
+        image = pictures.zoomed(ink, pictures.zoom_for(ink, name_of(source), checked=True))
         answer, search = self.watch(model, image, max_steps)
         line, logit = inference.stop_record(answer), answer.output
         line |= {"connected": bool(logit > 0), "probability": float(expit(logit))}

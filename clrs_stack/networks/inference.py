@@ -15,7 +15,9 @@ from clrs_stack.graphs import Graph, bucket, padded
 from clrs_stack.networks import sparse as sparse_driver
 from clrs_stack.networks.base import NEVER, Progress, going
 
-FEWEST_ROWS = 1500  # nodes and edges together, for which the sparse driver pays
+WORK = (
+    2 * 10**7
+)  # steps × (nodes + edges), at which dense steps cost what compiling sparse ones does
 SLICE = 0.25  # seconds between two looks at the progress, and at Ctrl-C
 SHOWN_FRAMES = 12  # from the top of the stack
 
@@ -37,14 +39,8 @@ def _dense(model: Any, graph: jraph.GraphsTuple, progress: Progress, until: Any)
 
 
 _sparse = jax.jit(sparse_driver.run_sparse, static_argnums=3, donate_argnums=4)
-
-
-@jax.jit(static_argnums=2)
-def _begin(model: Any, graph: jraph.GraphsTuple, sparse: bool) -> tuple[Progress, Any]:
-    progress = model.begin(graph)
-    return progress, sparse and sparse_driver.take_census(
-        model.spec, graph, progress.snapshot.states
-    )
+_census = jax.jit(sparse_driver.take_census, static_argnums=0)
+_begin = jax.jit(lambda model, graph: model.begin(graph))
 
 
 def _settled(last: Progress) -> Progress:
@@ -81,22 +77,21 @@ def watch(
     cap = min(model.algorithm.cap(graph) if max_steps is None else max_steps, NEVER)
     if cap < 1:
         raise ValueError(f"max_steps must be at least 1, not {cap}")
-    if sparse is None:  # on an accelerator, a dense step costs less than many small calls
-        sparse = jax.default_backend() == "cpu" and graph.n + len(graph.edges) >= FEWEST_ROWS
-    rooms, given = sparse_driver.sizes(model, graph) if sparse else (), in_bucket(graph)
-    given, lists = jax.device_put((given, rooms and sparse_driver.lists(model.spec, given)))
-    progress, census = _begin(model, given, bool(rooms))
+    # On an accelerator, a dense step costs less than the many small calls of a sparse one.
+    allowed = jax.default_backend() == "cpu" if sparse is None else sparse
+    rooms, rows = sparse_driver.sizes(model, graph) if allowed else (), graph.n + len(graph.edges)
+    progress = _begin(model, given := jax.device_put(in_bucket(graph)))
     kept: list[Moment] = []
-    steps, length, interval = (
-        0,
-        max(1, 10**5 // (graph.n + len(graph.edges))),
-        1 if moments else cap,
-    )
+    steps, length, interval, lists = 0, max(1, 10**5 // rows), 1 if moments else cap, None
     with tqdm(desc="thinking", unit=" steps", delay=3, mininterval=1, leave=False) as bar:
         while True:
             began = time.monotonic()
             until = int(min(steps + length, (steps // interval + 1) * interval, cap))
-            if rooms:
+            # A run is expected to take at least a step for each node.
+            if rooms and not lists and (sparse or max(steps, graph.n) * rows >= WORK):
+                lists = jax.device_put(sparse_driver.lists(model.spec, jax.device_get(given)))
+                census = _census(model.spec, given, progress.snapshot.states)
+            if lists:
                 progress, census = _sparse(model, given, lists, rooms, (progress, census), until)
             else:
                 progress = _dense(model, given, progress, until)

@@ -23,7 +23,7 @@ from clrs_stack.spec import Spec
 
 MOST_KINDS = 200
 MOST_CHANGES = 2  # of nodes' states, in a sparse step
-GROWTH = 8  # from one size of small graph to the next
+SMALLEST, GROWTH = 32, 8  # the least room for edges, and its factor from one loop to the next
 
 Ids = Int[Array, " some"]  # one past the last node names none
 
@@ -64,7 +64,9 @@ def sizes(model: Any, graph: Graph) -> tuple[int, ...]:
         return ()
     degrees = np.bincount(graph.edges[:, : 1 + spec.replies].T.ravel(), minlength=1)
     most = np.sort(degrees)[-len(spec.pointers) - model.slots - MOST_CHANGES :].sum()
-    rooms = [1 << (6 * max(2, math.ceil(len(graph.edges) / graph.n))).bit_length()]
+    rooms = [SMALLEST]
+    while rooms[0] < 4 * len(graph.edges) / graph.n:
+        rooms[0] *= GROWTH
     while rooms[-1] < most and GROWTH * rooms[-1] < len(graph.edges) / 4:
         rooms.append(GROWTH * rooms[-1])
     return tuple(rooms)

@@ -4,11 +4,12 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from clrs_stack import ALGORITHMS, Algorithm, spec
 from clrs_stack.algorithms.dfs import DFS, no_backtracking
 from clrs_stack.algorithms.topological_sort import TOPOLOGICAL_SORT
 from clrs_stack.data import families
-from clrs_stack.data.families import FAMILIES
-from clrs_stack.graphs import Graph
+from clrs_stack.data.families import FAMILIES, ROWS
+from clrs_stack.graphs import Graph, words
 from clrs_stack.traces import trace, true_answer
 
 
@@ -84,3 +85,40 @@ def test_topological_sort_is_the_reverse_of_networkxs_finishing_order():
         assert TOPOLOGICAL_SORT.check(graph, followers)
     for wrong in ([1, 0, 2], [0, 0, 1], [1, 2, 0], [-1, 2, 2]):
         assert not TOPOLOGICAL_SORT.check(Graph.of(3, [(0, 1)]), np.array(wrong))
+
+
+@pytest.mark.parametrize("name", ["scc", "bridges", "articulation", "quicksort", "quickselect"])
+def test_each_trace_ends_in_the_right_answer_and_a_wrong_one_is_caught(name):
+    algorithm = ALGORITHMS[name]
+    for family in ROWS if algorithm.spec.values else FAMILIES:
+        for index, n in enumerate([1, 2, 3, 4, 9, 30] * 2):
+            graph = families.sample((0,), index, family, n)
+            graph = graph.undirected() if algorithm.spec.undirected else graph
+            assert algorithm.check(graph, true_answer(algorithm, graph))
+            assert len(trace(algorithm, graph)["stack_op"]) <= algorithm.cap(graph)
+    graph = Graph.row([3, 1, 2]) if algorithm.spec.values else Graph.of(3, [(0, 1), (1, 2)])
+    assert not algorithm.check(graph, np.arange(3) if algorithm.spec.values else np.full(3, -1))
+
+
+def test_words_compare_as_their_numbers_do():
+    values = np.array([-1e300, -1 - 1e-15, -1, -5e-324, -0.0, 0, 5e-324, 2**53 - 1, 2**53, 1e300])
+    keys = list(map(tuple, words(values).tolist()))
+    assert [[a < b for a in keys] for b in keys] == (values < values[:, None]).tolist()
+
+
+def test_the_short_form_of_the_first_release_gives_the_same_table():
+    short = Algorithm(DFS.run, ("u", "u_pi", "u_v"), ("u_d", "u_f", "time"), "parents", DFS.check)
+    assert short.spec == DFS.spec
+
+
+@pytest.mark.parametrize(
+    "row, cause",
+    [
+        (spec.Frame(("nobody",)), "nobody"),
+        (spec.Values(), "one Edges or Values"),
+        (spec.Comparison("u", "u_v"), "needs Values"),
+    ],
+)
+def test_a_table_that_cannot_work_says_why(row, cause):
+    with pytest.raises(ValueError, match=cause):
+        spec.read_table(DFS.table | {"extra": row})

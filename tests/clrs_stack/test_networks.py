@@ -15,7 +15,6 @@ from clrs_stack.data import families
 from clrs_stack.data.families import FAMILIES
 from clrs_stack.graphs import Graph
 from clrs_stack.networks import inference
-from clrs_stack.networks.mpnn import VARIANTS
 from clrs_stack.networks.processor import Processor
 
 
@@ -24,13 +23,13 @@ def smoke(spec, **settings):
     return task, task.build(nnx.Rngs(0))
 
 
-@pytest.mark.parametrize("stack", VARIANTS)
+@pytest.mark.parametrize("stack", ["graph", "node"])
 def test_padding_does_not_change_the_papers_network(stack):
     _, model = smoke("dfs_stack", **{"model.stack": stack})
     graph = families.sample((0,), 1, "paper", 5)
     tight, loose = (inference.run(model, graphs.padded(graph, n, n * n), 4) for n in (5, 8))
     assert_array_equal(tight.answer, loose.answer[:5])
-    assert_allclose(tight.snapshot.pointers, loose.snapshot.pointers[:, :5], atol=1e-5)
+    assert_allclose(tight.chances.pointers, loose.chances.pointers[:, :5], atol=1e-5)
 
 
 def test_the_processor_has_the_values_and_gradients_of_its_equations():
@@ -89,29 +88,45 @@ def test_inference_memory_is_linear_in_nodes_and_edges():
     assert memory(8192) < 9 * memory(1024)
 
 
-def test_the_same_network_learns_topological_sort(adrnn):
-    settings = (
-        "train.steps=500",
-        "train.sizes=6",
-        "test.sizes=6",
-        "test.examples=20",
-        "test.families=('acyclic',)",
-    )
-    outcome = adrnn("train", "--config=toposort_exact", *(f"--config.{s}" for s in settings))
-    accuracy = float(outcome.out.splitlines()[1].split("%")[0].split()[-1])
-    assert accuracy >= 80
+GRAPHS = {"train.families": "sparse", "test.families": "sparse"}
+ROWS = {"train.families": "random", "test.families": "random"}
+SMALL = {
+    "dfs_exact": GRAPHS,
+    "dfs_stack": GRAPHS,
+    "toposort_exact": {"test.families": "acyclic"},
+    "scc_exact": GRAPHS,
+    "quicksort_exact": ROWS,
+}
 
 
-@pytest.mark.parametrize("spec", ["dfs_exact", "dfs_stack"])
-def test_each_network_learns_depth_first_search_of_small_graphs(fit, spec):
+@pytest.mark.parametrize("spec", SMALL)
+def test_each_network_learns_small_inputs_and_when_to_stop(fit, spec):
     settings = {"train.steps": "300", "train.sizes": "4", "test.sizes": "4", "test.examples": "30"}
-    task = checked_task(load_config(spec, [*settings.items(), ("test.families", "paper")]))
+    task = checked_task(load_config(spec, list((settings | SMALL[spec]).items())))
+    examples = next(iter(task.test_sets().values()))
     untrained, trained = (
-        np.mean([r["correct"] for r in task.score(model, task.test_sets()["paper, n = 4"], None)])
+        np.mean([r["correct"] and r["halted"] for r in task.score(model, examples, None)])
         for model in fit(task)
     )
     assert untrained < 0.3
     assert trained > 0.8
+
+
+@pytest.mark.parametrize("config", ["bridges_exact", "quickselect_exact"])
+def test_the_papers_network_takes_any_algorithm(config):
+    task, model = smoke(config, **{"model.name": "mpnn", "model.halting": "True"})
+    losses = jax.eval_shape(task.loss, model, task.batch(0, range(2), None), 0)[1]
+    assert {"mode_loss", "over_loss"} <= losses.keys()
+    model.halter.layers[-1].bias[...] -= 1e6
+    (record,) = task.score(model, next(iter(task.test_sets().values()))[:1], 25)
+    assert not record["halted"]  # as it would have at 3 steps a node
+
+
+def test_the_papers_network_stops_when_its_head_says():
+    _, model = smoke("dfs_stack")
+    model.halter.layers[-1].bias[...] += 1e6
+    last = inference.search(model, Graph.of(5, []))
+    assert (last.halted, last.steps) == (True, 1)
 
 
 def test_a_search_says_why_it_stopped():

@@ -88,3 +88,10 @@ def test_a_copied_run_script_trains_a_task_of_ones_own():
 )
 def test_the_manuals_examples_run(run_examples, page, languages):
     run_examples(Path(page), languages)
+
+
+def test_a_run_from_before_a_key_existed_resumes_under_todays_config(adrnn, caplog):
+    words = EXPECTED["runs"]["dfs_stack"]["train"]
+    words = [word.replace("configs/", "").replace(".py", "") for word in words]
+    assert adrnn(*words, "--workdir=runs/dfs_stack", "--config.train.steps=8").status == 0
+    assert "model.halting" in caplog.text

@@ -51,7 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     hosts.add_argument("--process", type=int, metavar="I", help="which this one is")
 
     evaluate = command("evaluate", "Score a model on a data set.")
-    solve = command("solve", "Answer your own mazes, pictures or graphs, and draw the search.")
+    solve = command(
+        "solve", "Answer your own mazes, pictures, graphs or numbers, and draw the search."
+    )
     export = command("export", "Write a model's inference as a jax.export artifact.")
     for reader in (evaluate, solve, export):
         reader.add_argument("model", metavar="MODEL", help=MODEL)
@@ -78,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
             type=Path,
             action="append",
             metavar="CONFIG",
-            help="run a file that adds your cell, rule, objective or task",
+            help="run a file that adds your cell, rule, objective, task or algorithm",
         )
 
     generate = command(

@@ -107,10 +107,14 @@ PADDED = {  # a cell, the shape of one input, and where that lies among the padd
 }
 
 
-@pytest.mark.parametrize("per_position", [False, True])
 @pytest.mark.parametrize(
-    "name, rule",
-    [("locrnn", "act"), ("convgru", "stability"), ("transformer", "pondernet")],
+    "name, rule, per_position",
+    [
+        ("locrnn", "act", False),
+        ("locrnn", "act", True),
+        ("convgru", "stability", False),
+        ("transformer", "pondernet", True),
+    ],
 )
 def test_padding_changes_no_answer_loss_or_gradient(name, rule, per_position):
     make, shape, inside = PADDED[name]

@@ -25,6 +25,7 @@ def server():
         patch.setitem(fsspec.config.conf, "gs", {"token": "anon"})
         # The client hangs up once it has a file's size, and the emulator would print that.
         patch.setattr(socketserver.BaseServer, "handle_error", lambda *_: None)
+        patch.setattr(socketserver.TCPServer, "request_queue_size", 256)  # it asks for many at once
         with emulator.create_server("127.0.0.1", port, in_memory=True, default_bucket="bucket"):
             yield
 

@@ -13,6 +13,7 @@ from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.train.update import make_update
 
 VISION = sorted(path.stem for task in ("pf", "mazes") for path in CONFIGS.glob(f"*_{task}.py"))
+EXACT = [path.stem.removesuffix("_exact") for path in sorted(CONFIGS.glob("*_exact.py"))]
 
 
 def outline(spec, *overrides):
@@ -48,7 +49,7 @@ def test_the_papers_network_has_the_size_that_the_docs_explain():
         ("locrnn-pathfinder", "locrnn_pf:long"),
         ("locrnn-mazes", "locrnn_mazes:long"),
         ("locrnn-routes", "locrnn_routes:long"),
-        ("stack-dfs", "dfs_exact:long"),
+        *((f"stack-{name}", f"{name}_exact:long") for name in EXACT),
     ],
 )
 def test_a_shipped_model_comes_from_its_long_preset(name, spec):

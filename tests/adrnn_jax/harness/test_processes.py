@@ -9,11 +9,14 @@ import time
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from runs import OFTEN, assert_same_run, free_port, saved_steps, wait_for_a_save
 
 from adrnn_jax.harness.cli import cluster
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.store.logs import read_metrics
 
@@ -146,18 +149,26 @@ def test_the_tpu_script_needs_a_bucket_and_keeps_a_users_text_as_text(script):
     assert r"--cluster --workdir=gs://b/r --config.name=a\;b" in done.stdout
 
 
-@pytest.mark.parametrize("config", ["locrnn_mazes", "dfs_exact"])
-def test_every_layout_gives_the_same_run_and_resumes_on_another(adrnn, start, config, tmp_path):
+@pytest.mark.parametrize(
+    "config", ["locrnn_pf", "locrnn_mazes", "locrnn_routes", "parity", "quicksort_exact"]
+)
+def test_each_process_makes_its_own_rows_of_the_same_batch(config):
+    task = checked_task(load_config(f"{config}:smoke", [("train.batch_size", "4")]))
+    for step in range(6):
+        parts = (task.batch(step, range(row, row + 1), None) for row in range(4))
+        joined = jax.tree.map(lambda *rows: np.concatenate(rows), *parts)
+        jax.tree.map(np.testing.assert_array_equal, joined, task.batch(step, range(4), None))
+
+
+def test_every_layout_gives_the_same_run_and_resumes_on_another(adrnn, start, tmp_path):
     settings = (
         "run.log_every=1",
         "optimizer.schedule=constant",
         "optimizer.learning_rate=1e-3",
         "train.batch_size=8",
     )
-    flags = f"--config={config}:smoke", *(f"--config.{setting}" for setting in settings)
+    flags = "--config=dfs_exact:smoke", *(f"--config.{setting}" for setting in settings)
     flags += ("--config.test.examples=7",)
-    if config == "locrnn_mazes":
-        flags += ("--config.train.tie_turns=False",)  # slow to compile, and the same on any layout
     assert adrnn("train", *flags, "--workdir=one").status == 0
 
     four = "--workdir=mixed", "--config.train.steps=3", "--config.run.accumulate=2"

@@ -1,9 +1,15 @@
+import io
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 from scipy import ndimage
 
+import adrnn_jax
 from adrnn_jax.pathfinder import files, generator, pictures, tracing
 
 
@@ -123,3 +129,41 @@ def test_tracing_is_over_once_every_marked_paddle_is_lit_or_due():
     assert grade(20, -20, reach=1) == (0, True)
     assert grade(-20, -20, reach=2) == (20, True)
     assert grade(20, 20, reach=2) == (20, True)
+
+
+def dressed(picture):
+    yield ImageOps.expand(picture, 40, "white")
+    yield ImageOps.expand(ImageOps.expand(picture, 2, "white"), 30, "black")
+    yield ImageOps.expand(ImageOps.expand(ImageOps.invert(picture), 2, "black"), 200, "white")
+    for colours in ("gray", "viridis"):
+        figure = Figure()
+        figure.add_subplot(title="An example").imshow(picture, colours)
+        figure.savefig(packed := io.BytesIO())
+        yield Image.open(packed)
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_margin_a_frame_or_axes_change_no_answer(index):
+    scene, model = generator.sample(3, index, 14), adrnn_jax.load_model("locrnn-pathfinder")
+    for picture in dressed(Image.fromarray(generator.draw(scene))):
+        assert adrnn_jax.solve(model, picture).connected == scene.connected
+
+
+def test_only_a_picture_with_two_discs_among_dashes_is_answered():
+    for index in range(40):
+        assert pictures.zoom_for(generator.draw(generator.sample(3, index, 9)), "", True) == 1
+    scene = generator.sample(3, 0, 14)
+    one, none = generator.draw(scene).copy(), generator.draw(scene).copy()
+    for ink, (y, x) in zip((one, none, none), generator.discs(scene) * 2, strict=False):
+        ink[y - 7 : y + 7, x - 7 : x + 7] = 0
+    noise = np.random.default_rng(0).random((300, 300))
+    maze = Path(__file__).parents[3] / "docs/examples/maze.png"
+    for picture in (one, none, noise, ndimage.gaussian_filter(noise, 8), maze):
+        with pytest.raises(adrnn_jax.UsageError, match="two discs"):
+            adrnn_jax.solve("locrnn-pathfinder", picture)
+
+
+def test_a_combined_table_counts_no_example_twice(adrnn):
+    folder = adrnn("generate", "pathfinder/length_9", "--examples=2", "--original=test").out.strip()
+    shutil.copy(f"{folder}/metadata/0.npy", f"{folder}/metadata/combined.npy")
+    assert adrnn_jax.evaluate("locrnn-pathfinder", folder).examples == 2
