@@ -8,7 +8,7 @@ from flax import nnx
 from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import CONFIGS, load_config
 from adrnn_jax.harness.config.optimizers import make_optimizer
-from adrnn_jax.harness.config.schema import checked_task, flatten
+from adrnn_jax.harness.config.schema import checked_task, flatten, resolve
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.train.update import make_update
 
@@ -59,7 +59,7 @@ def test_a_shipped_model_comes_from_its_long_preset(name, spec):
             k: str(v).replace("[", "(").replace("]", ")").replace(",)", ")")
             for k, v in flatten(c.to_dict()).items()
         }
-        for c in (task.config, load_config(spec))
+        for c in (task.config, resolve(load_config(spec)))
     )
     assert shipped == preset
     assert parameters(model) <= 160_653
