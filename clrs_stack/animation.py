@@ -15,7 +15,7 @@ from clrs_stack.spec import Spec
 MOMENTS = 60
 SIDE, LINE = 360, 24  # of the graph's picture, and of a line of text, in pixels
 MOST_ON_RING = 40
-FILLS = np.uint8([(255, 255, 255), (153, 153, 153), (40, 40, 40), (86, 180, 233), (0, 158, 115)])
+FILLS = np.array([(255,) * 3, (153,) * 3, (40,) * 3, (86, 180, 233), (0, 158, 115)], np.uint8)
 
 
 def _ring(
@@ -29,7 +29,7 @@ def _ring(
     places = np.array(image.size) / 2 + outward * (SIDE / 2 - LINE)
     for edge in graph.edges:
         draw.line(places[edge].ravel().tolist(), "#dddddd")
-    for node in np.flatnonzero(moment.answer >= 0):
+    for node in np.flatnonzero(moment.answer >= 0).tolist():
         draw.line(places[[node, moment.answer[node]]].ravel().tolist(), BLUE, 3)
     for node, (place, name) in enumerate(zip(places, names, strict=True)):
         rim = ORANGE if node in moment.pointers else BLUE if moment.answer[node] >= 0 else "black"

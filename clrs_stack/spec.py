@@ -3,18 +3,17 @@
 Networks and tasks read only the `Spec` that a table gives, so none of them names a hint.
 """
 
-import dataclasses
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-kind = dataclasses.dataclass(frozen=True)
 When = tuple[str, int] | None
 
 
-@kind
+@dataclass(frozen=True)
 class Edges:
     """The input is a graph. Messages pass along its edges.
 
@@ -27,26 +26,26 @@ class Edges:
     replies: bool = False
 
 
-@kind
+@dataclass(frozen=True)
 class Values:
     """The input is a row of numbers. Each place is a node, which hears from the two beside it."""
 
 
-@kind
+@dataclass(frozen=True)
 class NodeClass:
     """A hint: for each node, a whole number under `classes`, which starts at 0."""
 
     classes: int
 
 
-@kind
+@dataclass(frozen=True)
 class GraphClass:
     """A hint: one whole number under `classes`, which starts at 0."""
 
     classes: int
 
 
-@kind
+@dataclass(frozen=True)
 class Pointer:
     """A hint that names a node. In the exact network, it is the first by index that says yes.
 
@@ -61,17 +60,17 @@ class Pointer:
     order: str | None = None
 
 
-@kind
+@dataclass(frozen=True)
 class Scalar:
     """A hint that counts ticks. Only the paper's network uses it."""
 
 
-@kind
+@dataclass(frozen=True)
 class Operation:
     """The hint that moves the stack: `POP`, `NOOP` or `PUSH`."""
 
 
-@kind
+@dataclass(frozen=True)
 class Comparison:
     """An input at each step: whether the value at pointer `a` is under, equal to or over `b`'s.
 
@@ -84,7 +83,7 @@ class Comparison:
     places: bool = False
 
 
-@kind
+@dataclass(frozen=True)
 class Frame:
     """What a push saves: these pointers, as the snapshot before it had them.
 
@@ -94,7 +93,7 @@ class Frame:
     pointers: tuple[str, ...]
 
 
-@kind
+@dataclass(frozen=True)
 class Collected:
     """The output: at each snapshot, pointer `b` is written to the row of pointer `a`.
 
@@ -107,7 +106,7 @@ class Collected:
     when: When = None
 
 
-@kind
+@dataclass(frozen=True)
 class Swapped:
     """The output: the input's places, in the order that swaps at two pointers leave them.
 

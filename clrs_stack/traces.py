@@ -110,7 +110,7 @@ def trace(algorithm: Algorithm, graph: Graph) -> dict[str, np.ndarray]:
     return {name: np.array([hints[name] for hints in taken]) for name in taken[0]}
 
 
-def blank_answer(spec: Spec, nodes: int, xp: Any = np) -> Answer:
+def blank_answer(spec: Spec, nodes: int, xp: Any = np) -> Any:
     return xp.arange(nodes) if spec.swaps else xp.full(nodes, -1, int)
 
 

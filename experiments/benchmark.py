@@ -34,7 +34,7 @@ from adrnn_jax.harness.train.prefetch import default_workers, prefetched
 
 BATCH, STEPS = 16, 12
 # The default preset's network and usual pictures, under the paper's loss, which the peer has.
-DEFAULT_SHAPES = {
+DEFAULT_SHAPES: dict[str, Any] = {
     "objective__name": "final",
     "optimizer__name": "adamw",
     "train__tie_turns": False,

@@ -51,7 +51,8 @@ def _dense_graph(model: Any, file: Path, steps: int) -> Any:
 def _solve(name: str, file: Path, rounds: int) -> dict[str, Any]:
     """The first call also compiles, and the others find its programs in the cache."""
     command = [sys.executable, "-m", "adrnn_jax", "solve", name, file.name, "--json"]
-    env, found = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(file.parent / "cache")}, {}
+    found: dict[str, Any] = {}
+    env = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(file.parent / "cache")}
     env["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
     env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # this process holds most of a GPU
 

@@ -38,13 +38,13 @@ def tokens(rounds: int) -> dict[str, Any]:
     masked = nnx.clone(layer)
     masked.skip_halted = False
     eager, given = Transformer(layer).to(TORCH_DEVICE), torch.tensor(np.array(h0)).to(TORCH_DEVICE)
-    compiled: Any = copy.deepcopy(eager)
+    compiled: Any = copy.deepcopy(eager.requires_grad_(False))
     compiled.block = torch.compile(compiled.block, dynamic=False)
     work: dict[str, Work] = {
         "running_only": lambda: layer(h0, max_steps=MOST_STEPS).output,
         "masked": lambda: masked(h0, max_steps=MOST_STEPS).output,
-        "torch": torch.no_grad(lambda: eager(given, MOST_STEPS).cpu().numpy()),
-        "torch_compiled": torch.no_grad(lambda: compiled(given, MOST_STEPS).cpu().numpy()),
+        "torch": lambda: eager(given, MOST_STEPS).cpu().numpy(),
+        "torch_compiled": lambda: compiled(given, MOST_STEPS).cpu().numpy(),
     }
     ours, *others = (np.asarray(one()) for one in work.values())
     difference = max(float(abs(ours - x).max() / abs(ours).max()) for x in others)

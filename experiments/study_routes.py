@@ -38,7 +38,7 @@ def main() -> None:
             pairs = [(x["difficulty"], x["steps"]) for x in records if x["difficulty"]]
             routed += pairs
             if pairs and size == DRAWN:
-                axes.scatter(*zip(*pairs, strict=True), s=8, label=style.replace("_", " "))
+                axes.plot(*zip(*pairs, strict=True), ".", label=style.replace("_", " "))
         print(evaluation.table(summaries))
         print(f"rank correlation of steps and route length: {spearmanr(routed).statistic:.4f}")
         gaps = [steps - length for length, steps in routed]

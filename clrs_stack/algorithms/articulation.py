@@ -30,8 +30,9 @@ TABLE = {
 
 
 def search(graph: Graph) -> Call:
-    neighbours, seen, low = graph.successors(), np.zeros(graph.n, np.int8), {}
-    found: dict[int, int] = {}
+    neighbours, seen = graph.successors(), np.zeros(graph.n, np.int8)
+    found: dict[int, int] = {}  # in what order
+    low: dict[int, int] = {}
 
     def visit(u: int, parent: int) -> Call:
         def snapshot(phase: int, op: int = NOOP) -> dict:
@@ -56,7 +57,7 @@ def search(graph: Graph) -> Call:
 
 
 def show(cuts: Answer, names: Names) -> dict[str, Any]:
-    return {"articulation_points": [names[u] for u in np.flatnonzero(cuts >= 0)]}
+    return {"articulation_points": [names[u] for u in np.flatnonzero(cuts >= 0).tolist()]}
 
 
 def agrees_with_networkx(graph: Graph, cuts: Answer) -> bool:

@@ -30,8 +30,9 @@ TABLE = {
 
 
 def search(graph: Graph) -> Call:
-    neighbours, seen, low = graph.successors(), np.zeros(graph.n, np.int8), {}
-    found: dict[int, int] = {}
+    neighbours, seen = graph.successors(), np.zeros(graph.n, np.int8)
+    found: dict[int, int] = {}  # in what order
+    low: dict[int, int] = {}
 
     def visit(u: int, parent: int) -> Call:
         def snapshot(phase: int, op: int = NOOP) -> dict:

@@ -32,8 +32,9 @@ TABLE = {
 
 
 def search(graph: Graph) -> Call:
-    successors, status, low = graph.successors(), np.full(graph.n, NEW, np.int8), {}
-    found: dict[int, int] = {}
+    successors, status = graph.successors(), np.full(graph.n, NEW, np.int8)
+    found: dict[int, int] = {}  # in what order
+    low: dict[int, int] = {}
 
     def snapshot(phase: int, op: int, u: int, parent: int) -> dict:
         pointers = {"u": u, "parent": parent, "low": low.get(u, -1)}
@@ -68,7 +69,7 @@ def search(graph: Graph) -> Call:
 
 def show(roots: Answer, names: Names) -> dict[str, Any]:
     components: dict[int, list] = {}
-    for u in np.flatnonzero(roots >= 0):
+    for u in np.flatnonzero(roots >= 0).tolist():
         components.setdefault(roots[u], []).append(names[u])
     return {"components": list(components.values())}
 

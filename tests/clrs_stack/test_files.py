@@ -159,6 +159,7 @@ def test_a_dropped_line_is_reported(adrnn, caplog):
         ("1\n2,5\n", "line 2"),
         ("nan\n1\n", "line 1"),
         ("title\n", "0 numbers"),
+        ("#DIV/0!\n1\n", "line 1"),
         (f"{2**53 + 1}", "round"),
     ],
 )

@@ -38,7 +38,8 @@ def read_set(path: Path) -> list[tuple[Problem, Open]]:
     header, found = [name.strip().lower() for name in next(reader)], []
     try:
         for row in reader:
-            if "".join(row).strip():
+            if "".join(row).strip(" `"):
+                row += [""] * len(header)
                 found.append(_labelled(*(row[header.index(name)].upper() for name in COLUMNS)))
     except (ValueError, IndexError, csv.Error) as error:
         raise ValueError(f"line {first + reader.line_num}: {error}") from error

@@ -44,7 +44,7 @@ def read(lines: list[str]) -> Drawing | None:
     for n, row in bits.items():
         # Above and below the table, only a line that is mostly not 0 and 1 is a caption.
         heading = n < whole[0] and dict(rows)[n] == list(map(str, range(width)))
-        inside = whole[0] <= n <= whole[-1] or (2 * row.count(None) < len(row) == width)
+        inside = whole[0] <= n <= whole[-1] or (2 * row.count(None) < len(row) >= width)
         if inside and not heading and (None in row or len(row) != width):
             raise ValueError(f"line {n} is not {width} values of 0 or 1, as the table's last is")
     return from_array(np.array([bits[n] for n in whole]))

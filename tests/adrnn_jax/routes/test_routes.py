@@ -99,3 +99,8 @@ def test_a_trimmed_grid_of_maze_hard_is_refused(adrnn):
 def test_the_papers_mazes_are_evaluated(adrnn):
     data = adrnn("generate", "mazes/size_9", "--examples=4", "--original=test").out.strip()
     assert adrnn_jax.evaluate("locrnn-routes", data).accuracy == 1
+
+
+def test_a_tables_dirty_first_row_is_not_taken_for_a_caption(adrnn):
+    Path("t.csv").write_text("about 0,0,0,0\n0,1,1,0\n0,0,0,0\n")
+    adrnn("solve", "locrnn-routes", "t.csv", "--start=0,0", "--end=0,3").refused("line 1")
