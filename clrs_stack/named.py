@@ -72,7 +72,7 @@ def from_numbers(values: Iterable[Any]) -> NamedGraph:
     if not 0 < len(given) <= MOST_NUMBERS:
         raise ValueError(f"has {len(given):,} numbers; give from 1 to {MOST_NUMBERS:,}")
     for x in given:
-        if isinstance(x, Integral) and (abs(x) > 1e308 or int(float(x)) != x):
+        if isinstance(x, Integral) and (int(x).bit_length() > 1023 or int(float(x)) != x):
             raise ValueError(f"has {x}, which a 64-bit float would round; give smaller numbers")
         if not isinstance(x, Real) or not math.isfinite(x):
             raise ValueError(f"has {x!r:.40}, which is not a finite number; leave it out")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from adrnn_jax import TASKS
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
@@ -30,6 +32,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-def test_the_generated_pages_are_current():
+def test_the_generated_pages_are_current(monkeypatch):
+    monkeypatch.delitem(TASKS, "line", raising=False)  # which the toy config adds
     for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
         assert path.read_text("utf-8") == text, "run python docs/generate.py"

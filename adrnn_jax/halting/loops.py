@@ -24,7 +24,9 @@ from adrnn_jax.halting.step import (
     running,
 )
 
-SMALL = 2**28  # bytes, in the states of all steps on one device
+# Bytes in the states of all steps, on one device, for which a step keeps its products. With fewer,
+# computing them again is quicker than storing them; with more, memory is what is short.
+KEEPING = range(2**22, 2**28)
 
 
 def _known(*values: Any) -> bool:
@@ -63,11 +65,11 @@ def run_to_end(
 
 
 def _kept(state: PyTree, steps: int) -> Callable[..., Any]:
-    """What a step stores beside its carry: its products, unless all the states are large."""
+    """What a step stores beside its carry."""
     policies = jax.checkpoint_policies
     size = steps * sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(state))
     least = policies.save_only_these_names(BROKEN)
-    if jax.export.is_symbolic_dim(size) or size > SMALL:
+    if jax.export.is_symbolic_dim(size) or size not in KEEPING:
         return least
     return policies.save_from_both_policies(least, policies.dots_saveable)
 

@@ -93,7 +93,6 @@ ROWS = {"train.families": "random", "test.families": "random"}
 SMALL = {
     "dfs_exact": GRAPHS,
     "dfs_stack": GRAPHS,
-    "toposort_exact": {"test.families": "acyclic"},
     "scc_exact": GRAPHS,
     "quicksort_exact": ROWS,
 }

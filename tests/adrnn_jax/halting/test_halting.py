@@ -121,8 +121,7 @@ def test_mass_is_summed_in_float32_under_bfloat16(differentiable):
     assert (out.steps.item(), out.halted.item(), out.output.item()) == (1014, True, 1)
 
 
-def test_a_further_step_costs_no_memory_to_infer_and_at_scale_one_state_to_train(monkeypatch):
-    monkeypatch.setattr("adrnn_jax.halting.loops.SMALL", 10**5)
+def test_a_further_step_costs_no_memory_to_infer_and_one_state_to_train(monkeypatch):
     rngs, h0 = nnx.Rngs(0), jnp.ones((2, 12, 12, 8))
     layer, state_bytes = ACT(LocRNNCell(8, 8, 3, rngs=rngs), rngs=rngs), 2 * h0.nbytes
 
@@ -137,7 +136,7 @@ def test_a_further_step_costs_no_memory_to_infer_and_at_scale_one_state_to_train
 
     assert growth(total, False) == 0
     assert growth(jax.grad(total), True) == pytest.approx(1, abs=0.1)
-    monkeypatch.undo()  # a small run keeps its products too
+    monkeypatch.setattr("adrnn_jax.halting.loops.KEEPING", range(2**28))  # its products too
     assert 2 < growth(jax.grad(total), True) < 8
 
 
