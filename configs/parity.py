@@ -28,10 +28,11 @@ MODEL: Presets = {
         "test.examples": 2048,
     },
     "long": {
-        "entries": 64,
-        "train.steps": 80_000,
-        "train.bits": 64,
-        "test.bits": ((1, 64), (1, 16), (17, 32), (33, 48), (49, 64)),
+        "entries": 32,
+        "objective.halting_warm_up": 20_000,
+        "train.steps": 70_000,
+        "train.bits": 32,
+        "test.bits": ((1, 32), (1, 8), (9, 16), (17, 24), (25, 32)),
     },
 }
 

@@ -23,6 +23,12 @@ BUDGETS = {
     "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
 }
 WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
+TUNED = {  # what tune_stack.py chose
+    "graph": ("model.position_gain=30",),
+    "hint_only": ("model.rounding=False",),
+    "none": ("model.teacher_forcing=0.5", "model.rounding=False"),
+    "node": ("model.teacher_forcing=0.5",),
+}
 
 
 class Run(NamedTuple):
@@ -44,10 +50,8 @@ def vision() -> Iterator[Run]:
 
 
 def stack() -> Iterator[Run]:
-    for variant in ("graph", "hint_only", "none", "node"):
-        yield from (
-            Run(variant, "dfs_stack", (f"model.stack={variant}",), seed) for seed in range(3)
-        )
+    for (variant, settings), seed in itertools.product(TUNED.items(), range(3)):
+        yield Run(variant, "dfs_stack", (f"model.stack={variant}", *settings), seed)
 
 
 def parity() -> Iterator[Run]:
