@@ -14,10 +14,10 @@ from torch_transformer import Transformer
 
 import adrnn_jax
 
-BATCH, TOKENS, FEATURES, HEADS, MOST_STEPS = 2, 512, 256, 4, 24
+TOKENS, FEATURES, HEADS, MOST_STEPS = 512, 256, 4, 24
 
 
-def _layer_and_tokens() -> tuple[adrnn_jax.ACT, jax.Array]:
+def _layer_and_tokens(batch: int) -> tuple[adrnn_jax.ACT, jax.Array]:
     """Random weights, but for one feature, which no step changes and which is a token's logit."""
     rngs = nnx.Rngs(0)
     cell = adrnn_jax.UniversalTransformerCell(FEATURES, HEADS, rngs=rngs)
@@ -27,14 +27,14 @@ def _layer_and_tokens() -> tuple[adrnn_jax.ACT, jax.Array]:
     layer.head.conv.kernel[...] = jnp.eye(FEATURES, 1)
     layer.head.dense.kernel[...] = jnp.ones((1, 1))
     # Geometric, so that few take long, and with a mean just over a quarter of the most.
-    steps = np.random.default_rng(0).geometric(0.16, (BATCH, TOKENS)).clip(max=MOST_STEPS)
+    steps = np.random.default_rng(0).geometric(0.16, (batch, TOKENS)).clip(max=MOST_STEPS)
     score = 0.995 / steps
-    h0 = jax.random.normal(jax.random.key(0), (BATCH, TOKENS, FEATURES))
+    h0 = jax.random.normal(jax.random.key(0), (batch, TOKENS, FEATURES))
     return layer, h0.at[..., 0].set(np.log(score / (1 - score)))
 
 
-def tokens(rounds: int) -> dict[str, Any]:
-    layer, h0 = _layer_and_tokens()
+def tokens(batch: int, rounds: int) -> dict[str, Any]:
+    layer, h0 = _layer_and_tokens(batch)
     masked = nnx.clone(layer)
     masked.skip_halted = False
     eager, given = Transformer(layer).to(TORCH_DEVICE), torch.tensor(np.array(h0)).to(TORCH_DEVICE)

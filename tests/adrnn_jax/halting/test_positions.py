@@ -254,7 +254,7 @@ def test_a_transformer_computes_only_its_running_tokens_and_answers_the_same(cau
     gathered = jax.block_until_ready(layer(h0, max_steps=12, mask=mask))
     most_running = [(gathered.steps > t).sum(1).max() for t in range(gathered.steps.max())]
     assert gathered.steps.sum() <= sum(computed) < 0.75 * mask.size * len(most_running)
-    assert all(0.7 * rows <= 2 * max(n, 16) for rows, n in zip(computed, most_running, strict=True))
+    assert all(0.8 * rows <= 2 * max(n, 16) for rows, n in zip(computed, most_running, strict=True))
     layer.skip_halted = False
     assert_close(gathered, layer(h0, max_steps=12, mask=mask), atol=1e-3)
     h0[:, 50:] = 0
