@@ -37,7 +37,7 @@ class Transformer(nn.Module):
 
     def forward(self, x: Tensor, max_steps: int) -> Tensor:
         places = _sinusoids(torch.arange(x.shape[1], device=x.device), x.shape[2])
-        mix, mass, steps = torch.zeros_like(x), *torch.zeros(2, *x.shape[:2], 1, device=x.device)
+        mix, mass, steps = map(torch.zeros_like, (x, x[..., :1], x[..., :1]))
         for t in range(1, max_steps + 1):
             if not (running := mass < self.threshold).any():
                 break

@@ -58,7 +58,7 @@ def _has_discs_and_dashes(ink: Ink, zoom: float) -> bool:
     parts = ndimage.find_objects(ndimage.label(marks)[0])
     longest = max((side.stop - side.start for part in parts for side in part), default=0)
     two = count == 2 or (count == 1 and discs > 1.3)
-    return two and discs < 4 and len(parts) > 2 and longest < 60 and marks.mean() < 0.15
+    return bool(two and discs < 4 and len(parts) > 2 and longest < 60 and marks.mean() < 0.15)
 
 
 def zoom_for(ink: Ink, path: Path | str, checked: bool = False) -> float:
