@@ -138,8 +138,9 @@ def _account(cell: Local, tiled: Tiled, state: PyTree, stopping: Stopping) -> Po
     score, old = cell.pooling.score(tiled.row_peaks.max(0)[None]), tiled.carry
     carry, history = advance(lambda _: ((), (), score), old._replace(output=(), state=()), stopping)
 
-    def add(_: Array, mix: Array) -> Array:
-        return mix + history.weight[0] * cell.output(state)
+    def add(turn: Array, mix: Array) -> Array:
+        # Unless the product depends on the turn, XLA hoists it, and every step pays for it.
+        return mix + history.weight[0] * (turn == 0) * cell.output(state)
 
     # A loop of one turn or none, since a cond would copy the mix.
     mix = lax.fori_loop(0, jnp.int32(history.weight[0] != 0), add, old.output)

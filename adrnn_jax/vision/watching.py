@@ -1,5 +1,6 @@
 """Run a network on one picture in slices, to show progress, keep frames and heed Ctrl-C."""
 
+import math
 import time
 from typing import Any
 
@@ -20,6 +21,7 @@ from adrnn_jax.vision.pictures import FRAMES
 
 FEWEST_POSITIONS = 40 * 40  # for which tiles pay
 MOST_POSITIONS = 1024  # along a side of a map of activity
+POSITIONS_A_STEP = 2**17  # a frame reads every position, so a large picture has fewer early ones
 SLICE = 0.25  # seconds
 
 Activity = Float[np.ndarray, "rows columns"]
@@ -101,13 +103,17 @@ def watch(
     tiled = tiles_pay(model, image) if tiled is None else tiled
     drive, carry = _begin(model, image[None], tiled)
     kept: dict[int, Activity] = {}
-    steps, length, interval = 0, 1, 1 if frames else max_steps
+    interval = 1 + _positions(model, image) // POSITIONS_A_STEP if frames else max_steps
+    steps, length, quickest = 0, 1, math.inf
     with tqdm(desc="thinking", unit=" steps", delay=3, mininterval=1, leave=False) as bar:
         while True:
             began, until = time.monotonic(), min(steps + length, (steps // interval + 1) * interval)
             carry = _run(model, drive, carry, max_steps, until)
             taken = int(np.asarray(_plain(carry).steps)[0]) - steps
-            length = max(1, min(4 * length, int(taken * SLICE / (time.monotonic() - began))))
+            # On a very large picture, starting a slice takes longer than SLICE.
+            quickest = min(quickest, seconds := time.monotonic() - began)
+            wanted = max(SLICE, min(8 * quickest, quickest + 1.5))
+            length = max(1, min(4 * length, math.ceil(taken * wanted / seconds)))
             steps += taken
             bar.update(taken)
             over = steps < until or steps == max_steps or np.asarray(_plain(carry).halted)[0]

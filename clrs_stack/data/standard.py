@@ -10,7 +10,6 @@ import networkx as nx
 import numpy as np
 import pydot
 import scipy.io
-import scipy.sparse
 
 from clrs_stack.graphs import Graph
 from clrs_stack.named import NamedGraph, check_size, from_networkx, from_rows
@@ -70,7 +69,7 @@ def matrix_market(text: str) -> NamedGraph:
     check_size(rows, entries)
     if rows != columns:
         raise ValueError(f"a graph's matrix is square, and not {rows} by {columns}")
-    matrix = scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(content)))
+    matrix = scipy.io.mmread(io.BytesIO(content))
     return _numbered(rows, 1 + np.transpose(matrix.nonzero()), symmetry != "general")
 
 
