@@ -25,6 +25,7 @@ RECIPES = {
     "adrnn_jax.pathfinder.presets": ["recipe", "stage"],
     "adrnn_jax.mazes.presets": ["recipe", "stage"],
     "adrnn_jax.routes.presets": ["recipe"],
+    "adrnn_jax.images.presets": ["recipe"],
     "adrnn_jax.sequences.presets": ["recipe"],
     "clrs_stack.presets": ["recipe"],
 }

@@ -10,6 +10,7 @@ from torch.nn import functional
 from adrnn_jax.pathfinder.network import GaborStem, gabor_bank
 
 TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+POOLS = {"max": nn.AdaptiveMaxPool2d, "mean": nn.AdaptiveAvgPool2d}
 
 
 def tensor(array: Any) -> Tensor:
@@ -69,9 +70,8 @@ def _stem(source: Any) -> nn.Module:
 
 
 def _head(source: Any) -> nn.Sequential:
-    return nn.Sequential(
-        _conv(source.conv), nn.AdaptiveMaxPool2d(1), _conv(source.dense), nn.Flatten(0)
-    )
+    pool = POOLS[getattr(source, "pool", "max")](1)
+    return nn.Sequential(_conv(source.conv), pool, _conv(source.dense), nn.Flatten(0))
 
 
 class Gabor(nn.Module):
@@ -83,11 +83,12 @@ class Gabor(nn.Module):
             "bank", tensor(gabor_bank(source.features, source.size)).permute(3, 2, 0, 1)
         )
         self.norm = _norm(source.norm, source.features)
+        self.pool = nn.MaxPool2d(source.pool_size, 2, padding=source.pool_size - 2)
 
     def forward(self, x: Tensor) -> Tensor:
         x = functional.interpolate(x, (160, 160), mode="bilinear", antialias=True)
         x = functional.conv2d(functional.pad(x, (4, 5, 4, 5)), self.bank, stride=2)
-        return functional.max_pool2d(self.norm(x).relu(), 2)
+        return self.pool(self.norm(x).relu())
 
 
 class Population(nn.Module):

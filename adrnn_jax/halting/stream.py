@@ -12,8 +12,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree, Shaped
 
-from adrnn_jax.halting.loops import run_to_end
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin, running
+
+SHRINK, SMALLEST = 0.6, 16  # of a batch that sheds its halted examples; each size compiles a loop
 
 
 class Answers(NamedTuple):
@@ -78,10 +79,24 @@ def stream(
         fresh = load(_take(inputs, waiting), waiting[None])
         return _put(busy._replace(carry=carry), slot, fresh), answers
 
+    def shed(drive: PyTree, carry: Pondered) -> Answers:
+        """Run until the examples that are left fit a smaller batch, and go on with those."""
+        room = int(SHRINK * len(carry.steps))
+        room = room if room >= SMALLEST else 0
+        carry = lax.while_loop(
+            lambda carry: running(carry, stopping.max_steps).sum() > room,
+            lambda carry: advance(functools.partial(step, drive), carry, stopping)[0],
+            carry,
+        )
+        if not room:
+            return answer(carry)
+        rows = jnp.argsort(~running(carry, stopping.max_steps))[:room]
+        rest = shed(*jax.tree.map(lambda x: x[rows], (drive, carry)))
+        return jax.tree.map(lambda x, y: x.at[rows].set(y), answer(carry), rest)
+
     first = load(inputs[:slots], jnp.arange(len(inputs))[:slots])
     if slots >= len(inputs):  # none waits, and on an accelerator each stop costs several steps
-        driven = functools.partial(step, first.drive)
-        return answer(run_to_end(driven, first.carry, stopping))
+        return shed(first.drive, first.carry)
     blank = jax.tree.map(
         lambda x: jnp.zeros((len(inputs), *x.shape[1:]), x.dtype),
         jax.eval_shape(answer, first.carry),

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, UInt8
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness.errors import UsageError
-from adrnn_jax.presets import Keys
+from adrnn_jax.presets import Keys, Settings
 
 
 class Task(Protocol):
@@ -59,6 +59,8 @@ class Extras(Protocol):
             Limits are None, the allowed values, or bounds such as "at least 0, under 1".
         config_options: on the class, keys that exist under one choice: `{(key, value): keys}`.
         label: the model's name in tables.
+        adaptive: whether the model chooses its own number of steps. The trainer then warns of a
+            collapse, or of the cap, from the metrics `steps` and `capped` and from the tests.
         difficulty: what a record's `difficulty` measures.
         columns: of a paper's table, each a metric and the test sets to average it over.
         published: that table's rows, in per cent, by label.
@@ -67,12 +69,19 @@ class Extras(Protocol):
     config_keys: Keys
     config_options: dict[tuple[str, str], Keys]
     label: str
+    adaptive: bool
     difficulty: str
     columns: dict[str, tuple[str, list[str]]]
     published: dict[str, tuple[float | None, ...]]
 
     def read(self, path: Path) -> Sequence:
         """The examples in a user's file or folder."""
+
+    def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
+        """Of `train.data`: the settings that follow from it, its training set and its test sets."""
+
+    def thumbnail(self, example: Any) -> tuple[str, UInt8[np.ndarray, "h w 3"]]:
+        """A caption and a small picture, with which a report shows what took longest."""
 
     def solve(
         self, model: Any, path: Path, max_steps: int | None, undirected: bool
@@ -109,6 +118,7 @@ TASKS: dict[str, Callable[[ConfigDict], Task]] = {
     "pathfinder": _Shipped("adrnn_jax.pathfinder.task:PathFinder"),
     "mazes": _Shipped("adrnn_jax.mazes.task:Mazes"),
     "routes": _Shipped("adrnn_jax.routes.task:Routes"),
+    "images": _Shipped("adrnn_jax.images.task:Images"),
     "parity": _Shipped("adrnn_jax.sequences.task:Parity"),
     "prefix_sums": _Shipped("adrnn_jax.sequences.task:PrefixSums"),
     "recursion": _Shipped("clrs_stack.task:Recursion"),

@@ -2,19 +2,28 @@
 
 from adrnn_jax.pathfinder.network import STEMS
 from adrnn_jax.presets import Keys
+from adrnn_jax.vision.classifier import POOLS
 
 # fmt: off
 KEYS: Keys = {
     "stem.name": (str, "conv", STEMS,
         "A learned stem, or the authors' fixed Gabor filters, which read one of `stem.layers`."),
+    "stem.pool_size": (int, 2, (2, 3),
+        "For `gabor`: the side of its max pool."),
     "readout.features": (int, 8, "at least 1",
         "Channels that the readout pools."),
+    "readout.pool": (str, "max", POOLS,
+        "How it pools them over the picture."),
     "halting.max_steps": (int, 100, "at least 1",
         "The cap in testing."),
     "objective.tracing_weight": (float, 0.3, "at least 0",
         "For all but `final`: the weight of the tracing loss."),
     "objective.tracing_pace": (float, 0.7, "at least 0",
         "Paddles a step that the tracing loss asks for."),
+    "objective.early_negatives": (bool, False, None,
+        "Whether a picture that is not connected has its label graded before it has been traced."),
+    "train.pairs": (bool, False, None,
+        "Whether each generated scene comes twice in a batch, once with each label."),
     "train.curriculum.N.canvas": (int, 300, "at least 72",
         "The side of the stage's pictures, in pixels."),
     "train.curriculum.N.lengths": (list[int], (9,), "at least 2",

@@ -1,13 +1,12 @@
-"""The stems and the readout of a PathFinder network."""
+"""The stems of a PathFinder network."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, Float
 
-from adrnn_jax.layers.conv import Conv, Kernel, Maps
+from adrnn_jax.layers.conv import Kernel, Maps
 from adrnn_jax.layers.norm import Norm
 from adrnn_jax.vision.network import Stem
 
@@ -25,43 +24,39 @@ def gabor_bank(count: int, size: int) -> Kernel:
     return jnp.asarray(np.stack(filters, axis=-1)[:, :, None], jnp.float32)
 
 
-class GaborStem(nnx.Module):
-    """The authors' stem: resize to 160, fixed Gabor filters, norm, ReLU, 2×2 max pool."""
+def max_pool(x: Maps, size: int) -> Maps:
+    """Of stride 2, over 2 × 2 or a centred 3 × 3. Flax's has a slower gradient."""
+    batch, rows, columns = len(x), x.shape[1] // 2, x.shape[2] // 2
+    squares = x[:, : 2 * rows, : 2 * columns].reshape(batch, rows, 2, columns, 2, -1)
+    if size == 2:
+        return squares.max((2, 4))
 
-    def __init__(self, stride: int, size: int, features: int) -> None:
-        self.stride, self.size, self.features = stride, size, features
+    def along(pairs: Maps, axis: int) -> Maps:
+        first, second = jnp.unstack(pairs, axis=axis + 1)
+        edge, rest = (
+            lax.slice_in_dim(first, 0, 1, axis=axis),
+            lax.slice_in_dim(second, 0, -1, axis=axis),
+        )
+        return jnp.maximum(jnp.maximum(first, second), jnp.concatenate([edge, rest], axis))
+
+    return along(along(squares, 1), 2)
+
+
+class GaborStem(nnx.Module):
+    """The authors' stem: resize to 160, fixed Gabor filters, norm, ReLU, max pool of stride 2."""
+
+    def __init__(self, stride: int, size: int, features: int, pool_size: int = 2) -> None:
+        self.stride, self.size, self.features, self.pool_size = stride, size, features, pool_size
         self.norm = Norm(features, "channel")
 
     def __call__(self, x: Maps) -> Maps:
         x = jax.image.resize(x, (x.shape[0], 160, 160, 1), "linear")
         bank, layout = gabor_bank(self.features, self.size), ("NHWC", "HWIO", "NHWC")
         x = lax.conv_general_dilated(x, bank, (self.stride,) * 2, "SAME", dimension_numbers=layout)
-        half = x.shape[1] // 2  # `max_pool` has a slower gradient
-        squares = self.norm(x)[:, : 2 * half, : 2 * half].reshape(-1, half, 2, half, 2, x.shape[3])
-        return nnx.relu(squares.max((2, 4)))
+        return nnx.relu(max_pool(self.norm(x), self.pool_size))
 
 
 STEMS = {
-    "conv": lambda layers, rngs: Stem(1, layers, rngs),
-    "gabor": lambda layers, rngs: GaborStem(*layers[0]),
+    "conv": lambda stem, rngs: Stem(1, stem.layers, rngs),
+    "gabor": lambda stem, rngs: GaborStem(*stem.layers[0], pool_size=stem.pool_size),
 }
-
-
-class Classifier(nnx.Module):
-    """The logit of "connected": 1×1 convolution, global max, dense."""
-
-    def __init__(self, in_features: int, features: int, traces: bool, rngs: nnx.Rngs) -> None:
-        self.conv = Conv(in_features, features, rngs=rngs)
-        self.dense = nnx.Linear(features, 1, rngs=rngs)
-        # Which paddles have been reached. Only the side loss and the pictures read it.
-        self.trace = Conv(in_features, 1, rngs=rngs) if traces else None
-
-    def __call__(self, x: Maps) -> Float[Array, " batch"]:
-        return self.dense(self.conv(x).max(axis=(1, 2)))[:, 0]
-
-    def activity(self, x: Maps) -> Float[Array, "batch height width"]:
-        """What has been traced; without that readout, how far the state is from its mean."""
-        if self.trace:
-            return nnx.sigmoid(self.trace(x)[..., 0])
-        distance = jnp.linalg.norm(x - x.mean((1, 2), keepdims=True), axis=-1)
-        return distance / distance.max((1, 2), keepdims=True)

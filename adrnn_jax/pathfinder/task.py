@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,16 +19,19 @@ from adrnn_jax.layers.conv import Maps
 from adrnn_jax.lazy import Lazy
 from adrnn_jax.pathfinder import files, generator, pictures, tracing
 from adrnn_jax.pathfinder.keys import KEYS
-from adrnn_jax.pathfinder.network import STEMS, Classifier
+from adrnn_jax.pathfinder.network import STEMS
 from adrnn_jax.pathfinder.published import COLUMNS, ROWS
 from adrnn_jax.training.objective import Grade
 from adrnn_jax.vision import inference
 from adrnn_jax.vision import keys as vision
+from adrnn_jax.vision.classifier import Classifier
 from adrnn_jax.vision.curriculum import Batch, Stage
 from adrnn_jax.vision.examples import TEST, TRAIN, Example
 from adrnn_jax.vision.network import Network
 from adrnn_jax.vision.pictures import Rgb, Source, gif, name_of
 from adrnn_jax.vision.task import VisionTask
+
+log = logging.getLogger("adrnn")
 
 
 def _fit(lengths: Sequence[int], canvas: int) -> bool:
@@ -58,29 +62,38 @@ class PathFinder(VisionTask):
             yield "train.tie_turns", not config.train.tie_turns, f"False {without}"
 
     def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[Any, Classifier]:
-        config = self.config
-        stem = STEMS[config.stem.name](config.stem.layers, rngs)
+        config, readout = self.config, self.config.readout
+        stem = STEMS[config.stem.name](config.stem, rngs)
         traces = config.objective.tracing_weight > 0
-        return stem, Classifier(features, config.readout.features, traces, rngs)
+        return stem, Classifier(
+            features, readout.features, pool=readout.pool, traces=traces, rngs=rngs
+        )
 
     def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
         lengths, canvas = stage["lengths"], stage["canvas"]
         length = lengths[index // 2 % len(lengths)]  # each length gets both labels
-        scene = generator.sample((self.config.seed, TRAIN), index, length, canvas)
+        number = index - index % 2 if self.config.train.pairs else index
+        scene = generator.sample((self.config.seed, TRAIN), number, length, canvas)
+        scene = scene._replace(connected=index % 2 == 1)
         aids = tracing.labels(scene, 2 * max(lengths) + generator.clutter(canvas))
         return Example(generator.draw(scene)[..., None], scene.connected, length, aids)
 
     def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
         options = self.config.objective
-        logit = model.decode(output)
+        logit = model.readout(output, batch["temperature"][0] if "temperature" in batch else None)
         error = optax.sigmoid_binary_cross_entropy(logit, batch["label"])
         correct = (logit > 0) == batch["label"]
-        if t is None or not options.tracing_weight or "order" not in batch:
+        traces = t is not None and options.tracing_weight
+        if traces and "order" not in batch and not self.config.train.init_from:
+            log.warning("train.data has no tracing labels; the preset labels_only needs none")
+        if t is None or not traces or "order" not in batch:
             return Grade(error, correct, correct)
         trace = model.readout.trace(output.astype(logit.dtype))[..., 0]
         stride, reach = math.prod(model.stem.strides), t * options.tracing_pace
         stray, traced = tracing.grade(trace, stride, batch["centres"], batch["order"], reach)
-        return Grade(error * traced + options.tracing_weight * stray, correct, traced)
+        # Then "connected" needs evidence, which comes when the two waves meet, halfway.
+        graded = traced | (options.early_negatives & (batch["label"] == 0))
+        return Grade(error * graded + options.tracing_weight * stray, correct, traced)
 
     def default_cap(self, image: np.ndarray) -> int:
         return self.config.halting.max_steps

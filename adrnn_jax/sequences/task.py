@@ -34,6 +34,10 @@ class BitTask(abc.ABC):
     def label(self) -> str:
         return self.config.halting.rule
 
+    @property
+    def adaptive(self) -> bool:
+        return self.config.halting.rule != "fixed"
+
     @abc.abstractmethod
     def layer(self, rngs: nnx.Rngs) -> HaltingRule: ...
 

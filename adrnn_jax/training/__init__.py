@@ -1,5 +1,6 @@
 """What shapes a recurrent network's loss: objectives, one a file, and weight tying."""
 
+from adrnn_jax.training.anytime import anytime
 from adrnn_jax.training.equilibrium import equilibrium
 from adrnn_jax.training.final import final
 from adrnn_jax.training.objective import Objective
@@ -8,6 +9,7 @@ from adrnn_jax.training.stepwise import stepwise
 
 OBJECTIVES: dict[str, Objective] = {
     "final": final,
+    "anytime": anytime,
     "stepwise": stepwise,
     "settling": settling,
     "equilibrium": equilibrium,

@@ -7,6 +7,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from adrnn_jax.training.objective import Window
+from adrnn_jax.vision.classifier import temperature_at
 from adrnn_jax.vision.examples import BATCH, Example
 
 Batch = dict[str, Any]  # "image", "label", "window", and any aids
@@ -33,12 +34,15 @@ def make_batch(
     # Squared, so that early steps, where most of the work is, come up most often.
     first = 1 + int(rng.random() ** 2 * (stage["burn_in"] + 1))
     seeds, quantile = rng.integers(2**31, size=size, dtype=np.int32), rng.random()
+    examples = examples if step >= config.train.data_from * config.train.steps else None
     chosen = [
         examples[row] if examples else generate(stage, step * size + row, quantile) for row in rows
     ]
     if len({one.image.shape for one in chosen}) > 1:
         raise ValueError("its pictures differ in size; train on pictures of one size")
     made = [{"image": one.image, "label": one.label} | (one.aids or {}) for one in chosen]
+    if soft_steps := config.objective.soft_pooling:
+        made = [row | {"temperature": temperature_at(step, soft_steps)} for row in made]
     window = Window(
         np.full(len(rows), first, np.int32), seeds[rows], stage["unroll"], stage["burn_in"]
     )

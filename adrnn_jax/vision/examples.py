@@ -13,3 +13,4 @@ class Example(NamedTuple):
     label: Any
     difficulty: int  # the length of the path or the route
     aids: dict[str, np.ndarray] | None = None  # labels for a side loss
+    name: str = ""  # of a user's picture

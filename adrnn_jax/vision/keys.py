@@ -40,7 +40,11 @@ KEYS: Keys = keys.KEYS | {
         "For `settling`: the price of the state's mean change in a step."),
     "objective.lost_weight": (float, 0.02, "at least 0",
         "For `settling`: the weight of an example that is already wrong as its window starts."),
+    "objective.soft_pooling": (int, 0, "at least 0",
+        "The updates over which the readout's pool hardens from a log-sum-exp into its maximum."),
 
+    "train.data_from": (float, 0.0, "at least 0, under 1",
+        "The share of the run that is trained on generated pictures before `train.data` is used."),
     "train.tie_turns": (bool, True, None,
         "Whether weights are tied across quarter turns of the picture."),
     "train.curriculum": (list[dict], (), None,
@@ -50,8 +54,8 @@ KEYS: Keys = keys.KEYS | {
     "train.curriculum.N.unroll": (int, 4, "at least 1",
         "Steps of the cell that have a gradient."),
     "train.curriculum.N.burn_in": (int, 0, "at least 0",
-        "The most steps that run before those without one. Under `final` all have one, and "
-        "`burn_in` + `unroll` is the cap in training."),
+        "The most steps that run before those without one. Under `final` and `anytime` all have "
+        "one, and `burn_in` + `unroll` is the cap in training."),
     "test.examples": (int, 200, "at least 1",
         "Pictures in each test set."),
 }

@@ -10,6 +10,11 @@ SMOKE: Settings = {
     "train.batch_size": 4,
     "test.examples": 6,
 }
+LABELS_ONLY: Settings = {
+    "halting.floor": 0.0,
+    "halting.initial_bias": -3.0,
+    "objective.name": "anytime",
+}
 PAPER: Settings = {
     "halting.head_features": 2,
     "halting.initial_bias": -5.0,

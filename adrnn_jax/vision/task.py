@@ -47,6 +47,10 @@ class VisionTask(abc.ABC):
     def label(self) -> str:
         return f"{self.config.name}, {self.config.halting.rule}"
 
+    @property
+    def adaptive(self) -> bool:
+        return self.config.halting.rule != "fixed"
+
     @abc.abstractmethod
     def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[Any, Any]:
         """The layers before and after a cell so wide."""
@@ -77,6 +81,10 @@ class VisionTask(abc.ABC):
         yield "stem.layers", triples, "a list of (stride, kernel size, features)"
         in_fours = config.cell.features % 4 == 0 or not config.train.tie_turns
         yield "cell.features", in_fours, "a multiple of 4 for train.tie_turns"
+        softens = (
+            config.get("readout", {}).get("pool") == "max" or not config.objective.soft_pooling
+        )
+        yield "objective.soft_pooling", softens, "0 unless the readout takes a maximum"
 
     def build(self, rngs: nnx.Rngs) -> Network:
         config, options = self.config, self.config.cell.to_dict()

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 from adrnn_jax.cells.base import Cell, declares
 from adrnn_jax.halting.loops import check, run_to_end, scan_to_end
 from adrnn_jax.halting.rules import streams
-from adrnn_jax.halting.step import Cap, History, Mask, Pondered, Stopping, begin, select
+from adrnn_jax.halting.step import Cap, History, Mask, Pondered, Stopping, advance, begin, select
 from adrnn_jax.halting.tokens import run_gathered
 from adrnn_jax.layers.lateral import with_spectra
 
@@ -113,12 +113,41 @@ class HaltingRule(nnx.Module, abc.ABC):
             mask: as for a call.
             halting: False runs every example to the cap, as a warm-up. It may be traced.
         """
-        threshold = jnp.where(halting, 1 - self.epsilon, jnp.inf)
-        stopping = Stopping(max_steps, threshold, mix=jnp.logical_and(halting, self.mix))
+        stopping = self._in_training(max_steps, halting)
         out, _ = self.run(h0, context, mask, stopping, differentiable=True)
-        errors, metrics = error(out.output)
-        means = {name: masked_mean(x, mask) for name, x in (metrics | {"steps": out.steps}).items()}
-        return masked_mean(errors, mask) + ponder_weight * masked_mean(out.ponder_cost, mask), means
+        return _pondered_loss(out, error, ponder_weight, mask, halting)
+
+    def loss_over(
+        self,
+        initial: Features,
+        outputs: Outputs,
+        error: Error,
+        *,
+        ponder_weight: float,
+        halting: Bool[ArrayLike, ""] = True,
+    ) -> Loss:
+        """`loss` for a cell that has already been run to the cap, so that it need not run twice.
+
+        `initial` and `outputs` are as for `supervised_loss`. A rule that overrides `loss`
+        overrides this too.
+        """
+        stopping = self._in_training(len(outputs), halting)
+
+        def step(after: Features, carry: PyTree) -> tuple[PyTree, Features, Array]:
+            score, memory = self.by_position(self.score, after, carry[0], after, carry[1], None)
+            return (after, memory), after, score
+
+        def replay(carry: Pondered, after: Features) -> tuple[Pondered, None]:
+            return advance(functools.partial(step, after), carry, stopping)[0], None
+
+        memory = self.by_position(self.initial_memory, initial, initial)
+        first = begin(functools.partial(step, initial), (initial, memory))
+        out, _ = jax.lax.scan(replay, first, outputs)
+        return _pondered_loss(out, error, ponder_weight, None, halting)
+
+    def _in_training(self, max_steps: int, halting: Bool[ArrayLike, ""]) -> Stopping:
+        threshold = jnp.where(halting, 1 - self.epsilon, jnp.inf)
+        return Stopping(max_steps, threshold, mix=jnp.logical_and(halting, self.mix))
 
     def __call__(
         self,
@@ -198,6 +227,19 @@ class HaltingRule(nnx.Module, abc.ABC):
             out, history, changed = _infer(*nnx.split(self), h0, context, mask, stopping)
         streams.write(self, changed)
         return out, history
+
+
+def _pondered_loss(
+    out: Pondered,
+    error: Error,
+    ponder_weight: float,
+    mask: Mask | None,
+    halting: Bool[ArrayLike, ""],
+) -> Loss:
+    errors, metrics = error(out.output)
+    metrics = metrics | {"steps": out.steps, "capped": ~out.halted & halting}
+    means = {name: masked_mean(x, mask) for name, x in metrics.items()}
+    return masked_mean(errors, mask) + ponder_weight * masked_mean(out.ponder_cost, mask), means
 
 
 def _zero_padding(mask: Mask, tree: PyTree) -> PyTree:

@@ -88,8 +88,29 @@ class PonderNet(HaltingRule):
         `ponder_weight` is β. The other arguments are as for `HaltingRule.loss`.
         """
         _, history = self.run(h0, context, mask, Stopping(max_steps, jnp.inf), record=True)
+        return self._expected_loss(history.output, error, ponder_weight, mask, halting)
+
+    def loss_over(
+        self,
+        initial: Features,
+        outputs: Outputs,
+        error: Error,
+        *,
+        ponder_weight: float,
+        halting: Bool[ArrayLike, ""] = True,
+    ) -> Loss:
+        return self._expected_loss(outputs, error, ponder_weight, None, halting)
+
+    def _expected_loss(
+        self,
+        outputs: Outputs,
+        error: Error,
+        ponder_weight: float,
+        mask: Mask | None,
+        halting: Bool[ArrayLike, ""],
+    ) -> Loss:
         inside = None if mask is None or self.per_position or mask.ndim == 1 else mask
-        logits = jax.vmap(lambda x: self.by_position(self.head, x, x, inside))(history.output)
+        logits = jax.vmap(lambda x: self.by_position(self.head, x, x, inside))(outputs)
         log_stop, log_go = jax.nn.log_sigmoid(logits), jax.nn.log_sigmoid(-logits)
         reached = jnp.exp(log_go.cumsum(0) - log_go)
         stop, go = reached * jnp.exp(log_stop), reached * jnp.exp(log_go)
@@ -102,8 +123,9 @@ class PonderNet(HaltingRule):
             wide = chances if x.ndim < chances.ndim else x
             return masked_mean((spread(chances, wide) * spread(x, wide)).sum(0), mask)
 
-        errors, metrics = jax.vmap(error)(history.output)
-        metrics |= {"steps": jnp.arange(1, max_steps + 1)}
+        errors, metrics = jax.vmap(error)(outputs)
+        steps = jnp.arange(1, len(outputs) + 1)
+        metrics |= {"steps": steps, "capped": (steps == len(outputs)) & halting}
         cost = halting * masked_mean(divergence.sum(0), mask)
         return expected(errors) + ponder_weight * cost, jax.tree.map(expected, metrics)
 

@@ -53,11 +53,13 @@ class Key(NamedTuple):
     meaning: str
 
     def allows(self, value: Any) -> bool:
+        if value is None:
+            return self.default is None
         if typing.get_origin(self.type) is list:
-            entry = self._replace(type=typing.get_args(self.type)[0])
+            entry = self._replace(type=typing.get_args(self.type)[0], default=())
             return isinstance(value, list | tuple) and bool(value) and all(map(entry.allows, value))
         if not isinstance(value, TYPES[self.type][1]):
-            return value is None and self.default is None
+            return False
         if self.type is bool:
             return value in (False, True)
         if isinstance(value, float) and not math.isfinite(value):

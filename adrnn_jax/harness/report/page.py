@@ -27,6 +27,7 @@ th:first-child, td:first-child { text-align: left }
 div { overflow-x: auto }
 img { max-width: 100% }
 figure { display: inline-block; margin: 0 .4rem .6rem 0; text-align: center; vertical-align: top }
+figcaption { max-width: 10.6rem; overflow-wrap: anywhere }
 figure img { height: 10.6rem }
 """
 
@@ -41,12 +42,20 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "<div><table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
 
 
-def _image(pixels: np.ndarray, description: str) -> str:
-    packed, zoom = io.BytesIO(), max(1, 340 // len(pixels))  # or a browser blurs a small maze
+def packed(pixels: np.ndarray) -> str:
+    """As a PNG in base 64."""
+    file, zoom = io.BytesIO(), max(1, 340 // len(pixels))  # or a browser blurs a small maze
     pixels = pixels.repeat(zoom, 0).repeat(zoom, 1)
-    Image.fromarray(pixels).convert("RGB").quantize().save(packed, "PNG")
-    data = base64.b64encode(packed.getvalue()).decode()
-    return f'<img alt="{html.escape(description)}" src="data:image/png;base64,{data}">'
+    Image.fromarray(pixels).convert("RGB").quantize().save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def _image(png: str, description: str) -> str:
+    return f'<img alt="{html.escape(description)}" src="data:image/png;base64,{html.escape(png)}">'
+
+
+def _figure(png: str, caption: str) -> str:
+    return f"<figure>{_image(png, caption)}{_tag('figcaption', caption)}</figure>"
 
 
 def _tests(group: Group) -> str:
@@ -65,9 +74,9 @@ def _films(group: Group) -> Iterator[str]:
     run = group.runs[0]
     task: Any
     task, model = open_model(run.workdir)
-    if not hasattr(task, "film"):
+    if not hasattr(task, "film") or not (sets := task.test_sets()):
         return
-    sets, studies = task.test_sets(), run.results["studies"]
+    studies = run.results["studies"]
     for right, word in [(True, "right"), (False, "wrong")]:
         name = next((n for n in studies if n in sets and right in studies[n]["correct"]), None)
         if name is None:
@@ -75,7 +84,17 @@ def _films(group: Group) -> Iterator[str]:
             continue
         yield _tag("h4", f"Step by step on a {word} answer ({name})")
         for caption, pixels in task.film(model, sets[name][studies[name]["correct"].index(right)]):
-            yield f"<figure>{_image(pixels, caption)}{_tag('figcaption', caption)}</figure>"
+            yield _figure(packed(pixels), caption)
+
+
+def _slowest(group: Group) -> Iterator[str]:
+    for name, study in group.runs[0].results["studies"].items():
+        if "slowest" in study:
+            yield _tag("h4", f"The examples that took longest ({name})")
+        for one in study.get("slowest", ()):
+            steps = f"{one['steps']} steps" + " (the cap)" * (not one["halted"])
+            verdict = "right" if one["correct"] else "wrong"
+            yield _figure(one["png"], f"{one['caption']}: {steps}, {verdict}")
 
 
 def _group_section(group: Group) -> Iterator[str]:
@@ -88,6 +107,7 @@ def _group_section(group: Group) -> Iterator[str]:
         f"in {results['seconds']:,.0f} s on {results['devices']}.",
     )
     yield _tests(group)
+    yield from _slowest(group)
     yield from _films(group)
     settings = flatten(group.runs[0].config.to_dict())
     rows = ([key, json.dumps(value)] for key, value in settings.items())
@@ -100,7 +120,7 @@ def _task_section(groups: list[Group]) -> Iterator[str]:
         yield _tag("p", "Per cent right: ours as mean ± standard error, beside the published.")
         yield _table(table[0], table[1:])
     for title, pixels in plots.draw_all(groups):
-        yield _tag("h3", title) + _image(pixels, title)
+        yield _tag("h3", title) + _image(packed(pixels), title)
     for group in groups:
         yield from _group_section(group)
 

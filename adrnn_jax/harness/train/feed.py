@@ -17,6 +17,7 @@ from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.task import Task, extra
 from adrnn_jax.lazy import Lazy
+from adrnn_jax.presets import Settings
 
 log = logging.getLogger("adrnn")
 MOST_SKIPS = 100  # unreadable examples in a row
@@ -75,17 +76,24 @@ def _draw(source: Sequence, seed: int, first: int, row: int) -> Any:
     raise UsageError("train.data: its examples are not readable; see the warnings above")
 
 
-def batch_maker(task: Task, rows: range, data: Path | None = None) -> Callable[[int], Any]:
+def split(task: Task, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
+    """As `Extras.split`, for any task."""
+    if not hasattr(task, "split"):
+        return {}, open_data(task, path, "train"), {}
+    with user_input(path):
+        return task.split(path)
+
+
+def batch_maker(task: Task, rows: range, source: Sequence | None = None) -> Callable[[int], Any]:
     """step -> these rows of its batch. Bad data is refused here, before a run has begun."""
     config, size = task.config, task.config.train.batch_size
-    if data is None:
+    if source is None:
         return lambda step: task.batch(step, rows, None)
-    source = open_data(task, data, "train")
 
     def make(step: int) -> Any:
         examples = Lazy(size, functools.partial(_draw, source, config.seed, step * size))
         with user_input(config.train.data):
             return task.batch(step, rows, examples)
 
-    make(0)
+    make(config.train.steps - 1)  # the first steps may be on generated examples
     return make

@@ -30,7 +30,8 @@ def test_both_layouts_hold_the_same_examples_and_feed_training(adrnn, name, conf
         for p in (prepared, original)
     ]
     first, second = (
-        feed.batch_maker(task, range(4), Path(task.config.train.data))(1) for task in tasks
+        feed.batch_maker(task, range(4), feed.split(task, Path(task.config.train.data))[1])(1)
+        for task in tasks
     )
     if isinstance(first, dict):
         first = {key: first[key] for key in second}  # a folder has no labels for a side loss

@@ -1,0 +1,1 @@
+"""Classify a user's own labelled images."""

@@ -1,0 +1,41 @@
+"""The recipes for a user's own images. A config file adds its cell to one."""
+
+from ml_collections import ConfigDict
+
+from adrnn_jax.images.keys import KEYS
+from adrnn_jax.presets import Presets, compose
+from adrnn_jax.vision import keys as vision
+from adrnn_jax.vision.presets import LABELS_ONLY, SMOKE
+
+PRESETS: Presets = {
+    "default": {
+        **LABELS_ONLY,
+        "task": "images",
+        "seed": 0,
+        "stem.layers": ((2, 3, 32), (2, 1, 32)),
+        "halting.head_features": 8,
+        "objective.halting_warm_up": 200,
+        "optimizer.name": "muon",
+        "optimizer.schedule": "linear",
+        "optimizer.weight_decay": 0.01,
+        "optimizer.clip_norm": 1.0,
+        "optimizer.learning_rate": 5e-3,
+        "train.tie_turns": False,
+        "train.steps": 1500,
+        "train.batch_size": 16,
+        "train.curriculum": ({"share": 1.0, "unroll": 4, "burn_in": 6},),
+        "test.examples": 10_000,
+    },
+    "smoke": {
+        **SMOKE,
+        "stem.layers": ((4, 1, 8),),
+        "halting.max_steps": 4,
+        "objective.halting_warm_up": 0,
+        "train.curriculum": ({"share": 1.0, "unroll": 2, "burn_in": 1},),
+    },
+}
+
+
+def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
+    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
+    return compose(vision.KEYS | KEYS, PRESETS, model, preset)
