@@ -29,7 +29,6 @@ from clrs_stack.networks.base import Losses, TracedGraph
 from clrs_stack.stack import NOOP
 
 log = logging.getLogger("adrnn")
-MOST_MPNN_NODES = 20_000  # it holds a message for every pair
 
 
 class Recursion:
@@ -140,13 +139,8 @@ class Recursion:
             log.warning("%d of %d graphs are %s, and count as wrong", count, len(records), cause)
         return records
 
-    def _search(self, model: Any, graph: Graph, max_steps: int | None, moments: int = 0) -> tuple:
-        if self.config.model.name == "mpnn" and graph.n > MOST_MPNN_NODES:
-            raise ValueError(f"has over {MOST_MPNN_NODES:,} nodes; use the exact network")
-        return inference.watch(model, graph, max_steps, moments)
-
     def _score(self, model: Any, graph: Graph, max_steps: int | None) -> dict[str, Any]:
-        algorithm, (last, _) = self.algorithm, self._search(model, graph, max_steps)
+        algorithm, (last, _) = self.algorithm, inference.watch(model, graph, max_steps, 0)
         truth, check = traces.true_answer(algorithm, graph), algorithm.check
         valid = not check or check(graph, last.answer)
         return {
@@ -172,7 +166,7 @@ class Recursion:
 
     def _solve(self, model: Any, named: NamedGraph, max_steps: int | None) -> tuple[dict, dict]:
         algorithm, (graph, names) = self.algorithm, named[:2]
-        last, moments = self._search(model, graph, max_steps, animation.MOMENTS)
+        last, moments = inference.watch(model, graph, max_steps, animation.MOMENTS)
         line = inference.stop_record(last) | named.as_read() | algorithm.shown(last.answer, names)
         if algorithm.check:
             line["valid"] = bool(algorithm.check(graph, last.answer))

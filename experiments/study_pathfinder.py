@@ -43,7 +43,8 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="locrnn-pathfinder")
-    parser.add_argument("--examples", type=int, default=10_000, help="of each length")
+    parser.add_argument("--examples", type=int, default=1000, help="of each length")
+    parser.add_argument("--longer", type=int, default=500, help="of lengths 30 and 36")
     parser.add_argument("--sheet", type=Path, help="a picture of some images that it gets wrong")
     arguments = parser.parse_args()
     devices.keep_freed_memory()
@@ -60,9 +61,8 @@ def main() -> None:
 
     mistakes = []
     for length in LENGTHS + LONGER:
-        scenes = [
-            scene(length, i) for i in range(arguments.examples // (20 if length in LONGER else 1))
-        ]
+        count = arguments.longer if length in LONGER else arguments.examples
+        scenes = [scene(length, i) for i in range(count)]
         got, touch = run(scenes), np.array(list(map(paths_touch, scenes)))
         right = got["correct"]
         low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
@@ -85,7 +85,9 @@ def main() -> None:
             arguments.sheet
         )
 
-    scenes = [scene(length, i) for length in LENGTHS for i in range(arguments.examples // 50)]
+    scenes = [
+        scene(length, i) for length in LENGTHS for i in range(min(arguments.examples // 10, 200))
+    ]
     plain = run(scenes)
     moved = run([s._replace(connected=not s.connected) for s in scenes])["correct"]
     print(

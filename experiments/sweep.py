@@ -1,6 +1,7 @@
 """Run models by tasks by seeds at one budget, then compare them in one report.
 
     python experiments/sweep.py vision
+    python experiments/sweep.py labels
     python experiments/sweep.py stack
     python experiments/sweep.py parity
 
@@ -23,6 +24,7 @@ BUDGETS = {
     "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
 }
 WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
+PONDERNET = "halting.rule=pondernet", "objective.ponder_weight=0.01"
 TUNED = {  # what tune_stack.py chose
     "graph": ("model.position_gain=30",),
     "hint_only": ("model.rounding=False",),
@@ -49,6 +51,13 @@ def vision() -> Iterator[Run]:
         yield from (Run(f"{model}_{task}", f"{model}_{task}", budget) for model in RIVALS)
 
 
+def labels() -> Iterator[Run]:
+    for seed in range(3):
+        yield Run("locrnn_act", "locrnn_pf:labels_only_short", (), seed)
+        yield Run("convgru_act", "convgru_pf:labels_only_short", (), seed)
+        yield Run("locrnn_pondernet", "locrnn_pf:labels_only_short", PONDERNET, seed)
+
+
 def stack() -> Iterator[Run]:
     for (variant, settings), seed in itertools.product(TUNED.items(), range(3)):
         yield Run(variant, "dfs_stack", (f"model.stack={variant}", *settings), seed)
@@ -61,7 +70,7 @@ def parity() -> Iterator[Run]:
         yield Run(f"{rule}_8", "parity", (f"halting.rule={rule}", *fewer), seed)
 
 
-SWEEPS = {"vision": vision, "stack": stack, "parity": parity}
+SWEEPS = {"vision": vision, "labels": labels, "stack": stack, "parity": parity}
 
 
 def main() -> int:

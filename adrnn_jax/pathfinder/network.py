@@ -1,5 +1,7 @@
 """The stems of a PathFinder network."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,9 +47,9 @@ def max_pool(x: Maps, size: int) -> Maps:
 class GaborStem(nnx.Module):
     """The authors' stem: resize to 160, fixed Gabor filters, norm, ReLU, max pool of stride 2."""
 
-    def __init__(self, stride: int, size: int, features: int, pool_size: int = 2) -> None:
-        self.stride, self.size, self.features, self.pool_size = stride, size, features, pool_size
-        self.norm = Norm(features, "channel")
+    def __init__(self, layer: Sequence[int], pool_size: int) -> None:
+        (self.stride, self.size, self.features), self.pool_size = layer, pool_size
+        self.norm = Norm(self.features, "channel")
 
     def __call__(self, x: Maps) -> Maps:
         x = jax.image.resize(x, (x.shape[0], 160, 160, 1), "linear")
@@ -58,5 +60,5 @@ class GaborStem(nnx.Module):
 
 STEMS = {
     "conv": lambda stem, rngs: Stem(1, stem.layers, rngs),
-    "gabor": lambda stem, rngs: GaborStem(*stem.layers[0], pool_size=stem.pool_size),
+    "gabor": lambda stem, rngs: GaborStem(stem.layers[0], stem.pool_size),
 }

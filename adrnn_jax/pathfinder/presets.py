@@ -3,9 +3,9 @@
 from ml_collections import ConfigDict
 
 from adrnn_jax.pathfinder.keys import KEYS
-from adrnn_jax.presets import Presets, compose
+from adrnn_jax.presets import Presets, Settings, compose
 from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.presets import PAPER, SMOKE
+from adrnn_jax.vision.presets import LABELS_ONLY, PAPER, SMOKE
 
 
 def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -14,6 +14,12 @@ def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int =
     return {"share": share, "canvas": canvas, "lengths": lengths} | timing
 
 
+UNTRACED: Settings = {
+    **LABELS_ONLY,
+    "objective.tracing_weight": 0.0,
+    "objective.early_negatives": False,
+    "train.pairs": True,
+}
 PRESETS: Presets = {
     "default": {
         "task": "pathfinder",
@@ -21,6 +27,7 @@ PRESETS: Presets = {
         "stem.layers": ((4, 3, 16), (2, 3, 48), (1, 3, 48), (1, 3, 48)),
         "halting.head_features": 8,
         "halting.steps": 24,
+        "objective.early_negatives": True,
         "optimizer.name": "muon",
         "optimizer.schedule": "linear",
         "optimizer.weight_decay": 0.01,
@@ -34,6 +41,39 @@ PRESETS: Presets = {
             stage(0.15, 176, (9, 14, 18), 8, 24),
         ),
         "test.examples": 400,
+    },
+    "labels_only": {
+        **UNTRACED,
+        "halting.max_steps": 200,
+        "objective.soft_pooling": 2000,
+        "objective.halting_warm_up": 7000,
+        "objective.ponder_weight": 0.03,
+        "optimizer.learning_rate": 5e-3,
+        "optimizer.weight_decay": 0.03,
+        "train.steps": 16_000,
+        "train.batch_size": 32,
+        "train.data_from": 0.85,
+        "train.curriculum": (
+            stage(0.06, 72, (2, 3, 4, 5), 3, 2),
+            stage(0.44, 112, (4, 5, 6, 7, 8), 7, 5),
+            stage(0.35, 144, (6, 9, 11, 14), 10, 10),
+            stage(0.15, 192, (9, 14, 18), 12, 16),
+        ),
+    },
+    "labels_only_short": {
+        **UNTRACED,
+        "halting.max_steps": 200,
+        "objective.soft_pooling": 1600,
+        "objective.halting_warm_up": 2400,
+        "objective.ponder_weight": 0.05,
+        "train.steps": 5000,
+        "train.batch_size": 16,
+        "train.data_from": 0.88,
+        "train.curriculum": (
+            stage(0.28, 72, (2, 3, 4, 5), 3, 2),
+            stage(0.6, 112, (4, 5, 6, 7, 8), 7, 5),
+            stage(0.12, 168, (9, 14, 18), 10, 14),
+        ),
     },
     "smoke": {
         **SMOKE,
@@ -51,6 +91,7 @@ PRESETS: Presets = {
         "readout.features": 2,
         "readout.pool": "mean",
         "objective.tracing_weight": 0.0,
+        "objective.early_negatives": False,
         "train.steps": 20 * 2_100_000 // 256,
         "train.batch_size": 256,
         "train.curriculum": (stage(1, 300, (9, 14, 18), 12),),

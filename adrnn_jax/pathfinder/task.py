@@ -75,7 +75,8 @@ class PathFinder(VisionTask):
         number = index - index % 2 if self.config.train.pairs else index
         scene = generator.sample((self.config.seed, TRAIN), number, length, canvas)
         scene = scene._replace(connected=index % 2 == 1)
-        aids = tracing.labels(scene, 2 * max(lengths) + generator.clutter(canvas))
+        rows = 2 * max(lengths) + generator.clutter(canvas)
+        aids = tracing.labels(scene, rows) if self.config.objective.tracing_weight else None
         return Example(generator.draw(scene)[..., None], scene.connected, length, aids)
 
     def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:

@@ -34,7 +34,7 @@ def anytime(
     outputs = unroll(cell, initial, cell.drive(h0), window.burn_in + window.unroll)
     loss, metrics = rule.loss_over(
         cell.output(initial),
-        jax.lax.stop_gradient(outputs) if options.get("detach") else outputs,
+        outputs,
         error,
         ponder_weight=options.ponder_weight,
         halting=update >= options.halting_warm_up,

@@ -1,5 +1,7 @@
 """The readout of a network that gives a whole picture one label."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from adrnn_jax.layers.conv import Conv, Maps
 
-POOLS = {"max": jnp.max, "mean": jnp.mean}
+POOLS: dict[str, Callable[..., Array]] = {"max": jnp.max, "mean": jnp.mean}
 COLDEST = 0.01  # at which a log-sum-exp is as good as a maximum
 
 
@@ -44,7 +46,7 @@ class Classifier(nnx.Module):
         if temperature is None:
             logits = self.dense(POOLS[self.pool](maps, (1, 2)))
         else:
-            logits = self.dense(temperature * jax.nn.logsumexp(maps / temperature, (1, 2)))
+            logits = self.dense(jax.nn.logsumexp(maps / temperature, (1, 2)) * temperature)
         return logits if self.classes else logits[:, 0]
 
     def activity(self, x: Maps) -> Float[Array, "batch height width"]:

@@ -1,6 +1,7 @@
 """Call a network on the graphs that Python programs have."""
 
-from typing import Any, NamedTuple
+import math
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from flax import nnx
@@ -29,6 +30,8 @@ class Answers(NamedTuple):
 
 class Network(nnx.Module):
     """A subclass has `losses`, to train, and `begin` and `step`, to run."""
+
+    most_nodes: ClassVar[float] = math.inf
 
     def __init__(self, algorithm: Algorithm) -> None:
         self.algorithm, self.spec = nnx.static(algorithm), nnx.static(algorithm.spec)

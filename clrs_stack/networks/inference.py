@@ -15,9 +15,8 @@ from clrs_stack.graphs import Graph, bucket, padded
 from clrs_stack.networks import sparse as sparse_driver
 from clrs_stack.networks.base import NEVER, Progress, going
 
-WORK = (
-    2 * 10**7
-)  # steps × (nodes + edges), at which dense steps cost what compiling sparse ones does
+# Steps × (nodes + edges), at which dense steps cost what compiling sparse ones does.
+WORK = 2 * 10**7
 SLICE = 0.25  # seconds between two looks at the progress, and at Ctrl-C
 SHOWN_FRAMES = 12  # from the top of the stack
 
@@ -77,6 +76,8 @@ def watch(
     cap = min(model.algorithm.cap(graph) if max_steps is None else max_steps, NEVER)
     if cap < 1:
         raise ValueError(f"max_steps must be at least 1, not {cap}")
+    if graph.n > model.most_nodes:
+        raise ValueError(f"the graph has over {model.most_nodes:,} nodes; use the exact network")
     # On an accelerator, a dense step costs less than the many small calls of a sparse one.
     allowed = jax.default_backend() == "cpu" if sparse is None else sparse
     rooms, rows = sparse_driver.sizes(model, graph) if allowed else (), graph.n + len(graph.edges)

@@ -84,6 +84,8 @@ class StackNetwork(Network):
         halting: whether it learns when to stop. If not, it takes 3 steps a node, as in the paper.
     """
 
+    most_nodes = 20_000  # it holds a message for every pair
+
     def __init__(
         self,
         algorithm: Algorithm,

@@ -1,12 +1,13 @@
 import jax
 import jax.numpy as jnp
+import networkx as nx
 import numpy as np
 import optax
 import pytest
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adrnn_jax import load_model
+from adrnn_jax import build_model, load_model
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from clrs_stack import graphs
@@ -141,3 +142,9 @@ def test_a_search_says_why_it_stopped():
     assert reason(100) == "nan"
     with pytest.raises(ValueError, match="at least 1"):
         reason(np.int32(0))
+
+
+def test_the_papers_network_refuses_a_graph_whose_pairs_would_not_fit():
+    model = build_model("dfs_stack:smoke")
+    with pytest.raises(ValueError, match="over 20,000 nodes"):
+        model(nx.empty_graph(20_001))

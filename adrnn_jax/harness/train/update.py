@@ -14,7 +14,7 @@ from adrnn_jax.harness.devices import BATCH, precision
 from adrnn_jax.harness.task import Task
 
 State = dict[str, Any]  # "params" and "optimizer"
-Update = Callable[[State, Any, int], tuple[State, dict[str, Array]]]
+Update = Callable[[State, Any, int], tuple[State, dict[str, Any]]]
 
 
 def make_update(

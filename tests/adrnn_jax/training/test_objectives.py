@@ -2,6 +2,7 @@
 
 import itertools
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -10,6 +11,7 @@ from flax import nnx
 from ml_collections import ConfigDict
 
 from adrnn_jax import ACT, CELLS, OBJECTIVES, RULES, TASKS, Cell, Grade
+from adrnn_jax.cells.base import unroll
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.presets import merge
@@ -156,3 +158,37 @@ def test_a_picture_task_learns_one_batch_by_heart(fit, config, monkeypatch):
         [record["correct"] for record in task.score(model, examples, 3)] for model in fit(task)
     )
     assert sum(trained) == 4 > sum(untrained)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rules_loss_over_stored_outputs_is_its_own_loss(colour, rule):
+    task = colour({"halting.rule": rule, "halting.initial_bias": -1.0})
+    model, batch = task.build(nnx.Rngs(0)), task.batch(0, range(9), None)
+    h0 = model.encode(batch["image"])
+
+    def error(output):
+        return task.grade(model, batch, output, None).error, {}
+
+    def direct(layer):
+        return layer.loss(h0, error, max_steps=6, ponder_weight=0.3)
+
+    def stored(layer):
+        outputs = unroll(layer.cell, initial := layer.cell.initial_state(h0), h0, 6)
+        return layer.loss_over(initial, outputs, error, ponder_weight=0.3)
+
+    first, second = (
+        jax.tree.leaves(jax.jit(jax.value_and_grad(loss, has_aux=True))(model.layer))
+        for loss in (direct, stored)
+    )
+    for a, b in zip(first, second, strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-5)
+
+
+def test_under_anytime_the_head_learns_from_the_rules_loss_alone(colour):
+    task = colour({"objective.name": "anytime", "objective.halting_warm_up": 1})
+    paper = colour({"objective.name": "final", "objective.halting_warm_up": 1})
+    model, batch = task.build(nnx.Rngs(0)), task.batch(0, range(9), None)
+    ours, theirs = (jax.jit(jax.grad(x.loss, has_aux=True)) for x in (task, paper))
+    assert optax.tree.norm(ours(model, batch, 0)[0].layer.head) == 0
+    got, wanted = (grad(model, batch, 1)[0].layer.head for grad in (ours, theirs))
+    assert optax.tree.norm(optax.tree.sub(got, wanted)) < 1e-4 * optax.tree.norm(wanted)
