@@ -35,7 +35,7 @@ def _study(task: Any, model: Any, examples: Sequence, records: list[dict]) -> di
             "halting": summary,
         }
     if hasattr(task, "thumbnail"):  # kept here, so that a report needs no data
-        slowest = sorted(records, key=lambda record: -record["steps"])[:SLOWEST]
+        slowest = sorted(records, key=lambda r: (-r["steps"], r.get("confidence", 0)))[:SLOWEST]
         study["slowest"] = [_shown(task, examples[r["index"]], r) for r in slowest]
     return study
 
