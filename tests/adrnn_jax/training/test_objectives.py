@@ -192,3 +192,11 @@ def test_under_anytime_the_head_learns_from_the_rules_loss_alone(colour):
     assert optax.tree.norm(ours(model, batch, 0)[0].layer.head) == 0
     got, wanted = (grad(model, batch, 1)[0].layer.head for grad in (ours, theirs))
     assert optax.tree.norm(optax.tree.sub(got, wanted)) < 1e-4 * optax.tree.norm(wanted)
+
+
+def test_a_floor_may_hold_in_inference_alone(colour):
+    settings = {"objective.name": "anytime", "halting.initial_bias": 0.0, "halting.floor": 0.9}
+    task = colour(settings | {"objective.floored": False})
+    model, batch = task.build(nnx.Rngs(0)), task.batch(0, range(9), None)
+    assert task.loss(model, batch, 0)[1]["capped"] == 0
+    assert not model(batch["image"], max_steps=12).halted.any()
