@@ -18,7 +18,7 @@ import jax.numpy as jnp
 import loky
 import numpy as np
 import torch
-from benchmark_solving import graphs, routes
+from benchmark_solving import graphs, largest, routes
 from benchmark_stack import call_stack
 from benchmark_tokens import tokens
 from flax import nnx
@@ -216,6 +216,7 @@ PARTS: dict[str, Callable[[int], Any]] = {
     # First, since a child's peak memory counts its parent's at the time.
     "solve_routes": routes,
     "solve_graphs": graphs,
+    "solve_largest": largest,
     "pathfinder": functools.partial(against_torch, "locrnn_pf:paper", BATCH),
     "mazes": functools.partial(against_torch, "locrnn_mazes:paper", BATCH // 2),
     "default_shapes": functools.partial(against_torch, "locrnn_pf", 8, **DEFAULT_SHAPES),

@@ -49,7 +49,7 @@ def _dense_graph(model: Any, file: Path, steps: int) -> Any:
 
 
 def _solve(name: str, file: Path, rounds: int) -> dict[str, Any]:
-    """The first call also compiles, and the others find its programs in the cache."""
+    """The first call also compiles. With no `rounds`, it is the only one."""
     command = [sys.executable, "-m", "adrnn_jax", "solve", name, file.name, "--json"]
     found: dict[str, Any] = {}
     env = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(file.parent / "cache")}
@@ -66,7 +66,8 @@ def _solve(name: str, file: Path, rounds: int) -> dict[str, Any]:
             raise SystemExit(f"{name} gave a wrong answer for {file.name}")
         found.update(steps=line["steps"], megabytes=usage.ru_maxrss / 1024)
 
-    return race({"solve": run}, rounds)["solve"] | found
+    times = race({"solve": run}, rounds)["solve"] if rounds else {"first_call": seconds(run)}
+    return times | found
 
 
 def _rows(
@@ -96,3 +97,13 @@ def routes(rounds: int) -> dict[str, Any]:
 
 def graphs(rounds: int) -> dict[str, Any]:
     return _rows("stack-dfs", _graph, _dense_graph, (20_000, 20_000, 200_000), min(rounds, 3))
+
+
+def largest(_rounds: int) -> dict[str, Any]:
+    """One call each on a maze of size 2,001 and on a million edges."""
+    found = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in [("locrnn-routes", _maze(2001)), ("stack-dfs", _graph(333_334))]:
+            (file := Path(folder, f"{name}.txt")).write_text(text)
+            found[name] = _solve(name, file, 0)
+    return found

@@ -20,7 +20,10 @@ from typing import NamedTuple
 ADRNN = [sys.executable, "-m", "adrnn_jax"]
 RIVALS = ("hconvgru", "hconvgru_stable", "contractive", "rresnet", "resnet", "recall")
 BUDGETS = {
-    "pf": ("train.steps=1500", "test.examples=100", "halting.max_steps=50"),
+    "pf": (
+        *("train.steps=1500", "test.examples=100", "halting.max_steps=50"),
+        "objective.early_negatives=False",
+    ),
     "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
 }
 WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
