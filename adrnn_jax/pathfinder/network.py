@@ -28,7 +28,7 @@ def gabor_bank(count: int, size: int) -> Kernel:
 
 def max_pool(x: Maps, size: int) -> Maps:
     """Of stride 2, over 2 × 2 or a centred 3 × 3. Flax's has a slower gradient."""
-    batch, rows, columns = len(x), x.shape[1] // 2, x.shape[2] // 2
+    batch, rows, columns = x.shape[0], x.shape[1] // 2, x.shape[2] // 2
     squares = x[:, : 2 * rows, : 2 * columns].reshape(batch, rows, 2, columns, 2, -1)
     if size == 2:
         return squares.max((2, 4))
