@@ -28,6 +28,13 @@ BUDGETS = {
 }
 WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
 PONDERNET = "halting.rule=pondernet", "objective.ponder_weight=0.01"
+ABLATIONS = {  # of the recipe that learns to halt from labels
+    "no_warm_up": ("objective.halting_warm_up=0",),
+    "final": ("objective.name=final",),
+    "final_no_warm_up": ("objective.name=final", "objective.halting_warm_up=0"),
+    "small_ponder_weight": ("objective.ponder_weight=0.01",),
+    "hard_pooling": ("objective.soft_pooling=0",),
+}
 TUNED = {  # what tune_stack.py chose
     "graph": ("model.position_gain=30",),
     "hint_only": ("model.rounding=False",),
@@ -59,6 +66,8 @@ def labels() -> Iterator[Run]:
         yield Run("locrnn_act", "locrnn_pf:labels_only_short", (), seed)
         yield Run("convgru_act", "convgru_pf:labels_only_short", (), seed)
         yield Run("locrnn_pondernet", "locrnn_pf:labels_only_short", PONDERNET, seed)
+    for name, settings in ABLATIONS.items():
+        yield Run(name, "locrnn_pf:labels_only_short", (*settings, f"name={name}"))
 
 
 def stack() -> Iterator[Run]:

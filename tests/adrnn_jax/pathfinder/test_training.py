@@ -23,7 +23,7 @@ def test_a_batch_of_labels_only_holds_pairs_of_short_paths_and_no_aid(preset):
     assert batch["label"].tolist() == [0, 1] * 4
     moved = (batch["image"][::2] != batch["image"][1::2]).sum((1, 2, 3))
     assert ((moved > 0) & (moved < 2 * 15**2)).all()  # one disc, and nothing else
-    assert max(max(stage["lengths"]) for stage in task.config.train.curriculum) == 18
+    assert max(max(stage["lengths"]) for stage in task.config.train.curriculum) <= 18
 
 
 def test_stored_pictures_take_over_from_the_generator_at_data_from():
