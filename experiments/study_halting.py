@@ -20,6 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+")
     parser.add_argument("--examples", type=int, default=200, help="of each length")
+    parser.add_argument("--lengths", type=int, nargs="+", default=LENGTHS)
     parser.add_argument("--steps", type=int, default=40, help="the most fixed steps")
     parser.add_argument("--out", type=Path, default="steps.png")
     arguments = parser.parse_args()
@@ -31,7 +32,7 @@ def main() -> None:
     for name, axes in zip(arguments.models, panels, strict=True):
         task, model = open_model(name)
         curves, halting = [], []
-        for i, length in enumerate(LENGTHS):
+        for i, length in enumerate(arguments.lengths):
             examples = [example(scene(length, i)) for i in range(arguments.examples)]
             fixed = task.by_fixed_steps(model, examples, arguments.steps)
             summary = evaluation.summarise(evaluation.score(task, model, examples))

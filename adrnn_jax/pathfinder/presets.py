@@ -48,6 +48,7 @@ PRESETS: Presets = {
         "objective.soft_pooling": 2000,
         "objective.halting_warm_up": 8000,
         "objective.ponder_weight": 0.03,
+        "objective.ponder_half_life": 3000,
         "optimizer.learning_rate": 5e-3,
         "optimizer.weight_decay": 0.03,
         "train.steps": 17_000,

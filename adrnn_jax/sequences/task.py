@@ -17,6 +17,7 @@ from adrnn_jax.halting.step import Reason
 from adrnn_jax.sequences import keys
 from adrnn_jax.sequences.networks import BitNetwork, GatedConvCell, TanhCell
 from adrnn_jax.sequences.pictures import Rgb, pixels, plot_steps
+from adrnn_jax.training.objective import pondering
 
 Strings = Int[np.ndarray, "examples bits"]  # ±1, or 0 for none
 TRAIN, TEST = range(2)  # independent streams of random numbers
@@ -69,8 +70,7 @@ class BitTask(abc.ABC):
             model.encode(batch),
             error,
             max_steps=self.config.train.max_steps,
-            ponder_weight=options.ponder_weight,
-            halting=step >= options.halting_warm_up,
+            **pondering(step, options),
         )
 
     def test_set(self, least: int, most: int) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from jaxtyping import Array, Int
 from adrnn_jax.cells.base import unroll
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
 from adrnn_jax.layers.lateral import with_spectra
-from adrnn_jax.training.objective import Grader, Window
+from adrnn_jax.training.objective import Grader, Window, pondering
 
 
 def anytime(
@@ -33,11 +33,7 @@ def anytime(
     initial = cell.initial_state(h0)
     outputs = unroll(cell, initial, cell.drive(h0), window.burn_in + window.unroll)
     loss, metrics = rule.loss_over(
-        cell.output(initial),
-        outputs,
-        error,
-        ponder_weight=options.ponder_weight,
-        halting=update >= options.halting_warm_up,
+        cell.output(initial), outputs, error, **pondering(update, options)
     )
     errors, each = jax.vmap(error)(outputs[window.burn_in :])
     return loss + errors.mean(), metrics | {"last_accuracy": each["accuracy"][-1].mean()}

@@ -5,7 +5,7 @@ from typing import Any
 from jaxtyping import Array, Int
 
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
-from adrnn_jax.training.objective import Grader, Window
+from adrnn_jax.training.objective import Grader, Window, pondering
 
 
 def final(
@@ -23,9 +23,5 @@ def final(
         return graded.error, {"accuracy": graded.correct}
 
     return rule.loss(
-        h0,
-        error,
-        max_steps=window.burn_in + window.unroll,
-        ponder_weight=options.ponder_weight,
-        halting=update >= options.halting_warm_up,
+        h0, error, max_steps=window.burn_in + window.unroll, **pondering(update, options)
     )

@@ -20,6 +20,8 @@ KEYS: Keys = {
 
     "objective.ponder_weight": (float, 0.01, "at least 0",
         "In training from labels alone, the price of thinking, which is ACT's τ or PonderNet's β."),
+    "objective.ponder_half_life": (int, 0, "at least 0",
+        "The updates in which the ponder weight halves, once halting has started; 0 is never."),
     "objective.halting_warm_up": (int, 0, "at least 0",
         "In training from labels alone, the updates before halting starts."),
 }

@@ -73,6 +73,13 @@ def perturb(state: Any, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) -> An
     return jax.vmap(one)(state, seeds)
 
 
+def pondering(update: Int[ArrayLike, ""], options: Any) -> dict[str, Array]:
+    """The arguments of a rule's loss that change as a run goes on: `ponder_weight`, `halting`."""
+    since = jnp.asarray(update) - options.halting_warm_up
+    halvings = since.clip(0) / (options.ponder_half_life or jnp.inf)
+    return {"ponder_weight": options.ponder_weight * 0.5**halvings, "halting": since >= 0}
+
+
 class Objective(Protocol):
     """A way to train a cell and its halting rule, for any task. It is a plain function."""
 

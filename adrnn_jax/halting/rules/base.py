@@ -94,7 +94,7 @@ class HaltingRule(nnx.Module, abc.ABC):
         error: Error,
         *context: Any,
         max_steps: int,
-        ponder_weight: float,
+        ponder_weight: Float[ArrayLike, ""],
         mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
@@ -123,7 +123,7 @@ class HaltingRule(nnx.Module, abc.ABC):
         outputs: Outputs,
         error: Error,
         *,
-        ponder_weight: float,
+        ponder_weight: Float[ArrayLike, ""],
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
         """`loss` for a cell that has already been run to the cap, so that it need not run twice.
@@ -232,7 +232,7 @@ class HaltingRule(nnx.Module, abc.ABC):
 def _pondered_loss(
     out: Pondered,
     error: Error,
-    ponder_weight: float,
+    ponder_weight: Float[ArrayLike, ""],
     mask: Mask | None,
     halting: Bool[ArrayLike, ""],
 ) -> Loss:

@@ -79,7 +79,7 @@ class PonderNet(HaltingRule):
         error: Error,
         *context: Any,
         max_steps: int,
-        ponder_weight: float,
+        ponder_weight: Float[ArrayLike, ""],
         mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
@@ -96,7 +96,7 @@ class PonderNet(HaltingRule):
         outputs: Outputs,
         error: Error,
         *,
-        ponder_weight: float,
+        ponder_weight: Float[ArrayLike, ""],
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
         return self._expected_loss(outputs, error, ponder_weight, None, halting)
@@ -105,7 +105,7 @@ class PonderNet(HaltingRule):
         self,
         outputs: Outputs,
         error: Error,
-        ponder_weight: float,
+        ponder_weight: Float[ArrayLike, ""],
         mask: Mask | None,
         halting: Bool[ArrayLike, ""],
     ) -> Loss:

@@ -194,6 +194,18 @@ def test_under_anytime_the_head_learns_from_the_rules_loss_alone(colour):
     assert optax.tree.norm(optax.tree.sub(got, wanted)) < 1e-4 * optax.tree.norm(wanted)
 
 
+@pytest.mark.parametrize("objective", ["final", "anytime"])
+def test_the_ponder_weight_halves_from_the_end_of_the_warm_up(colour, objective):
+    settings = {"objective.name": objective, "objective.halting_warm_up": 5}
+    falling = colour(settings | {"objective.ponder_weight": 0.8, "objective.ponder_half_life": 10})
+    steady = colour(settings | {"objective.ponder_weight": 0.2})
+    model, batch = steady.build(nnx.Rngs(0)), steady.batch(0, range(9), None)
+    first, second = (jax.jit(lambda t, x=x: x.loss(model, batch, t)[0]) for x in (falling, steady))
+    assert second(5) == second(10**6)
+    np.testing.assert_allclose(first(25), second(25), atol=1e-6)
+    assert first(24) > second(24) + 1e-4
+
+
 def test_a_floor_may_hold_in_inference_alone(colour):
     settings = {"objective.name": "anytime", "halting.initial_bias": 0.0, "halting.floor": 0.9}
     task = colour(settings | {"objective.floored": False})
