@@ -40,8 +40,6 @@ KEYS: Keys = keys.KEYS | {
         "For `settling`: the price of the state's mean change in a step."),
     "objective.lost_weight": (float, 0.02, "at least 0",
         "For `settling`: the weight of an example that is already wrong as its window starts."),
-    "objective.floored": (bool, True, None,
-        "Whether `halting.floor` holds in training too. If not, it holds in inference alone."),
     "objective.soft_pooling": (int, 0, "at least 0",
         "The updates over which the readout's pool hardens from a log-sum-exp into its maximum."),
 

@@ -104,9 +104,6 @@ class VisionTask(abc.ABC):
             if names := left_untied(model, model.tied_layers()):
                 log.warning("train.tie_turns skips %s: not in tied_layers", ", ".join(names))
             model = tie(model, model.tied_layers())  # tied weights get tied gradients
-        if not self.config.objective.floored:
-            model = nnx.clone(model)
-            model.layer.floor = 0.0  # type: ignore[attr-defined]
         options, h0 = self.config.objective, model.encode(batch["image"])
         grade = functools.partial(self.grade, model, batch)
         return OBJECTIVES[options.name](model.layer, h0, grade, batch["window"], step, options)

@@ -47,12 +47,13 @@ def test_the_papers_network_has_the_size_that_the_docs_explain():
     "name, spec",
     [
         ("locrnn-pathfinder", "locrnn_pf:long"),
+        ("locrnn-pathfinder-act", "locrnn_pf:labels_only"),
         ("locrnn-mazes", "locrnn_mazes:long"),
         ("locrnn-routes", "locrnn_routes:long"),
         *((f"stack-{name}", f"{name}_exact:long") for name in EXACT),
     ],
 )
-def test_a_shipped_model_comes_from_its_long_preset(name, spec):
+def test_a_shipped_model_comes_from_its_preset(name, spec):
     task, model = open_model(name)
     shipped, preset = (
         {

@@ -99,10 +99,11 @@ def test_solve_gives_a_verdict_and_an_animation(adrnn, tmp_path):
         assert animation.n_frames > 5
 
 
-def test_the_shipped_model_is_right_and_thinks_longer_on_longer_paths():
+@pytest.mark.parametrize("name", ["locrnn-pathfinder", "locrnn-pathfinder-act"])
+def test_a_shipped_model_is_right_and_thinks_longer_on_longer_paths(name):
     from adrnn_jax.harness.store.models import open_model
 
-    task, model = open_model("locrnn-pathfinder")
+    task, model = open_model(name)
     steps = []
     for length in (9, 24):
         logits, taken, halted, _ = zip(

@@ -204,11 +204,3 @@ def test_the_ponder_weight_halves_from_the_end_of_the_warm_up(colour, objective)
     assert second(5) == second(10**6)
     np.testing.assert_allclose(first(25), second(25), atol=1e-6)
     assert first(24) > second(24) + 1e-4
-
-
-def test_a_floor_may_hold_in_inference_alone(colour):
-    settings = {"objective.name": "anytime", "halting.initial_bias": 0.0, "halting.floor": 0.9}
-    task = colour(settings | {"objective.floored": False})
-    model, batch = task.build(nnx.Rngs(0)), task.batch(0, range(9), None)
-    assert task.loss(model, batch, 0)[1]["capped"] == 0
-    assert not model(batch["image"], max_steps=12).halted.any()
