@@ -27,7 +27,7 @@ BUDGETS = {
     "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
 }
 WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
-PONDERNET = "halting.rule=pondernet", "objective.ponder_weight=0.01"
+PONDERNET_WEIGHTS = 0.01, 0.1  # its paper's β, and one at which it halts in so short a run
 ABLATIONS = {  # of the recipe that learns to halt from labels
     "no_warm_up": ("objective.halting_warm_up=0",),
     "final": ("objective.name=final",),
@@ -65,9 +65,12 @@ def labels() -> Iterator[Run]:
     for seed in range(3):
         yield Run("locrnn_act", "locrnn_pf:labels_only_short", (), seed)
         yield Run("convgru_act", "convgru_pf:labels_only_short", (), seed)
-        yield Run("locrnn_pondernet", "locrnn_pf:labels_only_short", PONDERNET, seed)
-    for name, settings in ABLATIONS.items():
-        yield Run(name, "locrnn_pf:labels_only_short", (*settings, f"name={name}"))
+        for beta in PONDERNET_WEIGHTS:
+            name = f"pondernet_{beta}"
+            settings = "halting.rule=pondernet", f"objective.ponder_weight={beta}", f"name={name}"
+            yield Run(name, "locrnn_pf:labels_only_short", settings, seed)
+    for name, changes in ABLATIONS.items():
+        yield Run(name, "locrnn_pf:labels_only_short", (*changes, f"name={name}"))
 
 
 def stack() -> Iterator[Run]:
