@@ -73,11 +73,12 @@ def perturb(state: Any, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) -> An
     return jax.vmap(one)(state, seeds)
 
 
-def pondering(update: Int[ArrayLike, ""], options: Any) -> dict[str, Array]:
+def pondering(update: Int[ArrayLike, ""], options: Any) -> dict[str, Any]:
     """The arguments of a rule's loss that change as a run goes on: `ponder_weight`, `halting`."""
-    since = jnp.asarray(update) - options.halting_warm_up
-    halvings = since.clip(0) / (options.ponder_half_life or jnp.inf)
-    return {"ponder_weight": options.ponder_weight * 0.5**halvings, "halting": since >= 0}
+    weight, warm_up = options.ponder_weight, options.halting_warm_up
+    if half_life := options.ponder_half_life:
+        weight = optax.exponential_decay(weight, half_life, 0.5, transition_begin=warm_up)(update)
+    return {"ponder_weight": weight, "halting": update >= warm_up}
 
 
 class Objective(Protocol):
