@@ -15,15 +15,15 @@ def task_of(spec, *flags):
     return checked_task(load_config(spec, flags))
 
 
-@pytest.mark.parametrize("preset", ["labels_only", "labels_only_short"])
-def test_a_batch_of_labels_only_holds_pairs_of_short_paths_and_no_aid(preset):
+@pytest.mark.parametrize("preset, longest", [("labels_only", 18), ("labels_only_short", 11)])
+def test_a_batch_of_labels_only_holds_pairs_of_short_paths_and_no_aid(preset, longest):
     task = task_of(f"locrnn_pf:{preset}")
     batch = task.batch(0, range(8), None)
     assert batch.keys() == {"image", "label", "window", "temperature"}
     assert batch["label"].tolist() == [0, 1] * 4
     moved = (batch["image"][::2] != batch["image"][1::2]).sum((1, 2, 3))
     assert ((moved > 0) & (moved < 2 * 15**2)).all()  # one disc, and nothing else
-    assert max(max(stage["lengths"]) for stage in task.config.train.curriculum) <= 18
+    assert max(max(stage["lengths"]) for stage in task.config.train.curriculum) == longest
 
 
 def test_stored_pictures_take_over_from_the_generator_at_data_from():
