@@ -16,24 +16,18 @@ from jaxtyping import Array
 
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.lazy import Lazy
-from adrnn_jax.mazes import generator, pictures
-from adrnn_jax.mazes.distances import in_order, report
-from adrnn_jax.mazes.formats import arrays, read_maze
-from adrnn_jax.mazes.formats.drawing import check_size, pose
+from adrnn_jax.mazes import generator, pictures, solving
+from adrnn_jax.mazes.formats import arrays
 from adrnn_jax.mazes.keys import KEYS
 from adrnn_jax.mazes.network import MazeStem, RouteReadout, positions
-from adrnn_jax.mazes.problem import Block, paint
 from adrnn_jax.mazes.published import COLUMNS, ROWS
 from adrnn_jax.training.objective import Grade
-from adrnn_jax.vision import inference
 from adrnn_jax.vision import keys as vision
 from adrnn_jax.vision.curriculum import Batch, Stage
 from adrnn_jax.vision.examples import TEST, TRAIN, Example
 from adrnn_jax.vision.network import Network
-from adrnn_jax.vision.pictures import Rgb, Source, gif, png
+from adrnn_jax.vision.pictures import Rgb
 from adrnn_jax.vision.task import VisionTask
-
-LONGEST_SIDE = 503  # in blocks: its state never rests, so its time grows with the area squared
 
 
 def _odd(sizes: Sequence[int]) -> bool:
@@ -104,42 +98,13 @@ class Mazes(VisionTask):
     def read(self, path: Path) -> Lazy:
         return arrays.read_set(path)
 
-    def _by_block(self, values: np.ndarray) -> np.ndarray:
+    def by_block(self, values: np.ndarray) -> np.ndarray:
         return values if self.config.stem.pitch == 2 else positions(values[None], 2)[0]
 
     def frame(self, image: np.ndarray, activity: np.ndarray) -> Rgb:
-        return pictures.frame(image, generator.to_pixels(self._by_block(activity)))
+        return pictures.frame(image, generator.to_pixels(self.by_block(activity)))
 
-    def solve(
-        self,
-        model: Network,
-        source: Source,
-        max_steps: int | None,
-        undirected: bool = False,
-        start: Block | None = None,
-        ends: Sequence[Block] = (),
-    ) -> list[tuple[dict, dict]]:
-        problem = pose(drawing := read_maze(source), start, ends)
-        check_size(problem.grid.shape, LONGEST_SIDE)
-        if len(problem.goals) > 1:
-            count, name = len(problem.goals), drawing.names[1]
-            raise ValueError(f"has {count} {name} markers; mark exactly one, or use locrnn-routes")
-        # The network needs a closed outer wall, so one is added around a maze with gaps or none.
-        pad = int(problem.grid[1:-1, 1:-1].sum() < problem.grid.sum())
-        inner = tuple(slice(pad, pad + side) for side in problem.grid.shape)
-        image = generator.to_pixels(np.pad(paint(problem), [(pad, pad), (pad, pad), (0, 0)]))
-        answer, search = self.watch(model, image, max_steps)
-        marked = self._by_block(answer.output) > 0
-        y, x = problem.start
-        route = [(v - pad, u - pad) for v, u in in_order(marked, (y + pad, x + pad))]
-        line = inference.stop_record(answer) | report(route, problem, drawing.origin)
-        if not route:  # this network has no way of saying that there is none
-            line |= {"valid": False, "fault": "the network marked no block"}
-        canvas = pictures.Canvas.of(drawing, problem)
-        small = canvas.for_frames()
-        frames = [small.tinted(self._by_block(x)[inner]).picture for x in search.values()]
-        solved = canvas.tinted(marked[inner]).picture
-        return [(line, {"route.png": png(solved), "search.gif": gif(frames)})]
+    solve = solving.solve
 
     def data_set(self) -> ModuleType:
         return importlib.import_module("adrnn_jax.mazes.data_set")

@@ -4,7 +4,7 @@ import functools
 import importlib
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -16,13 +16,10 @@ from jaxtyping import Array, Float
 
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.lazy import Lazy
-from adrnn_jax.mazes.distances import fault, report
-from adrnn_jax.mazes.formats import arrays, maze_hard, read_maze
-from adrnn_jax.mazes.formats.drawing import pose
+from adrnn_jax.mazes.distances import fault
+from adrnn_jax.mazes.formats import arrays, maze_hard
 from adrnn_jax.mazes.generator import GREEN
-from adrnn_jax.mazes.pictures import Canvas
-from adrnn_jax.mazes.problem import Block, paint
-from adrnn_jax.routes import grids
+from adrnn_jax.routes import grids, solving
 from adrnn_jax.routes.arrows import ArrowReadout, follow, true_arrows
 from adrnn_jax.routes.examples import blocks_of, example, from_maze_set, start_of
 from adrnn_jax.routes.keys import KEYS
@@ -30,16 +27,11 @@ from adrnn_jax.training.objective import Grade
 from adrnn_jax.vision import keys as vision
 from adrnn_jax.vision.curriculum import Batch, Stage
 from adrnn_jax.vision.examples import TEST, TRAIN, Example
-from adrnn_jax.vision.inference import stop_record
 from adrnn_jax.vision.network import Network, Stem
-from adrnn_jax.vision.pictures import ORANGE, Rgb, Source, gif, png, tint
+from adrnn_jax.vision.pictures import ORANGE, Rgb, tint
 from adrnn_jax.vision.task import VisionTask
 
 MARK_WEIGHTS = 2, 10  # of a block at the front, and of the start once reached, against any other
-
-
-WAVE_TINT = 0.6
-ROUTE_FRAMES = 10
 
 
 def test_example(seed: int, size: int, style: str, index: int) -> Example:
@@ -122,7 +114,7 @@ class Routes(VisionTask):
         }
 
     def frame(self, image: np.ndarray, activity: np.ndarray) -> Rgb:
-        return tint(image, activity * (image.min(-1) == 255) * WAVE_TINT, ORANGE)
+        return tint(image, activity * (image.min(-1) == 255) * solving.WAVE_TINT, ORANGE)
 
     def read(self, path: Path) -> Lazy:
         if path.is_dir() or path.suffix.lower() in (".npz", ".npy"):
@@ -137,26 +129,4 @@ class Routes(VisionTask):
             Builder=mazes.Builder, decode=lambda x: from_maze_set(mazes.decode(x))
         )
 
-    def solve(
-        self,
-        model: Network,
-        source: Source,
-        max_steps: int | None,
-        undirected: bool = False,
-        start: Block | None = None,
-        ends: Sequence[Block] = (),
-    ) -> list[tuple[dict, dict]]:
-        problem = pose(drawing := read_maze(source), start, ends)
-        answer, search = self.watch(model, paint(problem), max_steps, frames=30)
-        route = follow(answer.output > 0, problem.start)
-        line = stop_record(answer) | {"reachable": bool(route)}
-        line |= report(route, problem, drawing.origin)
-
-        canvas = Canvas.of(drawing, problem)
-        small = canvas.for_frames()
-        frames = [small.tinted(WAVE_TINT * wave, ORANGE) for wave in search.values()]
-        drawn = np.full(problem.grid.shape, np.inf, np.float32)  # when each block is drawn
-        drawn[*np.array(route, int).reshape(-1, 2).T] = np.linspace(0, ROUTE_FRAMES, len(route))
-        frames += [frames[-1].tinted(drawn <= t + 1) for t in range(ROUTE_FRAMES * bool(route))]
-        solved, search_gif = canvas.tinted(np.isfinite(drawn)), gif([x.picture for x in frames])
-        return [(line, {"route.png": png(solved.picture), "search.gif": search_gif})]
+    solve = solving.solve

@@ -1,0 +1,49 @@
+"""Answer a user's maze with a network that fills dead ends."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adrnn_jax.mazes import generator, pictures
+from adrnn_jax.mazes.distances import in_order, report
+from adrnn_jax.mazes.formats import read_maze
+from adrnn_jax.mazes.formats.drawing import check_size, pose
+from adrnn_jax.mazes.problem import Block, paint
+from adrnn_jax.vision import inference
+from adrnn_jax.vision.network import Network
+from adrnn_jax.vision.pictures import Source, gif, png
+
+LONGEST_SIDE = 503  # in blocks: its state never rests, so its time grows with the area squared
+
+
+def solve(
+    task: Any,
+    model: Network,
+    source: Source,
+    max_steps: int | None,
+    undirected: bool = False,
+    start: Block | None = None,
+    ends: Sequence[Block] = (),
+) -> list[tuple[dict, dict]]:
+    problem = pose(drawing := read_maze(source), start, ends)
+    check_size(problem.grid.shape, LONGEST_SIDE)
+    if len(problem.goals) > 1:
+        count, name = len(problem.goals), drawing.names[1]
+        raise ValueError(f"has {count} {name} markers; mark exactly one, or use locrnn-routes")
+    # The network needs a closed outer wall, so one is added around a maze with gaps or none.
+    pad = int(problem.grid[1:-1, 1:-1].sum() < problem.grid.sum())
+    inner = tuple(slice(pad, pad + side) for side in problem.grid.shape)
+    image = generator.to_pixels(np.pad(paint(problem), [(pad, pad), (pad, pad), (0, 0)]))
+    answer, search = task.watch(model, image, max_steps)
+    marked = task.by_block(answer.output) > 0
+    y, x = problem.start
+    route = [(v - pad, u - pad) for v, u in in_order(marked, (y + pad, x + pad))]
+    line = inference.stop_record(answer) | report(route, problem, drawing.origin)
+    if not route:  # this network has no way of saying that there is none
+        line |= {"valid": False, "fault": "the network marked no block"}
+    canvas = pictures.Canvas.of(drawing, problem)
+    small = canvas.for_frames()
+    frames = [small.tinted(task.by_block(x)[inner]).picture for x in search.values()]
+    solved = canvas.tinted(marked[inner]).picture
+    return [(line, {"route.png": png(solved), "search.gif": gif(frames)})]

@@ -1,0 +1,44 @@
+"""Answer a user's grid with a network that finds shortest routes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adrnn_jax.mazes.distances import report
+from adrnn_jax.mazes.formats import read_maze
+from adrnn_jax.mazes.formats.drawing import pose
+from adrnn_jax.mazes.pictures import Canvas
+from adrnn_jax.mazes.problem import Block, paint
+from adrnn_jax.routes.arrows import follow
+from adrnn_jax.vision.inference import stop_record
+from adrnn_jax.vision.network import Network
+from adrnn_jax.vision.pictures import ORANGE, Source, gif, png
+
+WAVE_TINT = 0.6
+ROUTE_FRAMES = 10
+
+
+def solve(
+    task: Any,
+    model: Network,
+    source: Source,
+    max_steps: int | None,
+    undirected: bool = False,
+    start: Block | None = None,
+    ends: Sequence[Block] = (),
+) -> list[tuple[dict, dict]]:
+    problem = pose(drawing := read_maze(source), start, ends)
+    answer, search = task.watch(model, paint(problem), max_steps, frames=30)
+    route = follow(answer.output > 0, problem.start)
+    line = stop_record(answer) | {"reachable": bool(route)}
+    line |= report(route, problem, drawing.origin)
+
+    canvas = Canvas.of(drawing, problem)
+    small = canvas.for_frames()
+    frames = [small.tinted(WAVE_TINT * wave, ORANGE) for wave in search.values()]
+    drawn = np.full(problem.grid.shape, np.inf, np.float32)  # when each block is drawn
+    drawn[*np.array(route, int).reshape(-1, 2).T] = np.linspace(0, ROUTE_FRAMES, len(route))
+    frames += [frames[-1].tinted(drawn <= t + 1) for t in range(ROUTE_FRAMES * bool(route))]
+    solved, search_gif = canvas.tinted(np.isfinite(drawn)), gif([x.picture for x in frames])
+    return [(line, {"route.png": png(solved.picture), "search.gif": search_gif})]
