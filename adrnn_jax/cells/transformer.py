@@ -44,8 +44,9 @@ class UniversalTransformerCell(Cell):
     (2, 5)
 
     Args:
-        features: the width of a token, in the input too.
+        features: the width of a token.
         heads: of the attention. It divides `features`.
+        in_features: the width of the input, if that differs. A dense layer then comes first.
         hidden_features: the width of W_1, or else 4 × `features`.
         causal: whether a token attends only to itself and those before it.
         dropout: the rate, on the output of the attention and of W_2.
@@ -60,6 +61,7 @@ class UniversalTransformerCell(Cell):
         features: int,
         heads: int = 4,
         *,
+        in_features: int | None = None,
         hidden_features: int | None = None,
         causal: bool = False,
         dropout: float = 0.0,
@@ -77,6 +79,10 @@ class UniversalTransformerCell(Cell):
         self.attention_norm = nnx.LayerNorm(features, rngs=rngs)
         self.norm = nnx.LayerNorm(features, rngs=rngs)
         self.dropout = nnx.Dropout(dropout, rngs=rngs if dropout else None)
+        if in_features not in (None, features):
+            self.project = nnx.Linear(in_features, features, rngs=rngs)
+        else:
+            self.project = None
 
     def _normed(self, x: Tokens, place: Array, step: Array) -> Tokens:
         signal = sinusoids(place, self.features) + sinusoids(step, self.features)
@@ -94,7 +100,8 @@ class UniversalTransformerCell(Cell):
 
     def begin_masked(self, h0: Tokens, mask: Real, *_: Any) -> tuple[Real, TokenState]:
         place = mask.cumsum(1) - 1  # so that padding may stand anywhere
-        return mask, self._state(h0, place, jnp.zeros_like(place))
+        x = self.project(h0).astype(h0.dtype) if self.project else h0
+        return mask, self._state(x, place, jnp.zeros_like(place))
 
     def step_some(self, some: TokenState, whole: TokenState, real: Real) -> TokenState:
         """The next state of `some` tokens, which attend to the `whole` sequence."""

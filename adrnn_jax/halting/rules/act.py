@@ -9,7 +9,7 @@ from jaxtyping import PyTree
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Outputs, Ready, Scalar, Scores
-from adrnn_jax.halting.rules.head import HaltingHead
+from adrnn_jax.halting.rules.head import HaltingHead, readiness_loss
 from adrnn_jax.halting.step import Mask
 from adrnn_jax.halting.tiles import Pooling
 
@@ -79,9 +79,14 @@ class ACT(HaltingRule):
         return Pooling(self.head.conv, lambda peaks: self._floored(self.head.dense(peaks)[:, 0]))
 
     def supervised_loss(
-        self, initial: Features, outputs: Outputs, ready: Ready, haste_weight: float
+        self,
+        initial: Features,
+        outputs: Outputs,
+        ready: Ready,
+        haste_weight: float,
+        mask: Mask | None = None,
     ) -> Scalar:
         # The first score is read from the initial output, which is never ready.
         outputs = jnp.concatenate([initial[None], outputs])
         ready = jnp.concatenate([jnp.zeros_like(ready[:1]), ready])
-        return self.head.loss(outputs, ready, haste_weight)
+        return readiness_loss(self._each_step(self.head, outputs, mask), ready, haste_weight, mask)

@@ -19,7 +19,7 @@ from adrnn_jax.layers.lateral import with_spectra
 
 Features = Float[Array, "batch *space _features"]
 Outputs = Float[Array, "steps batch *space _features"]
-Ready = Bool[Array, "steps batch"]
+Ready = Bool[Array, "steps batch *_positions"]
 Scores = Float[Array, " batch"]
 Scalar = Float[Array, ""]
 Loss = tuple[Scalar, dict[str, Scalar]]
@@ -77,15 +77,22 @@ class HaltingRule(nnx.Module, abc.ABC):
 
     @abc.abstractmethod
     def supervised_loss(
-        self, initial: Features, outputs: Outputs, ready: Ready, haste_weight: float
+        self,
+        initial: Features,
+        outputs: Outputs,
+        ready: Ready,
+        haste_weight: float,
+        mask: Mask | None = None,
     ) -> Scalar:
         """The loss that teaches the rule when an example halts, or zero if it has nothing to learn.
 
         Args:
             initial: the cell's output before its first step.
             outputs: its output after each of some steps in a row.
-            ready: whether each of those is a good time to halt.
+            ready: whether each of those is a good time to halt, for each example or, with
+                `per_position`, for each position.
             haste_weight: the price of halting too soon, against that of halting too late.
+            mask: as for a call. It is passed only if there is padding.
         """
 
     def loss(
@@ -124,26 +131,40 @@ class HaltingRule(nnx.Module, abc.ABC):
         error: Error,
         *,
         ponder_weight: Float[ArrayLike, ""],
+        mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
         """`loss` for a cell that has already been run to the cap, so that it need not run twice.
 
-        `initial` and `outputs` are as for `supervised_loss`. A rule that overrides `loss`
-        overrides this too.
+        `initial`, `outputs` and `mask` are as for `supervised_loss`. A rule that overrides
+        `loss` overrides this too.
         """
         stopping = self._in_training(len(outputs), halting)
+        if mask is not None:
+            mask = jnp.asarray(mask, bool)
+            initial, outputs = _zero_padding(mask, initial), zero_each(mask, outputs)
+        pooled = self._pooled_over(mask)
 
         def step(after: Features, carry: PyTree) -> tuple[PyTree, Features, Array]:
-            score, memory = self.by_position(self.score, after, carry[0], after, carry[1], None)
+            score, memory = self.by_position(self.score, after, carry[0], after, carry[1], pooled)
             return (after, memory), after, score
 
         def replay(carry: Pondered, after: Features) -> tuple[Pondered, None]:
-            return advance(functools.partial(step, after), carry, stopping)[0], None
+            return advance(functools.partial(step, after), carry, stopping, mask)[0], None
 
         memory = self.by_position(self.initial_memory, initial, initial)
-        first = begin(functools.partial(step, initial), (initial, memory))
+        first = begin(functools.partial(step, initial), (initial, memory), mask)
         out, _ = jax.lax.scan(replay, first, outputs)
-        return _pondered_loss(out, error, ponder_weight, None, halting)
+        return _pondered_loss(out, error, ponder_weight, mask, halting)
+
+    def _pooled_over(self, mask: Mask | None) -> Mask | None:
+        """The mask that `score` is given: one of positions, where a score covers many of them."""
+        return None if mask is None or self.per_position or mask.ndim == 1 else mask
+
+    def _each_step(self, head: Callable[..., Scores], outputs: Outputs, mask: Mask | None) -> Array:
+        """`head` of each step's output: a value for each example, or for each position."""
+        outputs = outputs if mask is None else zero_each(mask, outputs)
+        return jax.vmap(lambda x: self.by_position(head, x, x, self._pooled_over(mask)))(outputs)
 
     def _in_training(self, max_steps: int, halting: Bool[ArrayLike, ""]) -> Stopping:
         threshold = jnp.where(halting, 1 - self.epsilon, jnp.inf)
@@ -248,6 +269,10 @@ def _zero_padding(mask: Mask, tree: PyTree) -> PyTree:
         lambda x: select(mask, x, jnp.zeros_like(x)) if x.shape[: mask.ndim] == mask.shape else x,
         tree,
     )
+
+
+def zero_each(mask: Mask, outputs: Outputs) -> Outputs:
+    return jax.vmap(_zero_padding, (None, 0))(jnp.asarray(mask, bool), outputs)
 
 
 def _run(

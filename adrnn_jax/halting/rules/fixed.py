@@ -29,5 +29,5 @@ class FixedSteps(HaltingRule):
     ) -> tuple[Scores, Array]:
         return (memory + 1 >= self.steps).astype(float), memory + 1
 
-    def supervised_loss(self, *_: Any) -> Scalar:
+    def supervised_loss(self, *_: Any, **__: Any) -> Scalar:
         return jnp.zeros(())

@@ -3,9 +3,10 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jaxtyping import Array
 
-from adrnn_jax.halting.rules.base import Features, Outputs, Ready, Scalar, Scores
-from adrnn_jax.halting.step import Mask
+from adrnn_jax.halting.rules.base import Features, Ready, Scalar, Scores, masked_mean
+from adrnn_jax.halting.step import Mask, spread
 
 
 class HaltingHead(nnx.Module):
@@ -26,7 +27,8 @@ class HaltingHead(nnx.Module):
         pooled = features.max(axis=tuple(range(1, x.ndim - 1)))
         return self.dense(pooled)[:, 0]
 
-    def loss(self, outputs: Outputs, ready: Ready, haste_weight: float) -> Scalar:
-        """Cross-entropy against `ready`, in which a step that is not weighs `haste_weight`."""
-        logits = jax.vmap(self)(outputs)
-        return jnp.where(ready, nnx.softplus(-logits), haste_weight * nnx.softplus(logits)).mean()
+
+def readiness_loss(logits: Array, ready: Ready, haste_weight: float, mask: Mask | None) -> Scalar:
+    """Cross-entropy against `ready`, in which a step that is not weighs `haste_weight`."""
+    late, hasty = nnx.softplus(-logits), haste_weight * nnx.softplus(logits)
+    return masked_mean(jnp.where(spread(ready, logits), late, hasty).mean(0), mask)

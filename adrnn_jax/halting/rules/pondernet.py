@@ -18,8 +18,9 @@ from adrnn_jax.halting.rules.base import (
     Scalar,
     Scores,
     masked_mean,
+    zero_each,
 )
-from adrnn_jax.halting.rules.head import HaltingHead
+from adrnn_jax.halting.rules.head import HaltingHead, readiness_loss
 from adrnn_jax.halting.step import Mask, Stopping, spread
 
 
@@ -97,9 +98,11 @@ class PonderNet(HaltingRule):
         error: Error,
         *,
         ponder_weight: Float[ArrayLike, ""],
+        mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
-        return self._expected_loss(outputs, error, ponder_weight, None, halting)
+        outputs = outputs if mask is None else zero_each(mask, outputs)
+        return self._expected_loss(outputs, error, ponder_weight, mask, halting)
 
     def _expected_loss(
         self,
@@ -109,8 +112,7 @@ class PonderNet(HaltingRule):
         mask: Mask | None,
         halting: Bool[ArrayLike, ""],
     ) -> Loss:
-        inside = None if mask is None or self.per_position or mask.ndim == 1 else mask
-        logits = jax.vmap(lambda x: self.by_position(self.head, x, x, inside))(outputs)
+        logits = self._each_step(self.head, outputs, mask)
         log_stop, log_go = jax.nn.log_sigmoid(logits), jax.nn.log_sigmoid(-logits)
         reached = jnp.exp(log_go.cumsum(0) - log_go)
         stop, go = reached * jnp.exp(log_stop), reached * jnp.exp(log_go)
@@ -130,6 +132,11 @@ class PonderNet(HaltingRule):
         return expected(errors) + ponder_weight * cost, jax.tree.map(expected, metrics)
 
     def supervised_loss(
-        self, initial: Features, outputs: Outputs, ready: Ready, haste_weight: float
+        self,
+        initial: Features,
+        outputs: Outputs,
+        ready: Ready,
+        haste_weight: float,
+        mask: Mask | None = None,
     ) -> Scalar:
-        return self.head.loss(outputs, ready, haste_weight)
+        return readiness_loss(self._each_step(self.head, outputs, mask), ready, haste_weight, mask)

@@ -36,5 +36,5 @@ class Stability(HaltingRule):
         # Unlike a comparison, a step function passes a NaN on, which stops the example.
         return jnp.heaviside(self.ratio * first - change, 1.0), first
 
-    def supervised_loss(self, *_: Any) -> Scalar:
+    def supervised_loss(self, *_: Any, **__: Any) -> Scalar:
         return jnp.zeros(())

@@ -103,7 +103,11 @@ RULES = {
 PADDED = {  # a cell, the shape of one input, and where that lies among the padding
     "locrnn": (lambda rngs: LocRNNCell(4, 4, 3, rngs=rngs), (3, 4), np.s_[:3, 1:5]),
     "convgru": (lambda rngs: ConvGRUCell(4, 4, 3, rngs=rngs), (3, 4), np.s_[2:5, :4]),
-    "transformer": (lambda rngs: UniversalTransformerCell(4, 2, rngs=rngs), (3,), np.s_[1::2,]),
+    "transformer": (
+        lambda rngs: UniversalTransformerCell(6, 2, in_features=4, rngs=rngs),
+        (3,),
+        np.s_[1::2,],
+    ),
 }
 
 

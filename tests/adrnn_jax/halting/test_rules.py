@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -78,3 +80,26 @@ def test_a_score_under_the_floor_counts_as_zero_and_still_has_a_gradient():
     assert loss == pytest.approx(1 / 8 + 0.5)
     slope = (1 / 2 - 1 / 8 - 0.5) + (1 / 4 - 1 / 8 - 0.5)  # weight moved from step 3 to 1 and 2
     assert grads.head.dense.bias[...] == pytest.approx(slope * 0.4 * 0.6, rel=1e-5)
+
+
+@pytest.mark.parametrize("per_position", [False, True])
+@pytest.mark.parametrize("name", ["act", "pondernet"])
+def test_padding_changes_no_loss_over_stored_outputs(name, per_position):
+    rule = RULES[name].from_config(Halving(), OPTIONS, nnx.Rngs(0))
+    rule.per_position, rng = per_position, np.random.default_rng(0)
+    padded, mask = np.full((5, 2, 4, 1), np.nan, np.float32), np.zeros((2, 4), bool)
+    padded[:, :1, :3], mask[0, :3] = rng.normal(size=(5, 1, 3, 1)), True
+    ready = rng.random((4, 2, 4)) < 0.5
+
+    def losses(rule, outputs, ready, mask):
+        def error(output):
+            return jnp.sin(output[..., 0]), {}
+
+        ready = ready if per_position else ready[..., 0]
+        own, _ = rule.loss_over(outputs[0], outputs[1:], error, ponder_weight=0.3, mask=mask)
+        return own + rule.supervised_loss(outputs[0], outputs[1:], ready, 2.0, mask=mask)
+
+    both = jax.jit(jax.value_and_grad(losses))
+    plain = both(rule, padded[:, :1, :3], ready[:, :1, :3], None)
+    same = functools.partial(np.testing.assert_allclose, atol=1e-5, equal_nan=False)
+    jax.tree.map(same, both(rule, padded, ready, mask), plain)
