@@ -1,7 +1,6 @@
 """What the command line does, as functions with typed results."""
 
 import dataclasses
-import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -20,7 +19,7 @@ from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.store.models import load_model, open_model, with_config
-from adrnn_jax.harness.task import Task, extra
+from adrnn_jax.harness.task import Task, with_options
 from adrnn_jax.harness.train import feed
 from adrnn_jax.presets import merge
 
@@ -37,7 +36,7 @@ class Solution:
         halted: whether it stopped by itself.
         reason: why it stopped: "halted", "cap", "nan" or "overflow".
         valid: whether the answer passed an independent check, or None if there is none.
-        answer: the other keys that `adrnn solve --json` prints for this model.
+        answer: the other keys that `adrnn solve --json` prints for this model, and any arrays.
         pictures: the files that it would write, by the end of their names.
     """
 
@@ -97,31 +96,25 @@ def _evaluation(summary: dict[str, Any]) -> Evaluation:
 
 
 def solver(
-    task: Task,
-    model: Any,
-    max_steps: int | None,
-    undirected: bool,
-    start: Block | None,
-    ends: Sequence[Block] | None,
+    task: Task, model: Any, max_steps: int | None, **options: Any
 ) -> Callable[[Any], list[tuple[dict[str, Any], dict[str, bytes]]]]:
-    method = extra(task, "solve")
-    given = {name: x for name, x in {"start": start, "ends": ends}.items() if x is not None}
-    if not given.keys() <= inspect.signature(method).parameters.keys():
-        raise UsageError(f"--start and --end are for mazes, not for {task.config.task}")
+    method = with_options(task, "solve", **options)
 
     def solve(source: Any) -> list:
         with (
             user_input(source if isinstance(source, Path) else "the input"),
             precision(task.config),
         ):
-            return method(model, source, max_steps=max_steps, undirected=undirected, **given)
+            return method(model, source, max_steps=max_steps)
 
     return solve
 
 
-def summary(task: Task, model: Any, data: Location, max_steps: int | None) -> dict[str, Any]:
+def summary(
+    task: Task, model: Any, data: Location, max_steps: int | None, threshold: float | None
+) -> dict[str, Any]:
     examples = feed.open_data(task, feed.find_data(data), "test")
-    records = evaluation.score(task, model, examples, max_steps)
+    records = evaluation.score(task, model, examples, max_steps, threshold=threshold)
     if not records:
         raise UsageError(f"{data}: no example is readable; see the warnings above")
     skipped = len(examples) - len(records)
@@ -133,11 +126,15 @@ def solve(
     problem: Any,
     *,
     max_steps: int | None = None,
+    threshold: float | None = None,
     start: Block | None = None,
     end: Block | Sequence[Block] | None = None,
+    pixels: bool = False,
     undirected: bool = False,
+    column: str | None = None,
+    tokens: int | None = None,
 ) -> Solution:
-    """Answer one problem, as `adrnn solve` does.
+    """Answer one problem, as `adrnn solve` does. An option that the model's task lacks is refused.
 
     Args:
         model: what `load_model` takes, or what it or `build_model` returned.
@@ -145,16 +142,30 @@ def solve(
             numbers. A picture's values run from 0 to 1 or to 255. For a maze, an array of two axes
             is a table.
         max_steps: the cap, in place of the model's own.
+        threshold: the halting threshold, in place of the model's own. A lower one halts sooner.
         start: a maze's start, as (row, column).
         end: its end, or a list of them.
+        pixels: whether each pixel of a maze's picture is one block.
         undirected: whether to follow a graph's edges both ways.
+        column: the name of the column of a table that holds the numbers to sort.
+        tokens: how many to generate.
     """
     if isinstance(problem, str | os.PathLike):
         problem = buckets.local(problem)
     elif isinstance(problem, list | jax.Array) and np.ndim(problem) > 1:
         problem = np.asarray(problem)
     ends = None if end is None else [(y, x) for y, x in np.reshape(end, (-1, 2)).tolist()]
-    solutions = solver(*open_model(model), max_steps, undirected, start, ends)(problem)
+    solutions = solver(
+        *open_model(model),
+        max_steps,
+        threshold=threshold,
+        start=start,
+        ends=ends,
+        pixels=pixels,
+        undirected=undirected,
+        column=column,
+        tokens=tokens,
+    )(problem)
     if len(solutions) != 1:
         raise UsageError(f"the input holds {len(solutions)} problems; give one at a time")
     ((line, pictures),) = solutions
@@ -163,9 +174,15 @@ def solve(
     return Solution(steps, halted, reason, valid, line, pictures)
 
 
-def evaluate(model: Model, data: str | os.PathLike, *, max_steps: int | None = None) -> Evaluation:
+def evaluate(
+    model: Model,
+    data: str | os.PathLike,
+    *,
+    max_steps: int | None = None,
+    threshold: float | None = None,
+) -> Evaluation:
     """Score a model on a data set, as `adrnn evaluate` does. The arguments are as for `solve`."""
-    return _evaluation(summary(*open_model(model), data, max_steps))
+    return _evaluation(summary(*open_model(model), data, max_steps, threshold))
 
 
 def _config(

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from adrnn_jax.harness import hosts, signals
 from adrnn_jax.harness.devices import precision
-from adrnn_jax.harness.task import Task
+from adrnn_jax.harness.task import Task, with_options
 
 log = logging.getLogger("adrnn")
 Record = dict[str, Any]
@@ -31,9 +31,15 @@ def _readable(examples: Sequence, indices: range) -> dict[int, Any]:
 
 
 def score(
-    task: Task, model: Any, examples: Sequence, max_steps: int | None = None, title: str = ""
+    task: Task,
+    model: Any,
+    examples: Sequence,
+    max_steps: int | None = None,
+    title: str = "",
+    threshold: float | None = None,
 ) -> list[Record]:
     """One record for each readable example, in order, with its `index`."""
+    score_chunk = with_options(task, "score", threshold=threshold)
     devices = jax.local_devices()
     idle: queue.SimpleQueue = queue.SimpleQueue()
     for device in devices:
@@ -45,7 +51,7 @@ def score(
         device, copy = idle.get()
         try:
             with jax.default_device(device), precision(task.config):
-                records = task.score(copy, list(chunk.values()), max_steps)
+                records = score_chunk(copy, list(chunk.values()), max_steps)
         finally:
             idle.put((device, copy))
         bar.update(len(indices))

@@ -1,6 +1,8 @@
 """All that the harness knows about a task, and the table of them."""
 
 import dataclasses
+import functools
+import inspect
 import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -48,7 +50,10 @@ class Task(Protocol):
         """Sequences of examples by name, for the table that ends a run."""
 
     def score(self, model: Any, examples: Sequence, max_steps: int | None) -> list[dict[str, Any]]:
-        """For each example: `correct`, `steps`, `halted`, `difficulty`, and any other values."""
+        """For each example: `correct`, `steps`, `halted`, `difficulty`, and any other values.
+
+        With a further argument `threshold`, it can be scored at another halting threshold.
+        """
 
 
 class Extras(Protocol):
@@ -84,9 +89,14 @@ class Extras(Protocol):
         """A caption and a small picture, with which a report shows what took longest."""
 
     def solve(
-        self, model: Any, path: Path, max_steps: int | None, undirected: bool
+        self, model: Any, path: Path, max_steps: int | None
     ) -> list[tuple[dict[str, Any], dict[str, bytes]]]:
-        """For each problem in a file: its answer as JSON, and pictures by file suffix."""
+        """For each problem in a file: its answer, and files to write, by the end of their names.
+
+        The answer holds JSON values, and NumPy arrays, which only Python callers get. The options
+        that the method names among its arguments are passed to it, and the others are refused:
+        `threshold`, `start`, `ends`, `pixels`, `undirected`, `column` and `tokens`.
+        """
 
     def film(self, model: Any, example: Any) -> list[tuple[str, UInt8[np.ndarray, "h w 3"]]]:
         """Captioned pictures of the network at work."""
@@ -121,6 +131,9 @@ TASKS: dict[str, Callable[[ConfigDict], Task]] = {
     "images": _Shipped("adrnn_jax.images.task:Images"),
     "parity": _Shipped("adrnn_jax.sequences.task:Parity"),
     "prefix_sums": _Shipped("adrnn_jax.sequences.task:PrefixSums"),
+    "arrays": _Shipped("adrnn_jax.arrays.task:Arrays"),
+    "masks": _Shipped("adrnn_jax.masks.task:Masks"),
+    "text": _Shipped("adrnn_jax.text.task:Text"),
     "recursion": _Shipped("clrs_stack.task:Recursion"),
 }
 """The tasks, by the config's `task`. Each is made as `TASKS[name](config)`, and is a `Task`."""
@@ -144,3 +157,20 @@ def extra(task: Task, name: str) -> Any:
     if not hasattr(task, name):
         raise UsageError(f"task: {task.config.task!r} has no {name} method; add one to use this")
     return getattr(task, name)
+
+
+def with_options(task: Task, name: str, **options: Any) -> Callable:
+    """A method of the task, with those options that were given, each of which it must name."""
+    method = extra(task, name)
+    named = inspect.signature(method).parameters
+    given = {key: x for key, x in options.items() if x is not None and x is not False}
+    if "undirected" in options:  # any task accepts it, and one that names it may have no default
+        given.pop("undirected", None)
+        if "undirected" in named or any(p.kind is p.VAR_KEYWORD for p in named.values()):
+            method = functools.partial(method, undirected=options["undirected"])
+    if unknown := [key for key in given if key not in named]:
+        flag = "--end" if unknown[0] == "ends" else f"--{unknown[0]}"
+        raise UsageError(f"{flag}: the task {task.config.task!r} has no such option; leave it out")
+    if not 0 < given.get("threshold", 1) <= 1:
+        raise UsageError(f"--threshold: cannot use {given['threshold']}; it is above 0, at most 1")
+    return functools.partial(method, **given)

@@ -12,6 +12,7 @@ import jax
 
 from adrnn_jax.harness import api, devices, evaluation, hosts
 from adrnn_jax.harness.cli import cluster, solving
+from adrnn_jax.harness.cli.parser import SOLVE_OPTIONS
 from adrnn_jax.harness.config.loading import load_config, run_file, split_spec
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import UsageError, user_input
@@ -43,7 +44,7 @@ def train(arguments: Namespace) -> int:
 def evaluate(arguments: Namespace) -> int:
     devices.split_cpu(8)
     task, model = open_model(arguments.model)
-    summary = api.summary(task, model, arguments.data, arguments.max_steps)
+    summary = api.summary(task, model, arguments.data, arguments.max_steps, arguments.threshold)
     print(
         json.dumps(summary)
         if arguments.json
@@ -54,8 +55,8 @@ def evaluate(arguments: Namespace) -> int:
 
 def solve(arguments: Namespace) -> int:
     task, model = open_model(arguments.model)
-    options = arguments.max_steps, arguments.undirected, arguments.start, arguments.end
-    solver = api.solver(task, model, *options)
+    options = {name: getattr(arguments, name) for name in SOLVE_OPTIONS}
+    solver = api.solver(task, model, arguments.max_steps, **options)
     return solving.solve_files(solver, arguments.files, arguments.out, as_json=arguments.json)
 
 

@@ -4,7 +4,7 @@ import argparse
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from adrnn_jax.harness.errors import UsageError
 
@@ -26,6 +26,20 @@ def _block(text: str) -> tuple[int, int]:
     if not (found := re.fullmatch(r"[\s(\[]*(-?\d+)[\s,]+(-?\d+)[\s)\]]*", text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not ROW,COL")
     return int(found[1]), int(found[2])
+
+
+_BLOCK = {"type": _block, "metavar": "ROW,COL"}
+_SWITCH = {"action": "store_true"}
+# By the argument of a task's `solve` that takes each: its flag, its form and its meaning.
+SOLVE_OPTIONS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "threshold": ("--threshold", {"type": float}, "at which to halt; default: the model's own"),
+    "start": ("--start", _BLOCK, "a maze's start, in the coordinates of its route"),
+    "ends": ("--end", _BLOCK | {"action": "append"}, "its end; repeat it for several"),
+    "pixels": ("--pixels", _SWITCH, "take each pixel of a maze's picture for one block"),
+    "undirected": ("--undirected", _SWITCH, "follow a graph's edges both ways"),
+    "column": ("--column", {"metavar": "NAME"}, "of a table, the one to sort"),
+    "tokens": ("--tokens", {"type": _count, "metavar": "N"}, "how many to generate"),
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -60,10 +74,11 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("data", metavar="DATA", help="a folder, .npz, .csv or .jsonl")
     solve.add_argument("files", metavar="FILE", nargs="+")
     solve.add_argument("--out", default="solved", metavar="DIR", help="default: solved")
-    solve.add_argument("--undirected", action="store_true", help="follow a graph's edges both ways")
-    block: dict = {"type": _block, "metavar": "ROW,COL"}
-    solve.add_argument("--start", **block, help="a maze's start, in the coordinates of its route")
-    solve.add_argument("--end", **block, action="append", help="its end; repeat it for several")
+    own = solve.add_argument_group("options of some tasks")
+    for name, (flag, form, meaning) in SOLVE_OPTIONS.items():
+        own.add_argument(flag, dest=name, help=meaning, **form)
+    flag, form, meaning = SOLVE_OPTIONS["threshold"]
+    evaluate.add_argument(flag, help=meaning, **form)
     export.add_argument("file", metavar="FILE")
     for thinker in (evaluate, solve):
         thinker.add_argument(

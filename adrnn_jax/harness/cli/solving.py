@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from adrnn_jax.harness.errors import UsageError, complain, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.files import write_whole
@@ -38,7 +40,8 @@ def solve_files(solve: Callable, files: Sequence[str], out: str, *, as_json: boo
     for file in files:
         try:
             name = buckets.url_of(file) or Path(file)
-            for answer, pictures in solve(buckets.local(file)):
+            for whole, pictures in solve(buckets.local(file)):
+                answer = {key: x for key, x in whole.items() if not isinstance(x, np.ndarray)}
                 paths = [_free_name(Path(out), Path(file).stem, end, taken) for end in pictures]
                 with user_input(out), buckets.output(out) as folder:
                     folder.mkdir(parents=True, exist_ok=True)
