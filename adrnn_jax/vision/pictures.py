@@ -1,13 +1,15 @@
 """Opening a user's picture within limits, and drawing activity over it."""
 
 import io
+import math
+import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float, UInt8
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 MOST_PIXELS = 36_000_000
 ORANGE, BLUE = (230, 159, 0), (0, 114, 178)
@@ -15,56 +17,155 @@ FRAMES = 40  # of an animation
 FRAME_SIDE = 512
 
 TOO_LARGE = f"has over {MOST_PIXELS:,} pixels; shrink it"
-FAINTEST = 2  # a picture whose values stay under this runs from 0 to 1, and not to 255
+FAINTEST = 2  # floats that stay under this run from 0 to 1, and not to 255
+WHITE_16_BITS = 2**16 - 1
+# By EXIF orientation. Pillow's `exif_transpose` writes every tag again, and fails on an odd one.
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 Rgb = UInt8[np.ndarray, "height width 3"]
 Source = Path | Image.Image | np.ndarray
+Levels = Sequence[float]  # the values that stand for black and for white
+
+
+def printable(name: str | Path) -> str:
+    """A file's name as text, with an escape for each byte that is not UTF-8."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
 def name_of(source: Source) -> str:
-    return str(source) if isinstance(source, Path) else "the picture"
+    return printable(source) if isinstance(source, Path) else "the picture"
 
 
-def _from_array(array: np.ndarray) -> Image.Image:
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
+
+
+def _from_file(path: Path) -> Image.Image:
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as stored:
+            return stored if stored.width * stored.height > MOST_PIXELS else _upright(stored)
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"{name_of(path)}: {TOO_LARGE}") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        message = f"{name_of(path)}: not a readable picture ({error}); give a whole PNG or JPEG"
+        raise ValueError(message) from error
+
+
+def _colours_last(array: np.ndarray) -> np.ndarray:
     if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[2] > 4:
         array = np.moveaxis(array, 0, -1)
     array = array[..., 0] if array.shape[2:] == (1,) else array
     shaped = array.size and (array.ndim == 2 or array.shape[2:] in ((3,), (4,)))
-    if not shaped or array.dtype.kind not in "biuf" or not -0.5 < array.min() <= array.max() < 256:
+    if not shaped or array.dtype.kind not in "biuf":
         raise ValueError(
             f"an array of shape {array.shape} is not a picture; give (height, width) or (height, "
             "width, 3), with values from 0 to 1 or from 0 to 255"
         )
-    values = array * np.float32(255 if array.max() < FAINTEST else 1)
-    return Image.fromarray(values.round().clip(0, 255).astype(np.uint8))
+    return array
 
 
-def _load(source: Source) -> Image.Image:
-    if isinstance(source, Path):
-        try:
-            with warnings.catch_warnings(action="ignore"), Image.open(source) as stored:
-                return stored if stored.width * stored.height > MOST_PIXELS else _load(stored)
-        except Image.DecompressionBombError as error:
-            raise ValueError(f"{source}: {TOO_LARGE}") from error
-        except (OSError, SyntaxError, ValueError) as error:
-            message = f"{source}: not a readable picture ({error}); give a whole PNG or JPEG"
-            raise ValueError(message) from error
-    if isinstance(source, Image.Image):
-        return ImageOps.exif_transpose(source)
-    return _from_array(np.asarray(source))
-
-
-def open_picture(source: Source, backdrop: str = "white") -> Image.Image:
-    """As 8-bit RGB, the right way up, with `backdrop` behind what is transparent."""
-    image = _load(source)
-    if image.width * image.height > MOST_PIXELS:
+def load_picture(source: Source) -> Image.Image | np.ndarray:
+    """The right way up, and unscaled: an 8-bit image in its own mode, or else an array."""
+    if isinstance(source, Path | Image.Image):
+        image = _from_file(source) if isinstance(source, Path) else _upright(source)
+        if image.width * image.height > MOST_PIXELS:
+            raise ValueError(f"{name_of(source)}: {TOO_LARGE}")
+        if not image.mode.startswith(("I", "F")):
+            return image
+        values = np.asarray(image)
+    else:
+        values = _colours_last(np.asarray(source))
+    if math.prod(values.shape[:2]) > MOST_PIXELS:
         raise ValueError(f"{name_of(source)}: {TOO_LARGE}")
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
-        values = np.asarray(image, np.float32)
-        image = Image.fromarray((values * (255 / (values.max() or 1))).round().astype(np.uint8))
-    return Image.alpha_composite(
-        Image.new("RGBA", image.size, backdrop), image.convert("RGBA")
-    ).convert("RGB")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name_of(source)}: has NaN or infinite values; fill them in")
+    return values
+
+
+def white_above(most: float) -> float:
+    """White in the fewest bits that hold this value: 4,095 for a 12-bit camera's 3,900."""
+    return 2 ** math.ceil(math.log2(most + 1)) - 1 if most > 0.5 else most or 1
+
+
+def levels_of(sources: Iterable[Source]) -> Levels | None:
+    """One scale for all the pictures of a data set that are not 8-bit, or None if all are."""
+    ends = [0.0]
+    for source in sources:
+        try:
+            values = load_picture(source)
+        except ValueError:  # whoever reads it for its pixels will say so
+            continue
+        if isinstance(values, np.ndarray) and values.dtype != np.uint8:
+            ends += float(values.min()), float(values.max())
+    return (min(ends), float(white_above(max(ends)))) if ends[1:] else None
+
+
+def _levels_of_type(values: np.ndarray, source: Source) -> Levels:
+    """Only 8 and 16 bits have a white. Any other numbers must run to 1 or to 255."""
+    # Pillow opens some 16-bit files as 32-bit.
+    sixteen_bits = values.dtype.kind in "iu" and not isinstance(source, np.ndarray)
+    if sixteen_bits or (values.dtype.kind, values.itemsize) == ("u", 2):
+        white = WHITE_16_BITS
+    else:
+        white = 1 if values.dtype != np.uint8 and values.max() < FAINTEST else 255
+    if not -0.5 < values.min() <= values.max() < white + 1:
+        raise ValueError(
+            f"{name_of(source)}: has values from {values.min():g} to {values.max():g}; give 8 or "
+            "16 bits without a sign, or values from 0 to 1 or from 0 to 255"
+        )
+    return 0, white
+
+
+def eight_bits(values: np.ndarray, levels: Levels) -> UInt8[np.ndarray, "..."]:
+    black, white = levels
+    scaled = (values - np.float32(black)) * np.float32(255 / (white - black))
+    return scaled.round().clip(0, 255).astype(np.uint8)
+
+
+def _over(backdrop: str, image: Image.Image) -> Image.Image:
+    behind = Image.new("RGBA", image.size, backdrop)
+    return Image.alpha_composite(behind, image.convert("RGBA")).convert("RGB")
+
+
+def open_picture(
+    source: Source, backdrop: str = "white", levels: Levels | None = None
+) -> Image.Image:
+    """As 8-bit RGB, the right way up, with `backdrop` behind what is transparent.
+
+    The scale is that of the picture's type, so a dark picture stays dark. For one that is not
+    8-bit, the `levels` of its data set come first.
+    """
+    values = load_picture(source)
+    if isinstance(values, Image.Image):
+        return _over(backdrop, values)
+    # Bytes keep their own scale, unless they are as the bytes of a data set of 0 and 1.
+    if not levels or (values.dtype == np.uint8 and not values.max() <= levels[1] == 1):
+        levels = _levels_of_type(values, source)
+    return _over(backdrop, Image.fromarray(eight_bits(values, levels)))
+
+
+def open_drawing(source: Source, backdrop: str = "white") -> Image.Image:
+    """As `open_picture`, for a maze or a line drawing, in which only contrast means anything.
+
+    Unless it is an 8-bit picture already, its values are spread from black to white.
+    """
+    values = load_picture(source)
+    if isinstance(values, Image.Image):
+        return _over(backdrop, values)
+    least, most = min(float(values.min()), 0), float(values.max())
+    plain_bytes = isinstance(source, np.ndarray) and least == 0 and FAINTEST <= most <= 255
+    levels = least, 255 if plain_bytes else most if most > least else least + 1
+    return _over(backdrop, Image.fromarray(eight_bits(values, levels)))
 
 
 def tint(picture: Rgb, strength: Float[np.ndarray, "height width"], colour: Sequence[int]) -> Rgb:
