@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -23,12 +24,14 @@ class NamedGraph(NamedTuple):
 
     Attributes:
         dropped: the lines of its file that were left out, other than comments and a known header.
+        format: that in which its file was read.
     """
 
     graph: Graph
     names: list[Any]
     undirected: bool = False
     dropped: Sequence[int] = ()
+    format: str = ""
 
     def as_undirected(self) -> "NamedGraph":
         return self._replace(graph=self.graph.undirected(), undirected=True)
@@ -36,14 +39,37 @@ class NamedGraph(NamedTuple):
     def as_read(self) -> dict[str, Any]:
         senders, receivers = self.graph.edges.T
         edges = int((senders <= receivers).sum()) if self.undirected else len(senders)
-        counts = {"nodes": self.graph.n, "edges": edges if self.graph.values is None else 0}
-        return counts | ({"dropped_lines": list(self.dropped)} if self.dropped else {})
+        read: dict[str, Any] = {"nodes": self.graph.n, "edges": 0}
+        if self.graph.values is None:
+            read |= {"edges": edges, "directed": not self.undirected}
+        of_file = {"format": self.format, "dropped_lines": list(self.dropped)}
+        return read | {key: value for key, value in of_file.items() if value}
+
+
+class Link(NamedTuple):
+    """An edge as a file gives it, between two ids."""
+
+    source: str | None
+    target: str | None
+    directed: bool
 
 
 def check_size(nodes: int, edges: int) -> None:
     if nodes > MOST_NODES or edges > MOST_EDGES:
         raise ValueError(
             f"has over {MOST_NODES:,} nodes or {MOST_EDGES:,} edges; give a smaller graph"
+        )
+
+
+def check_count(what: str, stated: int, *found: float) -> None:
+    """The count that a file states must be that found, in one of the ways of counting."""
+    if stated not in found:
+        remedy = "give each node that has no edge a line, or " * (
+            what == "nodes" and stated > found[0]
+        )
+        raise ValueError(
+            f"declares {stated:,} {what}, and has {found[0]:,}; give the whole file, or {remedy}"
+            "mend the count"
         )
 
 
@@ -62,6 +88,31 @@ def from_rows(rows: Sequence[tuple], undirected: bool = False) -> NamedGraph:
     return named.as_undirected() if undirected else named
 
 
+def from_declared(
+    nodes: Sequence[tuple[str | None, str | None]], links: Sequence[Link], directed: bool
+) -> NamedGraph:
+    """From each node's id and label. Names are labels, unless a node lacks one or shares it.
+
+    The graph is directed if any link is or, with none, as `directed` says.
+    """
+    names = dict(nodes)
+    if None in names or len(names) < len(set(nodes)):
+        raise ValueError("has a node with no id, or with another's; give each its own")
+    if len(set(names.values()) - {None}) < len(names):
+        names = {node: node for node in names}
+    rows: list[tuple] = list(zip(names.values()))
+    for source, target, _ in links:
+        if source not in names or target not in names:
+            raise ValueError(
+                f"has an edge from {source!r:.40} to {target!r:.40}, and does not declare both as "
+                "nodes; add the node, or mend the edge"
+            )
+        rows.append((names[source], names[target]))
+    if not (any(link.directed for link in links) if links else directed):
+        return from_rows(rows, undirected=True)
+    return from_rows(rows + [(names[b], names[a]) for a, b, one_way in links if not one_way])
+
+
 def from_networkx(network: nx.Graph) -> NamedGraph:
     rows = [(node,) for node in network] + list(network.edges())
     return from_rows(rows, undirected=not network.is_directed())
@@ -70,13 +121,21 @@ def from_networkx(network: nx.Graph) -> NamedGraph:
 def from_numbers(values: Iterable[Any]) -> NamedGraph:
     given = list(values)
     if not 0 < len(given) <= MOST_NUMBERS:
-        raise ValueError(f"has {len(given):,} numbers; give from 1 to {MOST_NUMBERS:,}")
+        count = f"over {MOST_NUMBERS:,}" if given else 0
+        raise ValueError(f"has {count} numbers; give from 1 to {MOST_NUMBERS:,}")
+    rounded: dict[float, Any] = {}
     for x in given:
         if isinstance(x, Integral) and (int(x).bit_length() > 1023 or int(float(x)) != x):
             raise ValueError(f"has {x}, which a 64-bit float would round; give smaller numbers")
-        if not isinstance(x, Real) or not math.isfinite(x):
-            raise ValueError(f"has {x!r:.40}, which is not a finite number; leave it out")
-    return NamedGraph(Graph.row(given), given)
+        if not isinstance(x, Real | Decimal) or not math.isfinite(x):
+            raise ValueError(f"has {x!s:.40}, which is not a finite number; leave it out")
+        if (other := rounded.setdefault(float(x), x)) != x:
+            raise ValueError(
+                f"has {other!s:.40} and {x!s:.40}, which a 64-bit float would round to one; "
+                "subtract what they share"
+            )
+    names = [float(x) if isinstance(x, Decimal) else x for x in given]
+    return NamedGraph(Graph.row(names), names)
 
 
 def _from_jraph(batch: jraph.GraphsTuple) -> list[NamedGraph]:

@@ -152,10 +152,17 @@ class Recursion:
         } | {f"{x.__name__}_accuracy": (x(graph) == truth).mean() for x in algorithm.baselines}
 
     def solve(
-        self, model: Any, source: Any, max_steps: int | None, undirected: bool
+        self,
+        model: Any,
+        source: Any,
+        max_steps: int | None,
+        undirected: bool = False,
+        column: str | None = None,
     ) -> list[tuple[dict, dict]]:
-        spec = self.algorithm.spec
-        found = files.read(source, spec) if isinstance(source, Path) else from_python(source, spec)
+        spec, is_file = self.algorithm.spec, isinstance(source, Path)
+        if column is not None and not (spec.values and is_file):
+            raise ValueError("a column is chosen only from a file of numbers; leave it out")
+        found = files.read(source, spec, column) if is_file else from_python(source, spec)
         if spec.undirected or (undirected and not spec.values):
             found = [named.as_undirected() for named in found]
         solutions = [self._solve(model, named, max_steps) for named in found]

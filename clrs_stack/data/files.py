@@ -5,9 +5,16 @@ import logging
 import re
 from pathlib import Path
 
-from clrs_stack.data import edge_lists, json_lines, numbers
-from clrs_stack.data.json_lines import MOST_BYTES
-from clrs_stack.data.standard import FORMATS
+from clrs_stack.data.formats import (
+    FORMATS,
+    MOST_LINES,
+    UNREAD_SUFFIXES,
+    edge_lists,
+    json_lines,
+    numbered,
+    numbers,
+)
+from clrs_stack.data.formats.json_lines import MOST_BYTES
 from clrs_stack.graphs import Graph
 from clrs_stack.named import NamedGraph
 from clrs_stack.spec import Spec
@@ -21,7 +28,8 @@ def _head(path: Path) -> bytes:
 
 
 def _is_json(path: Path) -> bool:
-    return path.suffix.lower() in (".jsonl", ".json") or _head(path).startswith(b"{")
+    opens_so = re.match(rb"\{|\[\s*[\[{]", _head(path))
+    return path.suffix.lower() in (".jsonl", ".json") or bool(opens_so)
 
 
 def _content(path: Path) -> bytes:
@@ -30,32 +38,45 @@ def _content(path: Path) -> bytes:
     return path.read_bytes().removeprefix(codecs.BOM_UTF8)
 
 
-def _text(path: Path) -> str:
-    text = _content(path).decode("utf-8", "replace")
+def _text(path: Path, most_lines: int = MOST_LINES) -> str:
+    text = _content(path).decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text or "\ufffd" in text:
         raise ValueError("is not UTF-8 text; save it as that")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > most_lines:
+        raise ValueError(f"has over {most_lines:,} lines; give a smaller file")
+    return text
+
+
+def _read_as(name: str, path: Path) -> NamedGraph:
+    known = FORMATS[name]
+    content = _content(path).lstrip() if known.takes_bytes else _text(path, known.most_lines)
+    try:
+        return known.read(content)._replace(format=name)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"as {name}: {' '.join(str(error).split())[:300]}") from error
 
 
 def read_graphs(path: Path) -> list[NamedGraph]:
-    """A standard format is known by its suffix or its opening, and the rest are edge lists."""
+    """A standard format is known by its opening or its suffix, and the rest are edge lists."""
     if _is_json(path):
         return json_lines.read(path)
-    head = _head(path).decode("utf-8", "replace")
-    by_suffix = [name for name, x in FORMATS.items() if path.suffix.lower() in x.suffixes]
+    head, suffix = _head(path).decode("utf-8", "replace"), path.suffix.lower()
     by_opening = [name for name, x in FORMATS.items() if re.match(x.opening, head, re.I)]
-    for name in by_opening + by_suffix:
-        content = _content(path).lstrip() if FORMATS[name].takes_bytes else _text(path)
-        try:
-            return [FORMATS[name].read(content)]
-        except Exception as error:  # each library has its own kinds
-            cause = " ".join(str(error).split())[:200]
-            raise ValueError(f"is not readable as {name} ({cause}); export it again") from error
-    return [edge_lists.read(_text(path))]
+    if names := by_opening + [name for name, x in FORMATS.items() if suffix in x.suffixes]:
+        return [_read_as(names[0], path)]
+    if suffix in UNREAD_SUFFIXES:
+        raise ValueError(f"is in the {suffix} format, which is not read; export it as GraphML")
+    text = _text(path)
+    if suffix in numbered.METIS_SUFFIXES and (named := numbered.metis(text)):
+        return [named._replace(format="METIS")]
+    return [edge_lists.read(text)._replace(format="edge list")]
 
 
-def read(path: Path, spec: Spec) -> list[NamedGraph]:
-    found = [numbers.read(_text(path))] if spec.values and not _is_json(path) else read_graphs(path)
+def read(path: Path, spec: Spec, column: str | None = None) -> list[NamedGraph]:
+    if spec.values and (column is not None or not _is_json(path)):
+        found = [numbers.read(_text(path), column)]
+    else:
+        found = read_graphs(path)
     if any(spec.values != (named.graph.values is not None) for named in found):
         raise ValueError(f"does not hold {'numbers' if spec.values else 'a graph'}; give that")
     if lines := found[0].dropped:

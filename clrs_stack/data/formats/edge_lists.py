@@ -5,20 +5,31 @@ import itertools
 import logging
 import re
 import unicodedata
+from collections.abc import Callable
 
-from clrs_stack.named import NamedGraph, check_size, from_rows
+from clrs_stack.data.formats.numbered import refuse_metis
+from clrs_stack.data.formats.stated import as_stated
+from clrs_stack.named import NamedGraph, from_rows
 
 log = logging.getLogger("adrnn")
 SOURCES = {"source", "from", "src", "start", "tail", "parent", "origin", "node1", "u"}
 TARGETS = {"target", "to", "dst", "dest", "destination", "end", "head", "child", "node2", "v"}
-COMMENT = re.compile(r"(#+|%+|//+)(\s|$)|```|sep=.$")
+COMMENT = re.compile(r"(#+|%+|//+)(\s|$)|```|sep=.$|(?=.*---)[-+|: ]*$")
 MARKS = "#", "%", "//"  # without a space after it, one may also open a name
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 ARROW = re.compile(r"\s*(<-+>|↔|-+>|=>|→|<-+|←|(?<=\s)--?(?=\s))\s*")
+BRANCH = re.compile(r"\s*([│├└┃┣┗╰]|[|+`\\][-─]{1,3}\s|- \S)")  # of a tree, as programs print one
+# A column of this name says whether each edge is directed, if it has these values.
+DIRECTIONS = {
+    "type": {"directed": True, "undirected": False, "mutual": False, "": True},
+    "directed": {"true": True, "1": True, "false": False, "0": False},
+}
+ADJLIST = "name it .adjlist if each line is a node and its successors"
 HEADER = "put a header such as source,target on top"
 
 Line = tuple[int, str]
 Row = tuple[int, list[str]]  # a line's number and its fields
+Listed = tuple[NamedGraph, int]  # a graph, and how many edges its file lists
 
 
 def _lines(text: str) -> list[Line]:
@@ -40,10 +51,10 @@ def _lines(text: str) -> list[Line]:
     return lines
 
 
-def _from_arrows(lines: list[Line]) -> NamedGraph:
+def _from_arrows(lines: list[Line]) -> Listed:
     """`a -> b -> c`, `a <- b`, and without a direction `a -- b` or `a <-> b`."""
     rows: list[tuple[str, ...]] = []
-    directed = False
+    directed, listed = False, 0
     for number, line in lines:
         parts = ARROW.split(re.sub(r"\s#\s.*", "", line).strip().rstrip(";,"))
         names = [part.strip('"') for part in parts[::2]]
@@ -54,14 +65,15 @@ def _from_arrows(lines: list[Line]) -> NamedGraph:
         for (a, b), arrow in zip(itertools.pairwise(names), parts[1::2], strict=True):
             left, right = arrow[0] in "<←", arrow[-1] in ">→"
             rows += [(a, b)] * (right or not left) + [(b, a)] * (left or not right)
-            directed |= left != right
-    return from_rows(rows)._replace(undirected=not directed)
+            directed, listed = directed or left != right, listed + 1
+    return from_rows(rows)._replace(undirected=not directed), listed
 
 
-def _from_rules(lines: list[Line]) -> NamedGraph:
+def _from_rules(lines: list[Line]) -> Listed:
     """`a: b c`, as in a Makefile, has an edge from a to each."""
     rules = [re.findall(r"[^\s,;]+", re.sub(r"\s#\s.*|:(?=\s|$)", " ", line)) for _, line in lines]
-    return from_rows([row for a, *ends in rules for row in [(a,), *((a, b) for b in ends)]])
+    rows = [row for a, *ends in rules for row in [(a,), *((a, b) for b in ends)]]
+    return from_rows(rows), len(rows) - len(rules)
 
 
 def _separator(lines: list[Line]) -> str:
@@ -124,20 +136,27 @@ def _refuse_counts(table: list[list[str]]) -> None:
         n, low, high = int(first[0]), min(map(int, names)), max(map(int, names))
         counts_nodes, counts_edges = high - (low > 0) < n, int(first[:2][-1]) == len(body)
         if (counts_nodes and counts_edges) or (len(first) == 1 and (counts_nodes or counts_edges)):
-            raise ValueError(f"may open with a count of nodes or edges; remove it, or {HEADER}")
+            raise ValueError(
+                "may open with a count of nodes or edges; if so, write it as a comment, such as "
+                f"# Nodes: 3 Edges: 2, and if it is an edge, {HEADER}"
+            )
 
 
 def _refuse_other_meanings(rows: list[Row]) -> None:
     table = [fields for _, fields in rows]
     width = next((len(fields) for fields in reversed(table) if len(fields) > 1), 1)
+    firsts = {fields[0] for fields in table}
+    # In an adjacency list, each node has one line.
+    may_be_lists = len(firsts) == len(table) > 1 and all({*fields} <= firsts for fields in table)
     for number, fields in rows:
         weighted = len(fields) == width == 3 and NUMBER.fullmatch(fields[2])
         if len(fields) > 2 and fields[2].startswith("{"):
             continue
         if (len(fields) > 2 and not weighted) or (len(fields), width) == (2, 3):
+            remedy = f"{ADJLIST}, or else " * may_be_lists + "give one edge a line"
             raise ValueError(
-                f"line {number} has {len(fields)} fields; give one edge a line, with a header such "
-                "as source,target if there are other columns or a title, or name it .adjlist"
+                f"line {number} has {len(fields)} fields; {remedy}, under a header that names each "
+                "column, such as source,target,weight"
             )
     if len(rows) > 1 and len(table[0]) == 1 and " " in table[0][0]:
         raise ValueError(f"line {rows[0][0]} may be a title or a node; {HEADER}")
@@ -151,31 +170,64 @@ def _refuse_other_meanings(rows: list[Row]) -> None:
         if square and (
             {*itertools.chain(*table)} <= {"0", "1"} or {table[i][i] for i in range(3)} == {"0"}
         ):
-            raise ValueError(f"may be an adjacency matrix; save it as .mtx, or {HEADER}")
-        firsts = {fields[0] for fields in table}
-        if len(firsts) == len(table) > 1 and all({*fields} <= firsts for fields in table):
-            raise ValueError(f"may be an adjacency list; name it .adjlist, or {HEADER}")
+            raise ValueError(
+                f"may be an adjacency matrix; write it as Matrix Market if so, or else {HEADER}"
+            )
+        if may_be_lists:
+            raise ValueError(f"may be an adjacency list; {ADJLIST}, or else {HEADER}")
         log.warning("a third column of numbers is taken for weights, and ignored")
 
 
-def read(text: str) -> NamedGraph:
-    check_size(0, text.count("\n"))
-    lines = _lines(unicodedata.normalize("NFC", text))
+def _directed(header: list[str], rows: list[Row]) -> list[bool]:
+    """Each edge is, unless a column such as Gephi's `Type` says not."""
+    for column, name in enumerate(header):
+        meanings = DIRECTIONS.get(name.lower(), {})
+        said = ["".join(fields[column : column + 1]).lower() for _, fields in rows if meanings]
+        if any(meanings.get(word) is False for word in said):
+            if odd := next((word for word in said if word and word not in meanings), None):
+                raise ValueError(f"has {odd!r:.30} under {name}; give one of {list(meanings)}")
+            return [meanings.get(word, True) for word in said]
+    return [True] * len(rows)
+
+
+def _under_header(header: list[str], columns: list[int], rows: list[Row]) -> Listed:
+    ends = [tuple(x[i] for i in columns if i < len(x) and x[i]) for _, x in rows]
+    edges = [x for x in zip(ends, _directed(header, rows), strict=True) if len(x[0]) == 2]
+    back = [pair[::-1] for pair, directed in edges if not directed]
+    named = from_rows([*filter(None, ends), *back])
+    return named._replace(undirected=0 < len(back) == len(edges)), len(edges)
+
+
+def _from_table(lines: list[Line]) -> Listed:
+    rows = _rows(lines)
+    if header := _header(rows):
+        place, *columns = header
+        known = {n for n, x in rows[place:] if any(x[i] for i in columns if i < len(x))}
+        body = [(n, fields) for n, fields in rows[place:] if fields != rows[place][1]]
+        named, listed = _under_header(rows[place][1], columns, body)
+    else:
+        if rows := _without_heading([(n, list(filter(None, fields))) for n, fields in rows]):
+            _refuse_other_meanings(rows)
+        known = {n for n, _ in rows}
+        named = from_rows([tuple(fields[:2]) for _, fields in rows])
+        listed = sum(len(fields) > 1 for _, fields in rows)
+    dropped = [n for n, line in lines if n not in known and line.strip(",; \t")]
+    return named._replace(dropped=dropped), listed
+
+
+def _notation(lines: list[Line]) -> Callable[[list[Line]], Listed]:
+    if branch := next((n for n, line in lines[:1000] if BRANCH.match(line)), None):
+        raise ValueError(f"line {branch} is a branch of a drawn tree; give one edge a line, or DOT")
     sample = [re.sub(r'"[^"]*"|\s#\s.*', "x", line).strip() for _, line in lines[:1000]]
     arrows = [line for line in sample if ARROW.search(line)]
     if arrows and not any(re.search(r"[,;\t]\s*\S", x) for x in sample if not ARROW.search(x)):
-        return _from_arrows(lines)
+        return _from_arrows
     if lines and all(re.match(r"\s*[^\s,;:]+ ?:(\s|$)", line) for _, line in lines):
-        return _from_rules(lines)
-    rows, known = _rows(lines), set()
-    if header := _header(rows):
-        place, *columns = header
-        known = {n for n, fields in rows if fields == rows[place][1]}
-        padded = ((n, x + [""] * max(columns)) for n, x in rows[place:] if n not in known)
-        rows = [(n, [fields[i] for i in columns if fields[i]]) for n, fields in padded]
-        rows = [(n, fields) for n, fields in rows if fields]
-    elif rows := _without_heading([(n, list(filter(None, fields))) for n, fields in rows]):
-        _refuse_other_meanings(rows)
-    known.update(n for n, _ in rows)
-    dropped = [n for n, line in lines if n not in known and line.strip(",; \t")]
-    return from_rows([tuple(fields[:2]) for _, fields in rows])._replace(dropped=dropped)
+        return _from_rules
+    return _from_table
+
+
+def read(text: str) -> NamedGraph:
+    refuse_metis(text)
+    lines = _lines(unicodedata.normalize("NFC", text))
+    return as_stated(text, *_notation(lines)(lines))
