@@ -25,6 +25,11 @@ def defaults(keys: Keys) -> Settings:
     return {key: default for key, (_, default, *_) in keys.items() if ".N." not in key}
 
 
+def with_defaults(keys: Keys, settings: Settings) -> Keys:
+    """The rows that `settings` names, with its values as their defaults."""
+    return {key: (keys[key][0], value, *keys[key][2:]) for key, value in settings.items()}
+
+
 def compose(keys: Keys, task: Presets, model: Presets, preset: str | None) -> ConfigDict:
     """A task's recipe with a config file's settings over it, and over both, each one's preset."""
     names = [name for name in task | model if name != "default"]

@@ -15,8 +15,7 @@ import clrs_stack
 from adrnn_jax.harness.config.keys import KEYS
 from adrnn_jax.harness.config.schema import Key
 from adrnn_jax.presets import Keys
-from adrnn_jax.training import keys as halting
-from adrnn_jax.vision import keys as vision
+from adrnn_jax.supervised import keys as shared
 from clrs_stack import spec
 
 HERE = Path(__file__).parent
@@ -56,15 +55,15 @@ def keys_page() -> Iterator[str]:
         "says how they are merged."
     )
     yield from _table("## Every task", KEYS)
-    yield from _table("## Tasks with a halting rule", halting.KEYS)
-    yield from _table("## Picture tasks", _without(vision.KEYS, halting.KEYS))
-    yield from _options(vision.OPTIONS)
+    yield from _table("## Supervised tasks", shared.SHARED)
+    yield from _table("## With a stem and a curriculum", _without(shared.KEYS, shared.SHARED))
+    yield from _options(shared.OPTIONS)
     task: Any
     for name, task in adrnn_jax.TASKS.items():
         if hasattr(task, "config_keys"):
-            yield from _table(f"## `task={name}`", _without(task.config_keys, vision.KEYS))
+            yield from _table(f"## `task={name}`", _without(task.config_keys, shared.KEYS))
             options = getattr(task, "config_options", {})
-            yield from _options({} if options is vision.OPTIONS else options)
+            yield from _options({} if options is shared.OPTIONS else options)
 
 
 def _markdown(docstring: str) -> Iterator[str]:

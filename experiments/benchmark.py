@@ -75,7 +75,7 @@ def against_torch(spec: str, batch_size: int, rounds: int, **settings: Any) -> d
     compiled = copy.deepcopy(eager)
     torch.compiler.reset()
     compiled.step.compile(dynamic=False)
-    ours = functools.partial(subject.inferrer(STEPS), batch["image"])
+    ours = functools.partial(subject.inferrer(STEPS), batch["x"])
     work: dict[str, tuple[Work, Work]] = {
         "jax": (ours, functools.partial(subject.trainer(), batch)),
         "torch": _torch_work(eager, batch),
@@ -93,7 +93,7 @@ def against_torch(spec: str, batch_size: int, rounds: int, **settings: Any) -> d
 
     found: dict[str, Any] = {"largest_difference": difference}
     cell = subject.model.layer.cell
-    positions = subject.model.encode(batch["image"][:1])[..., 0].size * batch_size
+    positions = subject.model.encode(batch["x"][:1])[..., 0].size * batch_size
     flop = 2 * positions * STEPS * sum(conv.kernel.size for conv in cell.lateral.convs)
     for i, (mode, passes) in enumerate([("infer", 1), ("train", 3)]):
         times = race({name: pair[i] for name, pair in work.items()}, rounds)
@@ -112,7 +112,7 @@ def halting(rounds: int) -> dict[str, Any]:
     task.config.test.examples = 26
     examples = [one for of_length in task.test_sets().values() for one in of_length][:128]
     examples = [examples[i] for i in np.random.default_rng(0).permutation(len(examples))]
-    images = np.stack([example.image for example in examples])
+    images = np.stack([example.x for example in examples])
     steps = [record["steps"] for record in evaluation.score(task, model, examples)]
     whole = int(np.mean(steps))  # rounded down, against ourselves
     endless = nnx.clone(model)

@@ -17,7 +17,7 @@ from adrnn_jax.mazes import carving
 from adrnn_jax.mazes.formats import read_maze
 from adrnn_jax.mazes.formats.drawing import pose
 from adrnn_jax.mazes.problem import paint
-from adrnn_jax.vision import watching
+from adrnn_jax.supervised import watching
 from clrs_stack.data.files import read_graphs
 from clrs_stack.networks import inference
 

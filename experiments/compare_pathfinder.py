@@ -47,7 +47,7 @@ def main() -> None:
     arguments, sheet = parser.parse_args(), []
     for folder in arguments.folders:
         examples = files.read_folder(folder)
-        length, theirs = examples[0].difficulty, [example.image[..., 0] for example in examples]
+        length, theirs = examples[0].difficulty, [example.x[..., 0] for example in examples]
         ours = [generator.draw(generator.sample(0, i, length)) for i in range(400)]
         sheet.append(np.hstack([np.pad(x, 1, constant_values=128) for x in theirs[:3] + ours[:3]]))
         for name, images in [("original", theirs), ("ours", ours)]:

@@ -11,8 +11,8 @@ from adrnn_jax.harness import devices, evaluation
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.mazes.network import positions
 from adrnn_jax.mazes.task import test_example
-from adrnn_jax.vision.examples import Example
-from adrnn_jax.vision.inference import after_steps
+from adrnn_jax.supervised.examples import Example
+from adrnn_jax.supervised.inference import after_steps
 
 SEED = 2
 SETS = [  # size, style, mazes, and how many of them also run ten times too long
@@ -24,7 +24,7 @@ SETS = [  # size, style, mazes, and how many of them also run ten times too long
 
 def longest_dead_end(example: Example) -> int:
     """How many blocks the farthest corridor lies from the route."""
-    is_open, reached = positions(np.stack([example.image.any(-1), example.label]), 2)
+    is_open, reached = positions(np.stack([example.x.any(-1), example.y]), 2)
     blocks = 0
     while (is_open & ~reached).any():
         reached, blocks = ndimage.binary_dilation(reached, mask=is_open), blocks + 1
@@ -53,8 +53,8 @@ def main() -> None:
             print(f"  and with the longest dead end: {spearmanr(steps, depths).statistic:.3f}")
         kept = 0
         for halt, example in zip(steps[:late], examples, strict=False):
-            logits = after_steps(model, example.image[None], np.array([10 * halt]))
-            kept += task.record(np.asarray(logits)[0, 0], example)["correct"]
+            logits = after_steps(model, example.x[None], np.array([10 * halt]))
+            kept += task.record(model, np.asarray(logits)[0, 0], example)["correct"]
         if late:
             print(f"  right at ten times the halting step: {kept} of {late}", flush=True)
     print(f"over all sizes, up to 100 of each: rank correlation {spearmanr(pooled).statistic:.2f}")

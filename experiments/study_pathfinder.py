@@ -13,8 +13,8 @@ from adrnn_jax.harness import devices, evaluation
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.lazy import Lazy
 from adrnn_jax.pathfinder import generator, tracing
-from adrnn_jax.vision.examples import TEST, Example
-from adrnn_jax.vision.inference import after_steps
+from adrnn_jax.supervised.examples import TEST, Example
+from adrnn_jax.supervised.inference import after_steps
 
 LENGTHS, LONGER = (9, 14, 18, 21, 24), (30, 36)
 TOUCHING = 9  # pixels between the centres of two paths' paddles: nearer than a path's own
@@ -96,10 +96,10 @@ def main() -> None:
     both = moved & plain["correct"]
     print(f"disc moved: {moved.mean():.2%}; right before and after: {both.mean():.2%}")
     for name, turn in [("flipped", np.fliplr), ("rotated", np.rot90)]:
-        turned = run(scenes, lambda one, turn=turn: one._replace(image=turn(one.image)))
+        turned = run(scenes, lambda one, turn=turn: one._replace(image=turn(one.x)))
         print(f"{name}: {turned['correct'].mean():.2%}", flush=True)
     steps = np.arange(2, 49, 2)
-    logits = (after_steps(model, example(s).image[None], steps)[:, 0] for s in scenes)
+    logits = (after_steps(model, example(s).x[None], steps)[:, 0] for s in scenes)
     fixed = np.mean([(x > 0) == s.connected for x, s in zip(logits, scenes, strict=True)], axis=0)
     print(f"best fixed number of steps: {steps[fixed.argmax()]}, with {fixed.max():.2%}")
 

@@ -4,21 +4,18 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.images.keys import KEYS
 from adrnn_jax.presets import Presets, compose
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.presets import LABELS_ONLY, SMOKE
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, SMOKE
 
 PRESETS: Presets = {
     "default": {
+        **MUON,
         **LABELS_ONLY,
         "task": "images",
         "seed": 0,
         "stem.layers": ((2, 3, 32), (2, 1, 32)),
         "halting.head_features": 8,
         "objective.halting_warm_up": 200,
-        "optimizer.name": "muon",
-        "optimizer.schedule": "linear",
-        "optimizer.weight_decay": 0.01,
-        "optimizer.clip_norm": 1.0,
         "optimizer.learning_rate": 5e-3,
         "train.tie_turns": False,
         "train.steps": 1500,
@@ -38,4 +35,4 @@ PRESETS: Presets = {
 
 def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
     """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(vision.KEYS | KEYS, PRESETS, model, preset)
+    return compose(shared.KEYS | KEYS, PRESETS, model, preset)

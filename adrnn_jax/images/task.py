@@ -3,31 +3,26 @@
 import collections
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import optax
 from flax import nnx
-from jaxtyping import Array
 from PIL import Image
 from scipy.special import softmax
 
 from adrnn_jax.images.files import WHOLE, Labelled, read_splits
 from adrnn_jax.images.keys import KEYS
-from adrnn_jax.layers.conv import Maps
 from adrnn_jax.lazy import Lazy
 from adrnn_jax.presets import Settings
-from adrnn_jax.training.objective import Grade
-from adrnn_jax.vision import inference
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.classifier import Classifier
-from adrnn_jax.vision.curriculum import Batch, Stage
-from adrnn_jax.vision.examples import Example
-from adrnn_jax.vision.network import Network, Stem
+from adrnn_jax.supervised import inference
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.examples import Example
+from adrnn_jax.supervised.heads import LabelHead
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.supervised.task import Requirements, Supervised
 from adrnn_jax.vision.pictures import ORANGE, Rgb, Source, gif, open_picture, tint
-from adrnn_jax.vision.task import VisionTask
 
 log = logging.getLogger("adrnn")
 LONGEST_SIDE = 128  # unless `images.shape` says
@@ -85,15 +80,15 @@ def _hold_out(pictures: Sequence[Labelled], share: float) -> tuple[list[Labelled
     return kept, held
 
 
-class Images(VisionTask):
-    config_keys = vision.KEYS | KEYS
-    colours, difficulty = 3, "class"
+class Images(Supervised):
+    config_keys = shared.KEYS | KEYS
+    difficulty = "class"
 
     @property
-    def sides(self) -> str:  # type: ignore[override]
-        return ", ".join(map(str, self.config.images.shape))
+    def input_shape(self) -> str:  # type: ignore[override]
+        return "{}, {}, 3".format(*self.config.images.shape)
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+    def requirements(self) -> Requirements:
         yield from super().requirements()
         classes, shape = self.config.images.classes, self.config.images.shape
         distinct = classes is None or len(set(classes)) == len(classes) > 1
@@ -103,12 +98,13 @@ class Images(VisionTask):
         yield "train.data", bool(self.config.train.data), data
         yield "train.data_from", not self.config.train.data_from, "0, as there is no generator"
 
-    def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[Stem, Classifier]:
-        config, readout = self.config, self.config.readout
-        classes = len(config.images.classes or "01")  # before the data is read, any number will do
-        return Stem(self.colours, config.stem.layers, rngs), Classifier(
-            features, readout.features, classes=classes, pool=readout.pool, rngs=rngs
-        )
+    def stem(self, rngs: nnx.Rngs) -> Stem:
+        return Stem(3, self.config.stem.layers, rngs)
+
+    def head(self, features: int, rngs: nnx.Rngs) -> LabelHead:
+        readout = self.config.readout
+        classes = len(self.config.images.classes or "01")  # any number, until the data is read
+        return LabelHead(features, readout.features, classes=classes, pool=readout.pool, rngs=rngs)
 
     def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
         config, splits = self.config, read_splits(path)
@@ -136,39 +132,20 @@ class Images(VisionTask):
         name = next(name for name in ("test", "validation", WHOLE, "train") if name in splits)
         return _examples(splits[name], images.classes, images.shape)
 
-    def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
-        raise ValueError("this task has no generator; set train.data")
-
-    def test_sets(self) -> dict[str, Lazy]:
-        return {}
-
-    def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
-        logits = model.readout(output, batch["temperature"][0] if "temperature" in batch else None)
-        error = optax.softmax_cross_entropy_with_integer_labels(logits, batch["label"])
-        correct = logits.argmax(-1) == batch["label"]
-        return Grade(error, correct, correct)
-
-    def default_cap(self, image: np.ndarray) -> int:
-        return self.config.halting.max_steps
-
-    def record(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
-        correct = np.isfinite(logits).all() and logits.argmax() == example.label
-        return {"correct": correct, "confidence": softmax(logits).max()}
-
     def thumbnail(self, example: Example) -> tuple[str, Rgb]:
-        picture = Image.fromarray(example.image)
+        picture = Image.fromarray(example.x)
         picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        return f"{example.name} ({self.config.images.classes[example.label]})", np.asarray(picture)
+        return f"{example.name} ({self.config.images.classes[example.y]})", np.asarray(picture)
 
     def frame(self, image: np.ndarray, activity: np.ndarray) -> Rgb:
         glow = Image.fromarray(activity).resize(image.shape[1::-1], Image.Resampling.BILINEAR)
         return tint(image, np.asarray(glow) / 2, ORANGE)
 
     def solve(
-        self, model: Network, source: Source, max_steps: int | None, undirected: bool = False
+        self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
     ) -> list[tuple[dict, dict]]:
         image = _resized(open_picture(source), self.config.images.shape)
-        answer, search = self.watch(model, image, max_steps)
+        answer, search = self.watch(model, image, max_steps, threshold=threshold)
         chances = softmax(answer.output)
         line = inference.stop_record(answer) | {
             "label": self.config.images.classes[chances.argmax()],

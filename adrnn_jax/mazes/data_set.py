@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from adrnn_jax.mazes import generator
 from adrnn_jax.mazes.formats.arrays import example
-from adrnn_jax.vision.examples import TEST, TRAIN, Example
+from adrnn_jax.supervised.examples import TEST, TRAIN, Example
 
 SIZES = {f"size_{size}": size for size in (9, 15, 19, 25, 59, 201)}
 

@@ -1,14 +1,17 @@
-"""The stem and the readout of a maze network."""
+"""The stem and the head of a maze network."""
 
 from collections.abc import Sequence
 from typing import TypeVar
 
+import jax.numpy as jnp
 import numpy as np
+import optax
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike
 
-from adrnn_jax.layers.conv import Conv, Maps
-from adrnn_jax.vision.network import Stem
+from adrnn_jax.layers.conv import Maps
+from adrnn_jax.supervised.heads import PositionHead
+from adrnn_jax.supervised.stems import Stem, brightness
 
 Pixels = TypeVar("Pixels", Array, np.ndarray)  # batch, height, width, …
 
@@ -23,18 +26,24 @@ class MazeStem(Stem):
         super().__init__(3, layers, rngs)
         self.pitch = pitch
 
-    def __call__(self, x: Maps) -> Maps:
-        return super().__call__(positions(x, self.pitch))
+    def values(self, x: ArrayLike) -> Maps:
+        return positions(brightness(x, pure=True), self.pitch)
 
 
-class RouteReadout(nnx.Module):
+class RouteHead(PositionHead):
     """For each position, the logit of "on the route". Walls are not masked out."""
 
-    def __init__(self, in_features: int, rngs: nnx.Rngs) -> None:
-        self.conv = Conv(in_features, 1, rngs=rngs)
+    def __init__(
+        self, in_features: int, margin: float, route_weight: float, rngs: nnx.Rngs
+    ) -> None:
+        super().__init__(in_features, rngs=rngs)
+        self.margin, self.route_weight = margin, route_weight
 
-    def __call__(self, x: Maps) -> Float[Array, "batch height width"]:
-        return self.conv(x)[..., 0]
-
-    def activity(self, x: Maps) -> Float[Array, "batch height width"]:
-        return nnx.sigmoid(self(x))
+    def errors(self, logits: Array, y: Array) -> Array:
+        # Cross-entropy pays for guesses from the look of a small maze, which mislead in a large
+        # one. A hinge pays only for dropping a block that is surely off the route.
+        if self.margin:
+            errors = optax.hinge_loss(logits / self.margin, jnp.where(y, 1, -1))
+        else:
+            errors = super().errors(logits, y)
+        return jnp.where(y, self.route_weight, 1) * errors

@@ -4,8 +4,8 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.mazes.keys import KEYS
 from adrnn_jax.presets import Presets, compose
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.presets import PAPER, SMOKE
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.presets import MUON, PAPER, SMOKE
 
 
 def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -15,6 +15,7 @@ def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
 
 PRESETS: Presets = {
     "default": {
+        **MUON,
         "task": "mazes",
         "seed": 0,
         "halting.head_features": 1,
@@ -23,10 +24,6 @@ PRESETS: Presets = {
         "objective.halting_weight": 0.05,
         "objective.haste_weight": 20.0,
         "objective.noise": 0.1,
-        "optimizer.name": "muon",
-        "optimizer.schedule": "linear",
-        "optimizer.weight_decay": 0.01,
-        "optimizer.clip_norm": 1.0,
         "optimizer.learning_rate": 1e-2,
         "train.steps": 6000,
         "train.batch_size": 8,
@@ -57,4 +54,4 @@ PRESETS: Presets = {
 
 def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
     """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(vision.KEYS | KEYS, PRESETS, model, preset)
+    return compose(shared.KEYS | KEYS, PRESETS, model, preset)

@@ -10,8 +10,8 @@ from adrnn_jax.mazes.distances import in_order, report
 from adrnn_jax.mazes.formats import read_maze
 from adrnn_jax.mazes.formats.drawing import check_size, pose
 from adrnn_jax.mazes.problem import Block, paint
-from adrnn_jax.vision import inference
-from adrnn_jax.vision.network import Network
+from adrnn_jax.supervised import inference
+from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import Source, gif, png
 
 LONGEST_SIDE = 503  # in blocks: its state never rests, so its time grows with the area squared

@@ -3,14 +3,12 @@
 import functools
 import importlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
 from jaxtyping import Array
 
@@ -19,15 +17,15 @@ from adrnn_jax.lazy import Lazy
 from adrnn_jax.mazes import generator, pictures, solving
 from adrnn_jax.mazes.formats import arrays
 from adrnn_jax.mazes.keys import KEYS
-from adrnn_jax.mazes.network import MazeStem, RouteReadout, positions
+from adrnn_jax.mazes.network import MazeStem, RouteHead, positions
 from adrnn_jax.mazes.published import COLUMNS, ROWS
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.curriculum import Batch, Stage, harder
+from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.task import Requirements, Supervised
 from adrnn_jax.training.objective import Grade
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.curriculum import Batch, Stage
-from adrnn_jax.vision.examples import TEST, TRAIN, Example
-from adrnn_jax.vision.network import Network
 from adrnn_jax.vision.pictures import Rgb
-from adrnn_jax.vision.task import VisionTask
 
 
 def _odd(sizes: Sequence[int]) -> bool:
@@ -38,16 +36,16 @@ def _example(maze: generator.Maze) -> Example:
     return arrays.example(generator.draw(maze), generator.solution(maze))
 
 
-def test_example(seed: int, size: int, style: str, index: int) -> Example:
-    return _example(generator.sample((seed, TEST, size), index, size, style, test=True))
+def test_example(seed: int, size: int, style: str, index: int, stream: int = TEST) -> Example:
+    return _example(generator.sample((seed, stream, size), index, size, style, test=True))
 
 
-class Mazes(VisionTask):
-    config_keys = vision.KEYS | KEYS
-    colours, sides, difficulty = 3, "2 * rows + 6, 2 * columns + 6", "route length (blocks)"
+class Mazes(Supervised):
+    config_keys = shared.KEYS | KEYS
+    input_shape, difficulty = "2 * rows + 6, 2 * columns + 6, 3", "route length (blocks)"
     columns, published = COLUMNS, ROWS
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+    def requirements(self) -> Requirements:
         yield from super().requirements()
         config = self.config
         yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
@@ -55,9 +53,12 @@ class Mazes(VisionTask):
         stages = (_odd(stage["sizes"]) for stage in config.train.curriculum)
         yield "train.curriculum", all(stages), "stages with odd sizes"
 
-    def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[MazeStem, RouteReadout]:
-        stem = MazeStem(self.config.stem.pitch, self.config.stem.layers, rngs)
-        return stem, RouteReadout(features, rngs)
+    def stem(self, rngs: nnx.Rngs) -> MazeStem:
+        return MazeStem(self.config.stem.pitch, self.config.stem.layers, rngs)
+
+    def head(self, features: int, rngs: nnx.Rngs) -> RouteHead:
+        options = self.config.objective
+        return RouteHead(features, options.margin, options.route_weight, rngs)
 
     def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
         styles, size = self.config.train.styles, stage["sizes"][int(quantile * len(stage["sizes"]))]
@@ -66,24 +67,14 @@ class Mazes(VisionTask):
         return _example(maze)
 
     def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
-        logits, route = model.decode(output), positions(batch["label"], model.stem.pitch)
-        options = self.config.objective
-        if options.margin:
-            # Cross-entropy pays for guesses from the look of a small maze, which mislead in a
-            # large one. A hinge pays only for dropping a block that is surely off the route.
-            errors = optax.hinge_loss(logits / options.margin, jnp.where(route, 1, -1))
-        else:
-            errors = optax.sigmoid_binary_cross_entropy(logits, route)
-        error = (jnp.where(route, options.route_weight, 1) * errors).mean((1, 2))
-        correct = ((logits > 0) == route).all((1, 2))
-        return Grade(error, correct, correct)
+        route = positions(batch["y"], self.config.stem.pitch)
+        return super().grade(model, {"y": route}, output, t)
 
     def default_cap(self, image: np.ndarray) -> int:
         return math.ceil(self.config.halting.steps_per_block * image[..., 0].size / 4)
 
-    def record(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
-        route = positions(example.label[None], self.config.stem.pitch)[0]
-        return {"correct": np.array_equal(logits > 0, route)}
+    def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
+        return model.readout.record(logits, positions(example.y[None], self.config.stem.pitch)[0])
 
     def test_sets(self) -> dict[str, Lazy]:
         test = self.config.test
@@ -94,6 +85,12 @@ class Mazes(VisionTask):
             for style in test.styles
             for size in test.sizes
         }
+
+    def validation_sets(self) -> dict[str, Lazy]:
+        stages, test = self.config.train.curriculum, self.config.test
+        size = harder(max(max(stage["sizes"]) for stage in stages), test.sizes, 6)
+        make = functools.partial(test_example, test.seed, size, "original", stream=VALIDATION)
+        return {f"size {size}": Lazy(test.examples, make)}
 
     def read(self, path: Path) -> Lazy:
         return arrays.read_set(path)

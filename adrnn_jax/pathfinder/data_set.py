@@ -11,7 +11,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from adrnn_jax.pathfinder import generator, tracing
-from adrnn_jax.vision.examples import TEST, TRAIN, Example
+from adrnn_jax.supervised.examples import TEST, TRAIN, Example
 
 LENGTHS = {f"length_{length}": length for length in (9, 14, 18, 21, 24, 30, 36)}
 FOLDER_SIZE = 1000

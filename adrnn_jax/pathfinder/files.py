@@ -9,7 +9,7 @@ import numpy as np
 
 from adrnn_jax.lazy import Lazy
 from adrnn_jax.pathfinder import pictures
-from adrnn_jax.vision.examples import Example
+from adrnn_jax.supervised.examples import Example
 
 FOLDER, FILE, LABEL, LENGTH = 0, 1, 3, 5  # columns of a table
 

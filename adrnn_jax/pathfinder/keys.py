@@ -1,8 +1,8 @@
 """PathFinder's config keys: (type, default, limits, meaning)."""
 
 from adrnn_jax.pathfinder.network import STEMS
-from adrnn_jax.presets import Keys
-from adrnn_jax.vision.classifier import POOLS
+from adrnn_jax.presets import Keys, with_defaults
+from adrnn_jax.supervised.keys import LABEL_HEAD
 
 # fmt: off
 KEYS: Keys = {
@@ -10,14 +10,11 @@ KEYS: Keys = {
         "A learned stem, or the authors' fixed Gabor filters, which read one of `stem.layers`."),
     "stem.pool_size": (int, 2, (2, 3),
         "For `gabor`: the side of its max pool."),
-    "readout.features": (int, 8, "at least 1",
-        "Channels that the readout pools."),
-    "readout.pool": (str, "max", POOLS,
-        "How it pools them over the picture."),
+    **LABEL_HEAD | with_defaults(LABEL_HEAD, {"readout.features": 8}),
     "halting.max_steps": (int, 100, "at least 1",
         "The cap in testing."),
     "objective.tracing_weight": (float, 0.3, "at least 0",
-        "For all but `final`: the weight of the tracing loss."),
+        "Where halting is taught: the weight of the tracing loss."),
     "objective.tracing_pace": (float, 0.7, "at least 0",
         "Paddles a step that the tracing loss asks for."),
     "objective.early_negatives": (bool, False, None,

@@ -1,16 +1,20 @@
-"""The stems of a PathFinder network."""
+"""The stems and the head of a PathFinder network."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax import lax
+from jaxtyping import Array, Float
 
-from adrnn_jax.layers.conv import Kernel, Maps
+from adrnn_jax.layers.conv import Conv, Kernel, Maps
 from adrnn_jax.layers.norm import Norm
-from adrnn_jax.vision.network import Stem
+from adrnn_jax.supervised.heads import LabelHead
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.training.symmetry import Tie
 
 
 def gabor_bank(count: int, size: int) -> Kernel:
@@ -44,18 +48,32 @@ def max_pool(x: Maps, size: int) -> Maps:
     return along(along(squares, 1), 2)
 
 
-class GaborStem(nnx.Module):
+class GaborStem(Stem):
     """The authors' stem: resize to 160, fixed Gabor filters, norm, ReLU, max pool of stride 2."""
 
     def __init__(self, layer: Sequence[int], pool_size: int) -> None:
         (self.stride, self.size, self.features), self.pool_size = layer, pool_size
         self.norm = Norm(self.features, "channel")
 
-    def __call__(self, x: Maps) -> Maps:
-        x = jax.image.resize(x, (x.shape[0], 160, 160, 1), "linear")
+    def __call__(self, x: Any, mask: None = None) -> Maps:  # type: ignore[override]
+        x = jax.image.resize(self.values(x), (x.shape[0], 160, 160, 1), "linear")
         bank, layout = gabor_bank(self.features, self.size), ("NHWC", "HWIO", "NHWC")
         x = lax.conv_general_dilated(x, bank, (self.stride,) * 2, "SAME", dimension_numbers=layout)
         return nnx.relu(max_pool(self.norm(x), self.pool_size))
+
+
+class TracingHead(LabelHead):
+    """It also says which paddles have been reached, for a side loss and for the pictures."""
+
+    def __init__(self, in_features: int, features: int, *, pool: str, rngs: nnx.Rngs) -> None:
+        super().__init__(in_features, features, pool=pool, rngs=rngs)
+        self.trace = Conv(in_features, 1, rngs=rngs)
+
+    def activity(self, x: Maps) -> Float[Array, "batch height width"]:
+        return nnx.sigmoid(self.trace(x)[..., 0])
+
+    def tied_layers(self) -> dict[str, Tie]:
+        return super().tied_layers() | {"trace": Tie()}
 
 
 STEMS = {

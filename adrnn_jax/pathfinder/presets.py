@@ -4,8 +4,8 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.pathfinder.keys import KEYS
 from adrnn_jax.presets import Presets, Settings, compose
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.presets import LABELS_ONLY, PAPER, SMOKE
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, PAPER, SMOKE
 
 
 def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -23,16 +23,13 @@ UNTRACED: Settings = {
 }
 PRESETS: Presets = {
     "default": {
+        **MUON,
         "task": "pathfinder",
         "seed": 0,
         "stem.layers": ((4, 3, 16), (2, 3, 48), (1, 3, 48), (1, 3, 48)),
         "halting.head_features": 8,
         "halting.steps": 24,
         "objective.early_negatives": True,
-        "optimizer.name": "muon",
-        "optimizer.schedule": "linear",
-        "optimizer.weight_decay": 0.01,
-        "optimizer.clip_norm": 1.0,
         "optimizer.learning_rate": 6e-3,
         "train.steps": 3000,
         "train.batch_size": 8,
@@ -105,4 +102,4 @@ PRESETS: Presets = {
 
 def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
     """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(vision.KEYS | KEYS, PRESETS, model, preset)
+    return compose(shared.KEYS | KEYS, PRESETS, model, preset)

@@ -4,13 +4,11 @@ import functools
 import importlib
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
-import optax
 from flax import nnx
 from jaxtyping import Array
 from scipy.special import expit
@@ -19,37 +17,38 @@ from adrnn_jax.layers.conv import Maps
 from adrnn_jax.lazy import Lazy
 from adrnn_jax.pathfinder import files, generator, pictures, tracing
 from adrnn_jax.pathfinder.keys import KEYS
-from adrnn_jax.pathfinder.network import STEMS
+from adrnn_jax.pathfinder.network import STEMS, TracingHead
 from adrnn_jax.pathfinder.published import COLUMNS, ROWS
+from adrnn_jax.supervised import inference
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.curriculum import Batch, Stage, harder
+from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
+from adrnn_jax.supervised.heads import LabelHead
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.supervised.task import Requirements, Supervised
 from adrnn_jax.training.objective import Grade
-from adrnn_jax.vision import inference
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.classifier import Classifier
-from adrnn_jax.vision.curriculum import Batch, Stage
-from adrnn_jax.vision.examples import TEST, TRAIN, Example
-from adrnn_jax.vision.network import Network
-from adrnn_jax.vision.pictures import Rgb, Source, gif, name_of
-from adrnn_jax.vision.task import VisionTask
+from adrnn_jax.vision.pictures import Source, gif, name_of
 
 log = logging.getLogger("adrnn")
+ROOM = 8  # pixels of canvas for each paddle, or the generator starts over too often
 
 
 def _fit(lengths: Sequence[int], canvas: int) -> bool:
-    """Whether paths so long fit, without the generator starting over too often."""
-    return 8 * max(lengths) <= canvas
+    return ROOM * max(lengths) <= canvas
 
 
-def _test_example(seed: int, length: int, canvas: int, index: int) -> Example:
-    scene = generator.sample((seed, TEST, length), index, length, canvas)
+def _example(seed: tuple[int, int], canvas: int, length: int, index: int) -> Example:
+    scene = generator.sample((*seed, length), index, length, canvas)
     return Example(generator.draw(scene)[..., None], scene.connected, length)
 
 
-class PathFinder(VisionTask):
-    config_keys = vision.KEYS | KEYS
-    colours, sides, difficulty = 1, "height, width", "path length (paddles)"
+class PathFinder(Supervised):
+    config_keys = shared.KEYS | KEYS
+    input_shape, difficulty = "height, width, 1", "path length (paddles)"
     columns, published = COLUMNS, ROWS
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+    def requirements(self) -> Requirements:
         yield from super().requirements()
         config = self.config
         room = "lengths of at most an eighth of the canvas"
@@ -61,13 +60,13 @@ class PathFinder(VisionTask):
             yield "objective.tracing_weight", not config.objective.tracing_weight, f"0 {without}"
             yield "train.tie_turns", not config.train.tie_turns, f"False {without}"
 
-    def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[Any, Classifier]:
-        config, readout = self.config, self.config.readout
-        stem = STEMS[config.stem.name](config.stem, rngs)
-        traces = config.objective.tracing_weight > 0
-        return stem, Classifier(
-            features, readout.features, pool=readout.pool, traces=traces, rngs=rngs
-        )
+    def stem(self, rngs: nnx.Rngs) -> Stem:
+        return STEMS[self.config.stem.name](self.config.stem, rngs)
+
+    def head(self, features: int, rngs: nnx.Rngs) -> LabelHead:
+        readout, traces = self.config.readout, self.config.objective.tracing_weight
+        head = TracingHead if traces else LabelHead
+        return head(features, readout.features, pool=readout.pool, rngs=rngs)
 
     def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
         lengths, canvas = stage["lengths"], stage["canvas"]
@@ -80,50 +79,43 @@ class PathFinder(VisionTask):
         return Example(generator.draw(scene)[..., None], scene.connected, length, aids)
 
     def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
-        options = self.config.objective
-        logit = model.readout(output, batch["temperature"][0] if "temperature" in batch else None)
-        error = optax.sigmoid_binary_cross_entropy(logit, batch["label"])
-        correct = (logit > 0) == batch["label"]
+        options, plain = self.config.objective, super().grade(model, batch, output, t)
         traces = t is not None and options.tracing_weight
         if traces and "order" not in batch and not self.config.train.init_from:
             log.warning("train.data has no tracing labels; the preset labels_only needs none")
         if t is None or not traces or "order" not in batch:
-            return Grade(error, correct, correct)
-        trace = model.readout.trace(output.astype(logit.dtype))[..., 0]
+            return plain
+        trace = model.readout.trace(output.astype(np.float32))[..., 0]
         stride, reach = math.prod(model.stem.strides), t * options.tracing_pace
         stray, traced = tracing.grade(trace, stride, batch["centres"], batch["order"], reach)
         # Then "connected" needs evidence, which comes when the two waves meet, halfway.
-        graded = traced | (options.early_negatives & (batch["label"] == 0))
-        return Grade(error * graded + options.tracing_weight * stray, correct, traced)
+        graded = traced | (options.early_negatives & (batch["y"] == 0))
+        return Grade(plain.error * graded + options.tracing_weight * stray, plain.correct, traced)
 
-    def default_cap(self, image: np.ndarray) -> int:
-        return self.config.halting.max_steps
-
-    def record(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
-        correct = np.isfinite(logits) and (logits > 0) == example.label
-        return {"correct": correct, "confidence": expit(abs(logits))}
+    def generated(self, stream: int, lengths: Sequence[int], canvas: int) -> dict[str, Lazy]:
+        test = self.config.test
+        make = functools.partial(_example, (test.seed, stream), canvas)
+        return {f"length {n}": Lazy(test.examples, functools.partial(make, n)) for n in lengths}
 
     def test_sets(self) -> dict[str, Lazy]:
-        test = self.config.test
-        return {
-            f"length {n}": Lazy(
-                test.examples, functools.partial(_test_example, test.seed, n, test.canvas)
-            )
-            for n in test.lengths
-        }
+        return self.generated(TEST, self.config.test.lengths, self.config.test.canvas)
+
+    def validation_sets(self) -> dict[str, Lazy]:
+        stages, test = self.config.train.curriculum, self.config.test
+        length = harder(max(max(stage["lengths"]) for stage in stages), test.lengths, 2)
+        return self.generated(VALIDATION, [length], max(test.canvas, ROOM * length))
 
     def read(self, path: Path) -> Lazy:
         return files.read_folder(path)
 
-    def frame(self, image: np.ndarray, activity: np.ndarray) -> Rgb:
-        return pictures.frame(image, activity)
+    frame = staticmethod(pictures.frame)
 
     def solve(
-        self, model: Network, source: Source, max_steps: int | None, undirected: bool = False
+        self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
     ) -> list[tuple[dict, dict]]:
         ink = pictures.read_ink(source, framed=True)
         image = pictures.zoomed(ink, pictures.zoom_for(ink, name_of(source), checked=True))
-        answer, search = self.watch(model, image, max_steps)
+        answer, search = self.watch(model, image, max_steps, threshold=threshold)
         line, logit = inference.stop_record(answer), answer.output
         line |= {"connected": bool(logit > 0), "probability": float(expit(logit))}
         return [(line, {"search.gif": gif([self.frame(image, x) for x in search.values()])})]

@@ -7,24 +7,26 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from adrnn_jax.layers.conv import Conv, Maps
+from adrnn_jax.layers.conv import Maps
 from adrnn_jax.mazes.distances import MOVES
 from adrnn_jax.mazes.problem import Block
+from adrnn_jax.supervised.heads import PositionHead
+from adrnn_jax.training.symmetry import Tie
 
 PREFERENCE = 0, 3, 1, 2  # among equally good moves: down, left, right, up, as in Maze-Hard
 
 
-class ArrowReadout(nnx.Module):
+class ArrowReadout(PositionHead):
     """For each position, the logit of each arrow. Walls are not masked out."""
 
     def __init__(self, in_features: int, rngs: nnx.Rngs) -> None:
-        self.conv = Conv(in_features, len(MOVES), rngs=rngs)
-
-    def __call__(self, x: Maps) -> Float[Array, "batch height width 4"]:
-        return self.conv(x)
+        super().__init__(in_features, len(MOVES), rngs=rngs)
 
     def activity(self, x: Maps) -> Float[Array, "batch height width"]:
         return (self(x).max(-1) > 0).astype(jnp.float32)
+
+    def tied_layers(self) -> dict[str, Tie]:
+        return {"conv": Tie()}  # unlike classes, arrows turn with the picture
 
 
 def true_arrows(distance: Int[Any, "batch rows columns"], xp: Any = jnp) -> Bool[Any, "... 4"]:

@@ -8,7 +8,7 @@ from adrnn_jax.mazes.formats.drawing import where
 from adrnn_jax.mazes.generator import GREEN, RED
 from adrnn_jax.mazes.problem import Block, Problem, paint
 from adrnn_jax.routes.arrows import follow, true_arrows
-from adrnn_jax.vision.examples import Example
+from adrnn_jax.supervised.examples import Example
 
 
 def blocks_of(route: list[Block], shape: tuple[int, ...]) -> Open:
@@ -33,7 +33,7 @@ def example(problem: Problem, route: Open | None = None) -> Example:
 
 def from_maze_set(maze: Example) -> Example:
     """One of the paper's mazes, in which a block is 2 × 2 pixels."""
-    image, route = (pixels[1:-1:2, 1:-1:2] for pixels in (maze.image, maze.label))
+    image, route = (pixels[1:-1:2, 1:-1:2] for pixels in (maze.x, maze.y))
     starts, goals = (where((image == colour).all(-1)) for colour in (GREEN, RED))
     if len(starts) != 1 or not goals:
         raise ValueError("a maze that lacks one green start and a red end")

@@ -4,8 +4,8 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.routes.keys import KEYS
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.presets import SMOKE
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.presets import SMOKE
 
 PRESETS: Presets = {
     "default": {
@@ -47,4 +47,4 @@ PRESETS: Presets = {
 
 def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
     """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(vision.KEYS | KEYS, PRESETS, model, preset)
+    return compose(shared.KEYS | KEYS, PRESETS, model, preset)

@@ -11,8 +11,8 @@ from adrnn_jax.mazes.formats.drawing import pose
 from adrnn_jax.mazes.pictures import Canvas
 from adrnn_jax.mazes.problem import Block, paint
 from adrnn_jax.routes.arrows import follow
-from adrnn_jax.vision.inference import stop_record
-from adrnn_jax.vision.network import Network
+from adrnn_jax.supervised.inference import stop_record
+from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import ORANGE, Source, gif, png
 
 WAVE_TINT = 0.6

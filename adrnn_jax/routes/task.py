@@ -4,7 +4,6 @@ import functools
 import importlib
 import math
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -19,30 +18,34 @@ from adrnn_jax.lazy import Lazy
 from adrnn_jax.mazes.distances import fault
 from adrnn_jax.mazes.formats import arrays, maze_hard
 from adrnn_jax.mazes.generator import GREEN
+from adrnn_jax.mazes.network import MazeStem
 from adrnn_jax.routes import grids, solving
 from adrnn_jax.routes.arrows import ArrowReadout, follow, true_arrows
 from adrnn_jax.routes.examples import blocks_of, example, from_maze_set, start_of
 from adrnn_jax.routes.keys import KEYS
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.curriculum import Batch, Stage, harder
+from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.supervised.task import Requirements, Supervised
 from adrnn_jax.training.objective import Grade
-from adrnn_jax.vision import keys as vision
-from adrnn_jax.vision.curriculum import Batch, Stage
-from adrnn_jax.vision.examples import TEST, TRAIN, Example
-from adrnn_jax.vision.network import Network, Stem
 from adrnn_jax.vision.pictures import ORANGE, Rgb, tint
-from adrnn_jax.vision.task import VisionTask
 
 MARK_WEIGHTS = 2, 10  # of a block at the front, and of the start once reached, against any other
 
 
-def test_example(seed: int, size: int, style: str, index: int) -> Example:
-    return example(grids.sample((seed, TEST, size, zlib.crc32(style.encode())), index, size, style))
+def test_example(seed: int, size: int, style: str, index: int, stream: int = TEST) -> Example:
+    return example(
+        grids.sample((seed, stream, size, zlib.crc32(style.encode())), index, size, style)
+    )
 
 
-class Routes(VisionTask):
-    config_keys = vision.KEYS | KEYS
-    colours, sides, difficulty = 3, "rows, columns", "route length (blocks)"
+class Routes(Supervised):
+    config_keys = shared.KEYS | KEYS
+    input_shape, difficulty = "rows, columns, 3", "route length (blocks)"
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+    def requirements(self) -> Requirements:
         yield from super().requirements()
         config = self.config
         yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
@@ -60,8 +63,11 @@ class Routes(VisionTask):
                 "2 or more, and no multiple of 4, to mark the front",
             )
 
-    def stem_and_readout(self, features: int, rngs: nnx.Rngs) -> tuple[Stem, ArrowReadout]:
-        return Stem(3, self.config.stem.layers, rngs), ArrowReadout(features, rngs)
+    def stem(self, rngs: nnx.Rngs) -> Stem:
+        return MazeStem(1, self.config.stem.layers, rngs)
+
+    def head(self, features: int, rngs: nnx.Rngs) -> ArrowReadout:
+        return ArrowReadout(features, rngs)
 
     def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
         style = self.config.train.styles[index % len(self.config.train.styles)]
@@ -70,7 +76,7 @@ class Routes(VisionTask):
     def grade(self, model: Network, batch: Batch, output: Maps, t: Array | None) -> Grade:
         """After step t the wave has come t − 1 moves, since the first step only finds the goals."""
         options, distance = self.config.objective, batch["distance"]
-        is_start = (batch["image"] == np.array(GREEN)).all(-1)
+        is_start = (batch["x"] == np.array(GREEN)).all(-1)
         own = distance.max((1, 2), where=is_start, initial=-1)
         last = jnp.where(own < 0, distance.max((1, 2)) + 1, own)  # the wave arrives, or has died
         front = (last if t is None else jnp.full_like(last, t - 1))[:, None, None]
@@ -96,10 +102,10 @@ class Routes(VisionTask):
     def default_cap(self, image: np.ndarray) -> int:
         return math.ceil(self.config.halting.steps_per_block * image[..., 0].size) + 8
 
-    def record(self, logits: np.ndarray, example: Example) -> dict[str, Any]:
-        route = follow(logits > 0, start := start_of(example.image))
+    def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
+        route = follow(logits > 0, start := start_of(example.x))
         return {
-            "correct": np.array_equal(blocks_of(route, logits.shape), example.label),
+            "correct": np.array_equal(blocks_of(route, logits.shape), example.y),
             "shortest": not fault(route, start, (example.aids or {})["distance"]),
         }
 
@@ -112,6 +118,12 @@ class Routes(VisionTask):
             for size in test.sizes
             for style in test.styles
         }
+
+    def validation_sets(self) -> dict[str, Lazy]:
+        stages, test = self.config.train.curriculum, self.config.test
+        size = harder(max(stage["size"] for stage in stages), test.sizes, 12)
+        make = functools.partial(test_example, test.seed, size, "mixed", stream=VALIDATION)
+        return {f"size {size}": Lazy(test.examples, make)}
 
     def frame(self, image: np.ndarray, activity: np.ndarray) -> Rgb:
         return tint(image, activity * (image.min(-1) == 255) * solving.WAVE_TINT, ORANGE)

@@ -8,6 +8,7 @@ from adrnn_jax.sequences.keys import KEYS
 PRESETS: Presets = {
     "default": {
         "halting.head_features": 1,
+        "objective.schedule_limit": 0.6,
         "optimizer.name": "muon",
         "optimizer.schedule": "linear",
         "optimizer.clip_norm": 1.0,

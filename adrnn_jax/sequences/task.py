@@ -1,151 +1,135 @@
-"""Parity and prefix sums as tasks for the trainer."""
+"""Parity and prefix sums: strings of bits, each ±1, or 0 for none."""
 
 import abc
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any
 
-import jax
+import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
-from jaxtyping import Array, Int
-from ml_collections import ConfigDict
+from jaxtyping import Array, ArrayLike
 
-from adrnn_jax.halting.rules import RULES
-from adrnn_jax.halting.rules.base import HaltingRule, Loss
-from adrnn_jax.halting.step import Reason
 from adrnn_jax.sequences import keys
-from adrnn_jax.sequences.networks import BitNetwork, GatedConvCell, TanhCell
 from adrnn_jax.sequences.pictures import Rgb, pixels, plot_steps
-from adrnn_jax.training.objective import pondering
+from adrnn_jax.supervised.curriculum import Stage, harder
+from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
+from adrnn_jax.supervised.heads import PositionHead
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.supervised.task import Requirements, Supervised
 
-Strings = Int[np.ndarray, "examples bits"]  # ±1, or 0 for none
-TRAIN, TEST = range(2)  # independent streams of random numbers
+
+class Bits(Stem):
+    """A stem with no layers, for which a bit is a position or else a channel."""
+
+    def __init__(self, channels: int, by_position: bool, rngs: nnx.Rngs) -> None:
+        super().__init__(channels, (), rngs)
+        self.by_position = by_position
+
+    def values(self, x: ArrayLike) -> Array:
+        bits = jnp.asarray(x, jnp.float32)
+        return bits[..., None] if self.by_position else bits
 
 
-class BitTask(abc.ABC):
-    """A subclass gives the strings, their labels and the cell. The rule's own loss trains it."""
+class BitHead(PositionHead):
+    """One logit, from a dense layer whose weights are the head's own."""
 
-    difficulty: ClassVar = "bits"
+    def __init__(self, in_features: int, rngs: nnx.Rngs) -> None:
+        dense = nnx.Linear(in_features, 1, rngs=rngs)
+        self.kernel, self.bias = dense.kernel, dense.bias
 
-    def __init__(self, config: ConfigDict) -> None:
-        self.config = config
+    def __call__(self, x: Array, mask: Array | None = None) -> Array:
+        return (x @ self.kernel + self.bias)[..., 0]
+
+
+class BitTask(Supervised):
+    difficulty, input_type = "bits", np.int8
 
     @property
     def label(self) -> str:
         return self.config.halting.rule
 
-    @property
-    def adaptive(self) -> bool:
-        return self.config.halting.rule != "fixed"
-
     @abc.abstractmethod
-    def layer(self, rngs: nnx.Rngs) -> HaltingRule: ...
+    def sample(self, rng: np.random.Generator, count: int, least: int, most: int) -> tuple:
+        """Strings, and their labels."""
 
-    @abc.abstractmethod
-    def sample(self, rng: np.random.Generator, count: int, least: int, most: int) -> Strings: ...
+    def stem(self, rngs: nnx.Rngs) -> Bits:
+        return Bits(self.config.get("entries", 1), self.by_position, rngs)
 
-    @abc.abstractmethod
-    def labels(self, strings: Any) -> Any: ...
+    def head(self, features: int, rngs: nnx.Rngs) -> BitHead:
+        return BitHead(features, rngs)
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
-        return iter(())
+    def build(self, rngs: nnx.Rngs) -> Network:
+        layer = self.layer((stem := self.stem(rngs)).features, rngs)  # it draws its weights first
+        return Network(stem, layer, self.head(layer.cell.features, rngs), self.config.dtype)
 
-    def build(self, rngs: nnx.Rngs) -> BitNetwork:
-        return BitNetwork(self.layer(rngs), rngs)
+    def stage(self, step: int) -> Stage:
+        return {"unroll": self.config.train.max_steps, "burn_in": 0}
 
-    def batch(self, step: int, rows: range, examples: Sequence | None) -> Strings:
-        train, rng = self.config.train, np.random.default_rng([self.config.seed, TRAIN, step])
-        return self.sample(rng, train.batch_size, 1, train.bits)[rows.start : rows.stop]
+    def examples(self, seed: list[int], count: int, least: int, most: int) -> list[Example]:
+        x, y = self.sample(np.random.default_rng(seed), count, least, most)
+        return list(map(Example, x, y, np.count_nonzero(x, 1)))
 
-    def loss(self, model: BitNetwork, batch: Array, step: Array) -> Loss:
-        labels, options = self.labels(batch), self.config.objective
+    def training_examples(self, step: int, rows: range, *_: Any) -> list[Example]:
+        seed, train = [self.config.seed, TRAIN, step], self.config.train
+        return self.examples(seed, train.batch_size, 1, train.bits)[rows.start : rows.stop]
 
-        def error(output: Array) -> tuple[Array, dict[str, Array]]:
-            logits = model.decode(output)
-            errors = optax.sigmoid_binary_cross_entropy(logits, labels)
-            return errors, {"accuracy": (logits > 0) == labels}
-
-        return model.layer.loss(
-            model.encode(batch),
-            error,
-            max_steps=self.config.train.max_steps,
-            **pondering(step, options),
-        )
-
-    def test_set(self, least: int, most: int) -> list[np.ndarray]:
+    def held_out(self, least: int, most: int, stream: int = TEST) -> Sequence[Example]:
         test = self.config.test
-        rng = np.random.default_rng([test.seed, TEST, least, most])
-        return list(self.sample(rng, test.examples, least, most))
+        return self.examples([test.seed, stream, least, most], test.examples, least, most)
 
-    def score(self, model: BitNetwork, examples: Sequence, max_steps: int | None) -> list[dict]:
-        strings = np.stack(examples)
-        cap = self.config.halting.max_steps if max_steps is None else max_steps
-        out = model(strings, max_steps=cap)
-        columns = (out.output > 0) == self.labels(strings), out.steps, out.halted, out.reason
-        return [
-            {
-                "correct": right.all(),
-                "steps": steps.max(),
-                "halted": halted.all(),
-                "reason": Reason(reason.max()).name.lower(),
-                "difficulty": np.count_nonzero(string),
-            }
-            for string, right, steps, halted, reason in zip(
-                strings, *jax.device_get(columns), strict=True
-            )
-        ]
+    def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
+        if not self.by_position:
+            return []
+        (answer,) = self.answer(model, [example.x], None)
+        return [("steps by position", pixels(plot_steps(answer.steps[None])))]
 
 
 class Parity(BitTask):
     """Is the number of +1s odd? As in Graves (2016), the bits stand at random places."""
 
-    config_keys: ClassVar = keys.KEYS | keys.PARITY
+    config_keys, axes = keys.KEYS | keys.PARITY, 0
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+    @property
+    def input_shape(self) -> str:  # type: ignore[override]
+        return str(self.config.entries)
+
+    def requirements(self) -> Requirements:
+        yield from super().requirements()
         config = self.config
         yield "train.bits", config.train.bits <= config.entries, "at most entries"
         ranges = (len(x) == 2 and x[0] <= x[1] <= config.entries for x in config.test.bits)
         yield "test.bits", all(ranges), "pairs of the fewest and the most bits, up to entries"
 
-    def layer(self, rngs: nnx.Rngs) -> HaltingRule:
-        config = self.config
-        cell = TanhCell(config.entries, config.cell.features, rngs)
-        return RULES[config.halting.rule].from_config(cell, config.halting, rngs)
-
-    def sample(self, rng: np.random.Generator, count: int, least: int, most: int) -> Strings:
+    def sample(self, rng: np.random.Generator, count: int, least: int, most: int) -> tuple:
         shape = count, self.config.entries
         is_set = rng.random(shape).argsort(1) < rng.integers(least, most + 1, (count, 1))
-        return np.int8(2 * rng.integers(0, 2, shape) - 1) * is_set
+        strings = np.int8(2 * rng.integers(0, 2, shape) - 1) * is_set
+        return strings, (strings > 0).sum(1) % 2
 
-    def labels(self, strings: Any) -> Any:
-        return (strings > 0).sum(1) % 2
+    def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
+        return {"correct": (logits > 0) == example.y}
 
-    def test_sets(self) -> dict[str, list[np.ndarray]]:
-        return {f"{a} to {b} bits": self.test_set(a, b) for a, b in self.config.test.bits}
+    def test_sets(self) -> dict[str, Sequence]:
+        return {f"{a} to {b} bits": self.held_out(a, b) for a, b in self.config.test.bits}
+
+    def validation_sets(self) -> dict[str, Sequence]:
+        bits = self.config.train.bits
+        return {f"{bits} bits": self.held_out(bits, bits, VALIDATION)}
 
 
 class PrefixSums(BitTask):
     """The parity of each prefix of a string (Schwarzschild et al., 2021), halting by position."""
 
-    config_keys: ClassVar = keys.KEYS | keys.PREFIX_SUMS
+    config_keys, axes, by_position, input_shape = keys.KEYS | keys.PREFIX_SUMS, 1, True, "bits"
 
-    def layer(self, rngs: nnx.Rngs) -> HaltingRule:
-        config = self.config
-        cell = GatedConvCell(config.cell.features, config.cell.kernel_size, rngs)
-        layer = RULES[config.halting.rule].from_config(cell, config.halting, rngs)
-        layer.per_position = True
-        return layer
+    def sample(self, rng: np.random.Generator, count: int, least: int, most: int) -> tuple:
+        strings = 2 * rng.integers(0, 2, (count, most), np.int8) - 1
+        return strings, (strings > 0).cumsum(1) % 2
 
-    def sample(self, rng: np.random.Generator, count: int, least: int, most: int) -> Strings:
-        return 2 * rng.integers(0, 2, (count, most), np.int8) - 1
+    def test_sets(self) -> dict[str, Sequence]:
+        return {f"{bits} bits": self.held_out(bits, bits) for bits in self.config.test.bits}
 
-    def labels(self, strings: Any) -> Any:
-        return (strings > 0).cumsum(1) % 2
-
-    def test_sets(self) -> dict[str, list[np.ndarray]]:
-        return {f"{bits} bits": self.test_set(bits, bits) for bits in self.config.test.bits}
-
-    def film(self, model: BitNetwork, example: np.ndarray) -> list[tuple[str, Rgb]]:
-        out = model(example[None], max_steps=self.config.halting.max_steps)
-        return [("steps by position", pixels(plot_steps(out.steps)))]
+    def validation_sets(self) -> dict[str, Sequence]:
+        bits = harder(self.config.train.bits, self.config.test.bits, self.config.train.bits)
+        return {f"{bits} bits": self.held_out(bits, bits, VALIDATION)}

@@ -1,11 +1,8 @@
-"""What shapes a recurrent network's loss: objectives, one a file, and weight tying."""
+"""What shapes a recurrent network's loss: objectives, and weight tying."""
 
-from adrnn_jax.training.anytime import anytime
-from adrnn_jax.training.equilibrium import equilibrium
-from adrnn_jax.training.final import final
+from adrnn_jax.training.labels import anytime, final
 from adrnn_jax.training.objective import Objective
-from adrnn_jax.training.settling import settling
-from adrnn_jax.training.stepwise import stepwise
+from adrnn_jax.training.taught import equilibrium, settling, stepwise
 
 OBJECTIVES: dict[str, Objective] = {
     "final": final,

@@ -7,16 +7,14 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
-from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
+from adrnn_jax.halting.step import Mask
 
 
 class Grade(NamedTuple):
-    """How each example's answer fares.
+    """How each example's answer fares, or each position's if those halt by themselves.
 
     Attributes:
         error: its loss.
@@ -56,31 +54,6 @@ class Window:
         return jnp.arange(self.unroll) + self.first[0]
 
 
-def burn_in(cell: Cell, initial: Any, drive: Any, window: Window) -> Any:
-    """The state before the window's first step, reached without gradient."""
-    cell, drive, state = lax.stop_gradient((cell, drive, initial))
-    state = lax.fori_loop(1, window.first[0], lambda _, state: cell(state, drive), state)
-    return optax.tree.where(window.first[0] == 1, initial, state)  # a learned start keeps its own
-
-
-def perturb(state: Any, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) -> Any:
-    """Noise on the maps, and not on a count of steps."""
-
-    def one(state: Any, seed: ArrayLike) -> Any:
-        noise = optax.tree.random_like(jax.random.key(seed), state)
-        return jax.tree.map(lambda x, n: x + scale * n if x.ndim else x, state, noise)
-
-    return jax.vmap(one)(state, seeds)
-
-
-def pondering(update: Int[ArrayLike, ""], options: Any) -> dict[str, Any]:
-    """The arguments of a rule's loss that change as a run goes on: `ponder_weight`, `halting`."""
-    weight, warm_up = options.ponder_weight, options.halting_warm_up
-    if half_life := options.ponder_half_life:
-        weight = optax.exponential_decay(weight, half_life, 0.5, transition_begin=warm_up)(update)
-    return {"ponder_weight": weight, "halting": update >= warm_up}
-
-
 class Objective(Protocol):
     """A way to train a cell and its halting rule, for any task. It is a plain function."""
 
@@ -92,6 +65,10 @@ class Objective(Protocol):
         window: Window,
         update: Int[Array, ""],
         options: Any,
+        *,
+        mask: Mask | None = None,
+        context: tuple = (),
+        key: Array | None = None,
     ) -> Loss:
         """The loss and a dict of metrics, each a mean over the batch.
 
@@ -103,4 +80,8 @@ class Objective(Protocol):
             window: the steps to train.
             update: how many updates the run has made.
             options: the config's `objective` section.
+            mask: True for the real positions of a padded `h0`. Like the next two, a task passes it
+                only when it is needed, so a function for plain batches may leave it out.
+            context: further arrays for the cell's `drive`.
+            key: for the cell's random streams, such as dropout's. Each step draws afresh.
         """

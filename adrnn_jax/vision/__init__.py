@@ -1,1 +1,1 @@
-"""What the picture tasks share: the network, its settings, batches, inference and pictures."""
+"""Opening and drawing pictures."""

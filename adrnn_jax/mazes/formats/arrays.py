@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from adrnn_jax.lazy import Lazy
-from adrnn_jax.vision.examples import Example
+from adrnn_jax.supervised.examples import Example
 
 NAMES = ("inputs", "solutions")
 

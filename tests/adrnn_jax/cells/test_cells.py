@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 from numpy.testing import assert_allclose
 
 from adrnn_jax import ACT, CELLS, RULES, ConvGRUCell, LocRNNCell
+from adrnn_jax.cells import GRID_CELLS
 
 
 def load(data, name, module):
@@ -108,7 +109,7 @@ def test_hconvgru_has_symmetric_gradients_and_reuses_its_last_norm():
     assert_allclose(at[1], at[2])
 
 
-@pytest.mark.parametrize("name, rule", list(itertools.product(CELLS, RULES)))
+@pytest.mark.parametrize("name, rule", list(itertools.product(GRID_CELLS, RULES)))
 def test_every_cell_keeps_the_contract_under_every_rule(name, rule):
     options = ConfigDict(
         {"epsilon": 0.01, "head_features": 2, "initial_bias": 0.0, "floor": 0.0, "steps": 3}

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from adrnn_jax import ACT, Cell, ConvGRUCell, LocRNNCell, Rounded, Stability
 from adrnn_jax.cells.base import reach
-from adrnn_jax.vision.network import Network
-from adrnn_jax.vision.watching import tiles_pay, watch
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.watching import tiles_pay, watch
 
 
 class Fire(Cell):

@@ -8,10 +8,11 @@ import pytest
 from flax import nnx
 
 from adrnn_jax import CELLS, RULES, TASKS, HaltingRule
+from adrnn_jax.cells import GRID_CELLS
 from adrnn_jax.harness.config.loading import CONFIGS, load_config
 from adrnn_jax.harness.config.schema import checked_task, declared_as, flatten, schema, stage_fields
 from adrnn_jax.harness.errors import UsageError
-from adrnn_jax.vision.keys import OPTIONS
+from adrnn_jax.supervised.keys import OPTIONS
 
 
 def configured(spec, **flags):
@@ -98,7 +99,8 @@ def test_what_cannot_work_is_refused_in_one_line(adrnn, tmp_path, spec, flags, w
 
 
 SWAPS = [
-    *itertools.product(["locrnn_mazes:smoke"], ["cell.name"], CELLS),
+    *itertools.product(["locrnn_mazes:smoke"], ["cell.name"], GRID_CELLS),
+    ("prefix_sums:smoke", "cell.name", "transformer"),
     ("contractive_pf:smoke", "cell.name", "locrnn"),
     ("locrnn_pf:paper", "cell.name", "convgru"),
     ("dfs_exact:smoke", "model.name", "mpnn"),

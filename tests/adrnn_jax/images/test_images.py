@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import adrnn_jax
+from adrnn_jax.cells import GRID_CELLS
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 
@@ -38,7 +39,7 @@ def split(path, *flags):
 
 
 def contents(examples):
-    return sorted((one.label, one.image.tobytes()) for one in examples)
+    return sorted((one.y, one.x.tobytes()) for one in examples)
 
 
 def test_it_learns_from_a_folder_and_the_model_outlives_the_data(adrnn, tmp_path):
@@ -75,7 +76,7 @@ def test_it_learns_from_a_folder_and_the_model_outlives_the_data(adrnn, tmp_path
 def test_each_class_is_held_out_in_proportion_and_never_trained_on(tmp_path):
     settings, train, tests = split(write_folder(tmp_path, *shapes(60)), ("train.held_out", "0.2"))
     assert settings == {"images.classes": tuple(NAMES), "images.shape": (12, 12)}
-    assert np.bincount([one.label for one in tests["held out"]]).tolist() == [4, 4, 4]
+    assert np.bincount([one.y for one in tests["held out"]]).tolist() == [4, 4, 4]
     assert len({one.name for one in [*train, *tests["held out"]]}) == len(train) + 12 == 60
 
 
@@ -105,7 +106,7 @@ def test_train_may_be_a_class_and_pictures_may_differ_in_size(tmp_path):
             Image.new("RGB", size, "red").save(tmp_path / name / f"{i}.jpg")
     settings, train, _ = split(tmp_path)
     assert settings == {"images.classes": ("car", "train"), "images.shape": (64, 128)}
-    assert {one.image.shape for one in train} == {(64, 128, 3)}
+    assert {one.x.shape for one in train} == {(64, 128, 3)}
 
 
 SAVED = {
@@ -150,7 +151,7 @@ def test_arrays_that_cannot_be_used_are_refused_before_a_workdir_is_made(adrnn, 
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize("cell", adrnn_jax.CELLS)
+@pytest.mark.parametrize("cell", GRID_CELLS)
 def test_any_cell_takes_the_task(cell, tmp_path):
     _, train, _ = split(write_folder(tmp_path, *shapes(9)))
     flags = [("train.data", "it"), ("cell.name", cell), ("images.classes", "a,b,c")]

@@ -75,7 +75,7 @@ def test_a_route_that_is_already_drawn_is_no_wall_and_no_marker(colour, markers,
         problem = with_gaps(index)
         plain = np.uint8(255) * problem.grid[..., None].repeat(3, -1)
         image = enlarged(paint(problem) if markers else plain, 12)
-        route = example(problem).label
+        route = example(problem).y
         for y, x in np.argwhere(route).tolist():
             for v, u in [(y + 1, x), (y, x + 1)]:
                 if v < 17 and route[v, u]:

@@ -67,7 +67,7 @@ def test_both_layouts_read_alike_and_wrong_files_are_refused(adrnn, tmp_path):
     np.save("inputs.npy", inputs)
     np.save("solutions.npy", solutions.astype(float))
     for path in (tmp_path, tmp_path / "set.npz"):
-        assert_array_equal(arrays.read_set(path)[1].image, generator.draw(mazes[1]))
+        assert_array_equal(arrays.read_set(path)[1].x, generator.draw(mazes[1]))
         (summary,) = adrnn("evaluate", "locrnn-mazes", path, "--json").json
         assert (summary["examples"], summary["accuracy"], summary["capped"]) == (3, 2 / 3, 0)
     assert (

@@ -77,7 +77,7 @@ def test_the_long_range_arenas_layout_is_read_and_its_empty_file_skipped(adrnn, 
     (tmp_path / "imgs/0/sample_2.png").write_bytes(b"")
     rows = (f"imgs/0 sample_{i}.png {i} {i % 2} 1.8 14 2 0.5\r\n\n" for i in range(4))
     (tmp_path / "metadata/0.npy").write_text("".join(rows))
-    assert files.read_folder(tmp_path)[3].image.shape == (300, 300, 1)
+    assert files.read_folder(tmp_path)[3].x.shape == (300, 300, 1)
     (summary,) = adrnn("evaluate", "locrnn-pathfinder", tmp_path, "--json").json
     assert (summary["examples"], summary["skipped"], summary["accuracy"]) == (3, 1, 1)
     assert "sample_2.png" in caplog.text

@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.pathfinder.network import max_pool
-from adrnn_jax.vision.classifier import Classifier, temperature_at
-from adrnn_jax.vision.examples import Example
+from adrnn_jax.supervised.curriculum import temperature_at
+from adrnn_jax.supervised.examples import Example
+from adrnn_jax.supervised.heads import LabelHead
 
 
 def task_of(spec, *flags):
@@ -19,9 +20,9 @@ def task_of(spec, *flags):
 def test_a_batch_of_labels_only_holds_pairs_of_short_paths_and_no_aid(preset, longest):
     task = task_of(f"locrnn_pf:{preset}")
     batch = task.batch(0, range(8), None)
-    assert batch.keys() == {"image", "label", "window", "temperature"}
-    assert batch["label"].tolist() == [0, 1] * 4
-    moved = (batch["image"][::2] != batch["image"][1::2]).sum((1, 2, 3))
+    assert batch.keys() == {"x", "y", "window", "temperature"}
+    assert batch["y"].tolist() == [0, 1] * 4
+    moved = (batch["x"][::2] != batch["x"][1::2]).sum((1, 2, 3))
     assert ((moved > 0) & (moved < 2 * 15**2)).all()  # one disc, and nothing else
     assert max(max(stage["lengths"]) for stage in task.config.train.curriculum) == longest
 
@@ -29,7 +30,7 @@ def test_a_batch_of_labels_only_holds_pairs_of_short_paths_and_no_aid(preset, lo
 def test_stored_pictures_take_over_from_the_generator_at_data_from():
     task = task_of("locrnn_pf:smoke", ("train.data_from", "0.5"))
     stored = [Example(np.zeros((80, 80, 1), np.uint8), 1, 9)]
-    sides = [task.batch(step, range(1), stored)["image"].shape[1] for step in range(6)]
+    sides = [task.batch(step, range(1), stored)["x"].shape[1] for step in range(6)]
     assert sides == [72, 72, 72, 80, 80, 80]
 
 
@@ -52,8 +53,8 @@ def test_the_stems_pool_is_flaxs(size):
 
 def test_soft_pooling_reaches_every_position_and_ends_as_the_maximum():
     readout, x = (
-        Classifier(3, 4, rngs=nnx.Rngs(0)),
+        LabelHead(3, 4, rngs=nnx.Rngs(0)),
         jax.random.normal(jax.random.key(0), (1, 5, 5, 3)),
     )
-    assert jax.grad(lambda x: readout(x, temperature_at(0, 100))[0])(x).all()
-    assert_allclose(readout(x, temperature_at(100, 100)), readout(x), atol=0.02)
+    assert jax.grad(lambda x: readout(x, None, temperature_at(0, 100))[0])(x).all()
+    assert_allclose(readout(x, None, temperature_at(100, 100)), readout(x), atol=0.02)

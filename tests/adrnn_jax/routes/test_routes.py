@@ -30,7 +30,7 @@ def blocks_by_networkx(problem):
 def test_a_label_is_a_shortest_route(style):
     problems = [grids.sample((0,), i, 5 + 2 * (i % 6), style) for i in range(30)]
     lengths = list(map(blocks_by_networkx, problems))
-    assert [example(problem).label.sum() for problem in problems] == lengths
+    assert [example(problem).y.sum() for problem in problems] == lengths
     assert style == "mixed" or set(map(bool, lengths)) == {style != "no_route"}
 
 

@@ -14,18 +14,19 @@ def task_of(spec, settings):
 
 def test_parity_has_its_bits_anywhere_and_in_any_number():
     task = task_of("parity", {"train.batch_size": 4000})
-    strings = task.batch(0, range(4000), None)
+    batch = task.batch(0, range(4000), None)
+    strings = batch["x"]
     counts = np.count_nonzero(strings, 1)
     assert np.bincount(counts)[1:] == pytest.approx([250] * 16, rel=0.25)
     assert (strings != 0).mean(0) == pytest.approx([8.5 / 16] * 16, abs=0.04)
-    assert task.labels(np.array([[1, 0, -1], [1, 1, -1], [0, 0, -1]])).tolist() == [1, 0, 0]
+    assert batch["y"].tolist() == [row.count(1) % 2 for row in strings.tolist()]
 
 
 def test_prefix_sums_are_the_running_parity():
     task = task_of("prefix_sums", {})
-    (string,) = task.batch(0, range(1), None)
-    running = itertools.accumulate(string > 0, lambda odd, bit: odd ^ bit)
-    assert task.labels(string[None])[0].tolist() == list(running)
+    batch = task.batch(0, range(1), None)
+    running = itertools.accumulate(batch["x"][0] > 0, lambda odd, bit: odd ^ bit)
+    assert batch["y"][0].tolist() == list(running)
 
 
 SMALL = {

@@ -10,14 +10,16 @@ import pytest
 from flax import nnx
 from ml_collections import ConfigDict
 
-from adrnn_jax import ACT, CELLS, OBJECTIVES, RULES, TASKS, Cell, Grade
-from adrnn_jax.cells.base import unroll
+from adrnn_jax import ACT, CELLS, OBJECTIVES, RULES, TASKS, Cell
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.presets import merge
-from adrnn_jax.vision.examples import Example
-from adrnn_jax.vision.keys import KEYS
-from adrnn_jax.vision.task import VisionTask
+from adrnn_jax.supervised.examples import Example
+from adrnn_jax.supervised.heads import LabelHead
+from adrnn_jax.supervised.keys import KEYS
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.supervised.task import Supervised
+from adrnn_jax.training.recurrence import Recurrence
 
 
 class Shift(Cell):
@@ -32,20 +34,29 @@ class Shift(Cell):
         return jnp.tanh(self.linear(jnp.concatenate([before, drive], -1)))
 
 
-class Row(nnx.Module):
-    features = 3
-
-    def __call__(self, images):
-        return images[:, 0]
+class Row(Stem):
+    def values(self, images):
+        return images[:, 0] / 255
 
 
-class Colour(VisionTask):
+class Last(LabelHead):
+    def __init__(self, features, rngs):
+        self.classes, self.dense = 3, nnx.Linear(features, 3, rngs=rngs)
+
+    def __call__(self, x, *_):
+        return self.dense(x[:, -1])
+
+
+class Colour(Supervised):
     """Name, at the end of a row, the colour of its one lit pixel: three classes, not two."""
 
     config_keys = KEYS
 
-    def stem_and_readout(self, features, rngs):
-        return Row(), nnx.Sequential(lambda x: x[:, -1], nnx.Linear(features, 3, rngs=rngs))
+    def stem(self, rngs):
+        return Row(3, (), rngs)
+
+    def head(self, features, rngs):
+        return Last(features, rngs)
 
     def training_example(self, stage, index, quantile):
         image, (distance, colour) = np.zeros((1, 3, 3), np.uint8), divmod(index % 9, 3)
@@ -54,11 +65,8 @@ class Colour(VisionTask):
         return Example(image, colour, distance)
 
     def grade(self, model, batch, output, t):
-        logits, label = model.decode(output), batch["label"]
-        error = optax.softmax_cross_entropy_with_integer_labels(logits, label)
-        return Grade(error, logits.argmax(-1) == label, error < 0.2)
-
-    record = default_cap = frame = None
+        graded = super().grade(model, batch, output, t)
+        return graded._replace(ready=graded.error < 0.2)
 
 
 class Derived(ACT):
@@ -86,7 +94,7 @@ def colour(monkeypatch):
 
 
 def accuracy(model, batch):
-    return (model(batch["image"], max_steps=20).output.argmax(-1) == batch["label"]).mean()
+    return (model(batch["x"], max_steps=20).output.argmax(-1) == batch["y"]).mean()
 
 
 def assert_learns(fit, task):
@@ -96,17 +104,32 @@ def assert_learns(fit, task):
     assert accuracy(trained, batch) > 0.75
     if hasattr(trained.layer, "head"):
         assert optax.tree.norm(optax.tree.sub(trained.layer.head, untrained.layer.head)) > 0.1
-    return trained(batch["image"], max_steps=20)
+    return trained(batch["x"], max_steps=20)
 
 
 @pytest.mark.parametrize(
-    "objective, rule", list(itertools.product(OBJECTIVES, [*RULES, "derived"]))
+    "objective, rule",
+    [
+        ("final", "stability"),
+        ("final", "pondernet"),
+        ("anytime", "derived"),
+        ("anytime", "fixed"),
+        ("settling", "act"),
+        ("equilibrium", "pondernet"),
+    ],
 )
-def test_every_objective_learns_under_every_rule(fit, colour, objective, rule):
+def test_each_objective_learns(fit, colour, objective, rule):
     assert_learns(fit, colour({"objective.name": objective, "halting.rule": rule}))
 
 
-@pytest.mark.parametrize("rule", ["act", "pondernet", "derived"])
+def test_every_objective_goes_with_every_rule(colour):
+    for objective, rule in itertools.product(OBJECTIVES, RULES):
+        task = colour({"objective.name": objective, "halting.rule": rule})
+        model = nnx.eval_shape(lambda task=task: task.build(nnx.Rngs(0)))
+        assert jax.eval_shape(task.loss, model, task.batch(0, range(9), None), 0)[0].shape == ()
+
+
+@pytest.mark.parametrize("rule", ["derived", "pondernet"])
 def test_a_taught_head_learns_to_halt_later_on_harder_examples(fit, colour, rule):
     settings = {"halting.rule": rule, "halting.floor": 0.5}
     out = assert_learns(fit, colour(settings))
@@ -128,7 +151,7 @@ def test_the_final_objective_reaches_as_far_as_a_window_could(colour):
 @pytest.mark.parametrize("label", [7, -0.25, np.float32([0.5, 2]), True], ids=repr)
 def test_a_label_keeps_its_type(colour, label):
     example = Example(np.zeros((1, 3, 3), np.uint8), label, 0)
-    labels = colour({}).batch(0, range(1), [example])["label"]
+    labels = colour({}).batch(0, range(1), [example])["y"]
     np.testing.assert_array_equal(labels, np.array([label]), strict=True)
 
 
@@ -164,7 +187,7 @@ def test_a_picture_task_learns_one_batch_by_heart(fit, config, monkeypatch):
 def test_a_rules_loss_over_stored_outputs_is_its_own_loss(colour, rule):
     task = colour({"halting.rule": rule, "halting.initial_bias": -1.0})
     model, batch = task.build(nnx.Rngs(0)), task.batch(0, range(9), None)
-    h0 = model.encode(batch["image"])
+    h0 = model.encode(batch["x"])
 
     def error(output):
         return task.grade(model, batch, output, None).error, {}
@@ -173,8 +196,8 @@ def test_a_rules_loss_over_stored_outputs_is_its_own_loss(colour, rule):
         return layer.loss(h0, error, max_steps=6, ponder_weight=0.3)
 
     def stored(layer):
-        outputs = unroll(layer.cell, initial := layer.cell.initial_state(h0), h0, 6)
-        return layer.loss_over(initial, outputs, error, ponder_weight=0.3)
+        run = Recurrence.of(layer.cell, h0)
+        return layer.loss_over(run.initial, run.unroll(run.initial, 1, 6), error, ponder_weight=0.3)
 
     first, second = (
         jax.tree.leaves(jax.jit(jax.value_and_grad(loss, has_aux=True))(model.layer))

@@ -5,6 +5,7 @@ from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adrnn_jax import CELLS, LocRNNCell, load_model
+from adrnn_jax.cells import GRID_CELLS
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.training.symmetry import left_untied
@@ -26,7 +27,7 @@ def smoke_task(cell):
     return checked_task(load_config("convgru_mazes:smoke", [("cell.name", cell)]))
 
 
-@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("cell", GRID_CELLS)
 def test_every_weight_of_our_cells_is_tied(cell):
     model = nnx.eval_shape(lambda: smoke_task(cell).build(nnx.Rngs(0)))
     assert left_untied(model, model.tied_layers()) == []

@@ -1,36 +1,53 @@
-"""The config keys of every picture task: (type, default, limits, meaning)."""
+"""The config keys of the supervised task: (type, default, limits, meaning)."""
 
 from adrnn_jax.cells import CELLS
+from adrnn_jax.halting.rules import RULES
 from adrnn_jax.presets import Keys
-from adrnn_jax.training import OBJECTIVES, keys
+from adrnn_jax.supervised.heads import POOLS
+from adrnn_jax.training import OBJECTIVES
 
 # fmt: off
-KEYS: Keys = keys.KEYS | {
+SHARED: Keys = {
     "name": (str, "Unnamed", None,
         "The model's name in tables."),
     "dtype": (str, "float32", ("float32", "bfloat16"),
         "What the cell computes in. Weights stay float32."),
-    "stem.layers": (list[list[int]], ((1, 3, 16),), "at least 1",
-        "The layers that come before the cell, each as (stride, kernel size, features)."),
 
     "cell.name": (str, "locrnn", CELLS,
         "The recurrent cell."),
     "cell.features": (int, 16, "at least 1",
         "Channels of the cell's state."),
-    "cell.kernel_size": (int, 3, "at least 1",
-        "The side of the cell's kernels, which is odd."),
-    "cell.norm": (str, "pixel", None,
-        "What one mean and variance are taken over: a `pixel`, a `channel` or the `image`. "
-        "The residual cells also take `none`."),
     "state.spacing": (float, 0.0, "at least 0",
         "Unless it is 0, the state is rounded to multiples of it after every step."),
     "state.tolerance": (float, 0.0, "at least 0",
         "In a rounded state, a value that would move by no more than this stays as it was."),
 
+    "halting.rule": (str, "act", RULES,
+        "How each example decides to stop."),
+    "halting.epsilon": (float, 0.01, "at least 0, under 1",
+        "For `act`: an example halts once its scores add up to 1 − ε."),
+    "halting.floor": (float, 0.5, "at least 0, under 1",
+        "For `act`: scores under it count as zero."),
+    "halting.head_features": (int, 2, "at least 1",
+        "For `act` and `pondernet`: channels that the halting head pools."),
+    "halting.initial_bias": (float, 0.0, None,
+        "For `act` and `pondernet`: the head's bias before training."),
+    "halting.steps": (int, 12, "at least 1",
+        "For `fixed`: the number of steps."),
+
     "objective.name": (str, "stepwise", OBJECTIVES,
         "How the cell and its rule are trained."),
+    "objective.ponder_weight": (float, 0.01, "at least 0",
+        "In training from labels alone, the price of thinking, which is ACT's τ or PonderNet's β."),
+    "objective.ponder_half_life": (int, 0, "at least 0",
+        "The updates in which the ponder weight halves, once halting has started; 0 is never."),
+    "objective.halting_warm_up": (int, 0, "at least 0",
+        "In training from labels alone, the updates before halting starts."),
+    "objective.schedule_limit": (float, 0.0, "at least 0, under 1",
+        "The largest share of a run that the warm-up, or soft pooling, may take; 0 is no limit. In "
+        "a shorter run both shrink, and the ponder weight's half-life with them."),
     "objective.halting_weight": (float, 0.2, "at least 0",
-        "For all but `final`: the weight of the rule's supervised loss."),
+        "Where halting is taught: the weight of the rule's supervised loss."),
     "objective.haste_weight": (float, 8.0, "at least 0",
         "In that loss, the price of halting too soon, against that of halting too late."),
     "objective.noise": (float, 0.0, "at least 0",
@@ -43,8 +60,20 @@ KEYS: Keys = keys.KEYS | {
     "objective.soft_pooling": (int, 0, "at least 0",
         "The updates over which the readout's pool hardens from a log-sum-exp into its maximum."),
 
+    "test.examples": (int, 200, "at least 1",
+        "Examples in each test set."),
+}
+# With a stem and a curriculum, which only the tasks on bits do without.
+KEYS: Keys = SHARED | {
+    "stem.layers": (list[list[int]], ((1, 3, 16),), "at least 1",
+        "The layers that come before the cell, each as (stride, kernel size, features)."),
+    "cell.kernel_size": (int, 3, "at least 1",
+        "The side of the cell's kernels, which is odd."),
+    "cell.norm": (str, "pixel", None,
+        "What one mean and variance are taken over: a `pixel`, a `channel` or the `image`. "
+        "The residual cells also take `none`."),
     "train.data_from": (float, 0.0, "at least 0, under 1",
-        "The share of the run that is trained on generated pictures before `train.data` is used."),
+        "The share of the run that is trained on generated examples before `train.data` is used."),
     "train.tie_turns": (bool, True, None,
         "Whether weights are tied across quarter turns of the picture."),
     "train.curriculum": (list[dict], (), None,
@@ -56,8 +85,12 @@ KEYS: Keys = keys.KEYS | {
     "train.curriculum.N.burn_in": (int, 0, "at least 0",
         "The most steps that run before those without one. Under `final` and `anytime` all have "
         "one, and `burn_in` + `unroll` is the cap in training."),
-    "test.examples": (int, 200, "at least 1",
-        "Pictures in each test set."),
+}
+LABEL_HEAD: Keys = {
+    "readout.features": (int, 32, "at least 1",
+        "With one label for the example: channels that the head pools."),
+    "readout.pool": (str, "max", POOLS,
+        "How it pools them over the positions."),
 }
 
 # Keys that exist only where another key has a certain value.
@@ -73,6 +106,14 @@ OPTIONS: dict[tuple[str, str], Keys] = {
             "How many steps have norms of their own."),
         "cell.activation": (str, "relu", ("relu", "softplus"),
             "The cell's rectifier."),
+    },
+    ("cell.name", "transformer"): {
+        "cell.heads": (int, 4, "at least 1",
+            "Heads of the attention. It divides `cell.features`."),
+        "cell.causal": (bool, False, None,
+            "Whether a token attends only to itself and those before it."),
+        "cell.dropout": (float, 0.0, "at least 0, under 1",
+            "The rate of dropout in training."),
     },
     ("cell.name", "resnet"): {
         "cell.blocks": (int, 7, "at least 0",

@@ -1,7 +1,13 @@
-"""What the picture tasks' presets have in common."""
+"""What the supervised tasks' presets have in common."""
 
 from adrnn_jax.presets import Settings
 
+MUON: Settings = {
+    "optimizer.name": "muon",
+    "optimizer.schedule": "linear",
+    "optimizer.weight_decay": 0.01,
+    "optimizer.clip_norm": 1.0,
+}
 SMOKE: Settings = {
     "cell.features": 4,
     "halting.steps": 3,
@@ -14,6 +20,7 @@ LABELS_ONLY: Settings = {
     "halting.floor": 0.0,
     "halting.initial_bias": -3.0,
     "objective.name": "anytime",
+    "objective.schedule_limit": 0.6,
 }
 PAPER: Settings = {
     "halting.head_features": 2,
@@ -22,6 +29,7 @@ PAPER: Settings = {
     "halting.steps": 12,
     "objective.name": "final",
     "objective.halting_warm_up": 60_000,
+    "objective.schedule_limit": 0.8,
     "optimizer.name": "adamw",
     "optimizer.learning_rate": 1e-4,
     "optimizer.schedule": "constant",

@@ -1,0 +1,54 @@
+"""A whole network: stem (Equation 1), recurrence (2) and head (3)."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, ArrayLike
+
+from adrnn_jax.halting.rules.base import Features, HaltingRule
+from adrnn_jax.halting.step import Mask
+from adrnn_jax.supervised.heads import Head
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.training.symmetry import Tie
+
+
+class Network(nnx.Module):
+    """Inputs in, logits out. `dtype` is what the cell computes in; parameters stay float32."""
+
+    def __init__(
+        self, stem: Stem, layer: HaltingRule, readout: Head, dtype: str = "float32"
+    ) -> None:
+        self.stem = stem
+        self.layer = layer
+        self.readout = readout
+        self.dtype = dtype
+
+    def tied_layers(self) -> dict[str, Tie]:
+        """For `symmetry.tie`: what each part names."""
+        parts = {
+            "stem": self.stem.tied_layers(),
+            "layer": dict.fromkeys(self.layer.tied_layers, Tie()),
+            "layer.cell": dict.fromkeys(self.layer.cell.tied_layers, Tie()),
+            "readout": self.readout.tied_layers(),
+        }
+        return {f"{part}.{name}": tie for part, ties in parts.items() for name, tie in ties.items()}
+
+    def encode(self, x: ArrayLike, mask: Mask | None = None) -> Features:
+        return self.stem(x, mask).astype(self.dtype)
+
+    def decode(self, features: Features, mask: Mask | None = None) -> Array:
+        return self.readout(features.astype(jnp.float32), mask)
+
+    def __call__(self, x: ArrayLike, *, mask: Mask | None = None, **options: Any) -> Any:
+        """As the halting rule's call, with logits for the output, and for a record's outputs."""
+        inside = mask if mask is not None and jnp.ndim(mask) > 1 else None
+        h0 = self.encode(x, inside)
+        mask = mask if inside is None else jnp.reshape(inside, h0.shape[:-1])
+        result = self.layer(h0, mask=mask, **options)
+        if not options.get("record"):
+            return result._replace(output=self.decode(result.output, inside))
+        out, history = result
+        each = jax.vmap(self.decode, (0, None))(history.output, inside)
+        return out._replace(output=self.decode(out.output, inside)), history._replace(output=each)

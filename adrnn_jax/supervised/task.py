@@ -1,0 +1,242 @@
+"""The harness's `Task` for any problem that is learned from examples."""
+
+import abc
+import functools
+import inspect
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+from ml_collections import ConfigDict
+
+from adrnn_jax.cells import CELLS, POSITION_AXES
+from adrnn_jax.cells.rounded import Rounded
+from adrnn_jax.halting.rules import RULES
+from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
+from adrnn_jax.halting.stream import Answers
+from adrnn_jax.presets import Keys
+from adrnn_jax.supervised import inference, watching
+from adrnn_jax.supervised.curriculum import (
+    Batch,
+    Stage,
+    fit_schedules,
+    stacked,
+    stage_at,
+    temperature_at,
+)
+from adrnn_jax.supervised.examples import BATCH, Example
+from adrnn_jax.supervised.heads import Head
+from adrnn_jax.supervised.keys import OPTIONS
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.stems import Stem
+from adrnn_jax.training import OBJECTIVES
+from adrnn_jax.training.objective import Grade, Window
+from adrnn_jax.training.symmetry import left_untied, tie
+from adrnn_jax.vision.pictures import FRAMES, Rgb
+
+log = logging.getLogger("adrnn")
+Requirements = Iterator[tuple[str, bool, str]]
+
+
+def _takes(function: Callable, name: str) -> bool:
+    parameters = inspect.signature(function.__init__ if inspect.isclass(function) else function)
+    return any(x.name == name or x.kind is x.VAR_KEYWORD for x in parameters.parameters.values())
+
+
+class Supervised(abc.ABC):
+    """A subclass is a source of examples that names its stem and its head. The rest is here."""
+
+    config_keys: ClassVar[Keys]
+    config_options: ClassVar = OPTIONS
+    thresholds: ClassVar = (0.1, 0.3, 0.5, 0.7, 0.9, 0.99)  # for the report's curve
+    input_shape: str  # of one example, in jax.export's notation
+    input_type: Any = np.uint8
+    axes = 2  # of positions, at the cell
+    by_position = False  # whether each position halts by itself
+
+    def __init__(self, config: ConfigDict) -> None:
+        self.config = config
+
+    @abc.abstractmethod
+    def stem(self, rngs: nnx.Rngs) -> Stem: ...
+
+    @abc.abstractmethod
+    def head(self, features: int, rngs: nnx.Rngs) -> Head: ...
+
+    def training_example(self, stage: Stage, index: int, quantile: float) -> Example:
+        """One row of a batch. `quantile` is uniform from 0 to 1, and the same for every row."""
+        raise ValueError("this task has no generator; set train.data")
+
+    def training_examples(
+        self, step: int, rows: range, stored: Sequence[Example] | None, quantile: float
+    ) -> list[Example]:
+        train = self.config.train
+        if stored and step >= train.data_from * train.steps:
+            return [stored[row] for row in rows]
+        stage, first = self.stage(step), step * train.batch_size
+        return [self.training_example(stage, first + row, quantile) for row in rows]
+
+    def stage(self, step: int) -> Stage:
+        return stage_at(self.config.train.curriculum, step / self.config.train.steps)
+
+    def test_sets(self) -> dict[str, Any]:
+        return {}
+
+    def default_cap(self, x: np.ndarray) -> int:
+        """The most steps for this input, unless the user says."""
+        return self.config.halting.max_steps
+
+    def frame(self, x: np.ndarray, activity: np.ndarray) -> Rgb:
+        """The head's map of activity, drawn over the input."""
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        return f"{self.config.name}, {self.config.halting.rule}"
+
+    @property
+    def adaptive(self) -> bool:
+        return self.config.halting.rule != "fixed"
+
+    @property
+    def ties_turns(self) -> bool:
+        return self.config.train.get("tie_turns", False)
+
+    def requirements(self) -> Requirements:
+        config = self.config
+        if "stem" in config:
+            triples = all(len(layer) == 3 for layer in config.stem.layers)
+            yield "stem.layers", triples, "a list of (stride, kernel size, features)"
+        cells = [name for name in CELLS if self.axes in POSITION_AXES.get(name, (2,))]
+        yield "cell.name", config.cell.name in cells, f"one of {', '.join(cells)} for this input"
+        in_fours = config.cell.features % 4 == 0 or not self.ties_turns
+        yield "cell.features", in_fours, "a multiple of 4 for train.tie_turns"
+        softens = (
+            config.get("readout", {}).get("pool") == "max" or not config.objective.soft_pooling
+        )
+        yield "objective.soft_pooling", softens, "0 unless the readout takes a maximum"
+
+    def layer(self, in_features: int, rngs: nnx.Rngs) -> HaltingRule:
+        config, options = self.config, self.config.cell.to_dict()
+        make = CELLS[options.pop("name")]
+        for key in ("kernel_size", "norm"):  # every config has them, but not every cell
+            if not _takes(make, key):
+                options.pop(key, None)
+        cell = make(in_features, **options, rngs=rngs)
+        if config.state.spacing:
+            cell = Rounded(cell, config.state.spacing, config.state.tolerance)
+        rule = RULES[config.halting.rule].from_config(cell, config.halting, rngs)
+        if self.by_position:
+            rule.per_position = True
+        return rule
+
+    def build(self, rngs: nnx.Rngs) -> Network:
+        stem, head = self.stem(rngs), self.head(self.config.cell.features, rngs)
+        model = Network(stem, self.layer(stem.features, rngs), head, self.config.dtype)
+        return tie(model, model.tied_layers(), gain=2) if self.ties_turns else model
+
+    @functools.cached_property
+    def objective_options(self) -> ConfigDict:
+        return fit_schedules(self.config.objective, self.config.train.steps)
+
+    def batch(self, step: int, rows: range, examples: Sequence[Example] | None) -> Batch:
+        stage, rng = self.stage(step), np.random.default_rng([self.config.seed, BATCH, step])
+        # Squared, so that early steps, where most of the work is, come up most often.
+        first = np.full(len(rows), 1 + int(rng.random() ** 2 * (stage["burn_in"] + 1)), np.int32)
+        seeds = rng.integers(2**31, size=self.config.train.batch_size, dtype=np.int32)
+        batch = stacked(self.training_examples(step, rows, examples, rng.random()))
+        if soft_steps := self.objective_options.soft_pooling:
+            batch["temperature"] = np.full(len(rows), temperature_at(step, soft_steps))
+        return batch | {"window": Window(first, seeds[rows], stage["unroll"], stage["burn_in"])}
+
+    def grade(self, model: Network, batch: Batch, output: Features, t: Array | None) -> Grade:
+        """In training, of the cell's output after step `t`, or a final answer if `t` is None."""
+        return model.readout.grade(output, batch, model.layer.per_position)
+
+    def loss(self, model: Network, batch: Batch, step: Array) -> Loss:
+        if self.ties_turns:
+            if names := left_untied(model, model.tied_layers()):
+                log.warning("train.tie_turns skips %s: not in tied_layers", ", ".join(names))
+            model = tie(model, model.tied_layers())  # tied weights get tied gradients
+        options, window, inputs = self.objective_options, batch["window"], {}
+        h0 = model.encode(batch["x"], batch.get("mask"))
+        if "mask" in batch:
+            inputs["mask"] = batch["mask"].reshape(h0.shape[:-1])
+        if jax.tree.leaves(nnx.state(model.layer, nnx.RngState)):
+            inputs["key"] = jax.random.key(window.seeds[0])
+        grade = functools.partial(self.grade, model, batch)
+        return OBJECTIVES[options.name](model.layer, h0, grade, window, step, options, **inputs)
+
+    def _cap(self, max_steps: int | None, x: np.ndarray) -> int:
+        return self.default_cap(x) if max_steps is None else max_steps
+
+    def answer(
+        self,
+        model: Network,
+        inputs: Sequence[np.ndarray],
+        max_steps: int | None,
+        threshold: float | None = None,
+    ) -> Iterator[Answers]:
+        cap = functools.partial(self._cap, max_steps)
+        return inference.answer_each(model, inputs, cap, threshold)
+
+    def watch(
+        self,
+        model: Network,
+        x: np.ndarray,
+        max_steps: int | None,
+        frames: int = FRAMES,
+        threshold: float | None = None,
+    ) -> tuple[Answers, dict[int, np.ndarray]]:
+        return watching.watch(model, x, self._cap(max_steps, x), frames=frames, threshold=threshold)
+
+    def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
+        return model.readout.record(logits, example.y)
+
+    def _checked(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
+        """A NaN is over nothing, so it would pass for "no" or for the first class."""
+        record = self.record(model, np.nan_to_num(logits), example)
+        return record if np.isfinite(logits).all() else jax.tree.map(np.zeros_like, record)
+
+    def score(
+        self,
+        model: Network,
+        examples: Sequence[Example],
+        max_steps: int | None,
+        threshold: float | None = None,
+    ) -> list[dict[str, Any]]:
+        answers = self.answer(model, [example.x for example in examples], max_steps, threshold)
+        return [
+            inference.stop_record(answer)
+            | {"difficulty": example.difficulty}
+            | self._checked(model, answer.output, example)
+            for example, answer in zip(examples, answers, strict=True)
+        ]
+
+    def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
+        _, activity = self.watch(model, example.x, None, frames=8)
+        return [(f"step {t}", self.frame(example.x, x)) for t, x in activity.items()]
+
+    def by_fixed_steps(
+        self, model: Network, examples: Sequence[Example], steps: int
+    ) -> dict[int, float]:
+        counts = np.geomspace(1, steps, 48).round().astype(np.int32)
+        right = np.zeros(len(counts))
+        for example in examples:
+            logits = np.asarray(inference.after_steps(model, example.x[None], counts))
+            right += [self._checked(model, answer, example)["correct"] for answer in logits[:, 0]]
+        return dict(zip(counts.tolist(), (right / len(examples)).tolist(), strict=True))
+
+    def program(self, model: Network) -> tuple[Callable[..., dict[str, Array]], tuple]:
+        def infer(inputs: Array, max_steps: Array) -> dict[str, Array]:
+            out = model(inputs, max_steps=max_steps)
+            stop = {"steps": out.steps, "halted": out.halted, "reason": out.reason}
+            return {"logits": out.output} | stop
+
+        shape = jax.export.symbolic_shape(f"batch, {self.input_shape}")
+        inputs = jax.ShapeDtypeStruct(shape, self.input_type)
+        return infer, (inputs, jax.ShapeDtypeStruct((), np.int32))

@@ -1,0 +1,99 @@
+"""A cell with its input, stepped with no halting, as the objectives need it."""
+
+import functools
+from typing import Any, NamedTuple, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import nnx
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, Int, PyTree
+
+from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.rules.base import Features
+from adrnn_jax.halting.step import Mask, select
+from adrnn_jax.layers.conv import CONVOLVED
+from adrnn_jax.layers.lateral import with_spectra
+
+Module = TypeVar("Module", bound=nnx.Module)
+
+# On a CPU, the element-wise terms are quicker to compute again than to store and fetch.
+_KEEP_CONVOLUTIONS = jax.checkpoint_policies.save_only_these_names(CONVOLVED)
+
+
+def reseeded(module: Module, key: Array | None) -> Module:
+    """A copy whose random streams, such as dropout's, follow from `key`."""
+    leaves, structure = jax.tree.flatten(module)
+    for i, leaf in enumerate(leaves):
+        if key is not None and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+            leaves[i] = jax.random.fold_in(key, i)
+    return jax.tree.unflatten(structure, leaves)
+
+
+def masking(mask: Mask | None) -> dict[str, Mask]:
+    """A mask as a keyword, only if there is one, so that code which takes none still serves."""
+    return {} if mask is None else {"mask": mask}
+
+
+def perturb(state: PyTree, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) -> PyTree:
+    """Noise on the features, and not on a count of steps."""
+
+    def one(state: PyTree, seed: ArrayLike) -> PyTree:
+        leaves, structure = jax.tree.flatten(state)
+        for i, key in enumerate(jax.random.split(jax.random.key(seed), len(leaves))):
+            if (x := leaves[i]).ndim and jnp.issubdtype(x.dtype, jnp.floating):
+                leaves[i] = x + scale * jax.random.normal(key, x.shape, x.dtype)
+        return jax.tree.unflatten(structure, leaves)
+
+    return jax.vmap(one)(state, seeds)
+
+
+class Recurrence(NamedTuple):
+    cell: Cell
+    drive: PyTree
+    initial: PyTree  # the state before the first step
+    mask: Mask | None
+    key: Array | None
+
+    @classmethod
+    def of(
+        cls,
+        cell: Cell,
+        h0: Features,
+        mask: Mask | None = None,
+        context: tuple = (),
+        key: Array | None = None,
+    ) -> Self:
+        cell = with_spectra(reseeded(cell, key), h0)
+        if mask is None:
+            return cls(cell, cell.drive(h0, *context), cell.initial_state(h0), None, key)
+        drive, initial = cell.begin_masked(jnp.where(mask[..., None], h0, 0), mask, *context)
+        run = cls(cell, drive, initial, mask, key)
+        return run._replace(initial=run.blanked(initial))
+
+    def blanked(self, state: PyTree) -> PyTree:
+        """With zeros at padding, which a convolution then meets as the edge of the picture."""
+        zeros = optax.tree.zeros_like(state)
+        return state if self.mask is None else select(self.mask, state, zeros)
+
+    def step(self, state: PyTree, t: Int[ArrayLike, ""]) -> PyTree:
+        """The state after step t, from the one before it."""
+        key = None if self.key is None else jax.random.fold_in(self.key, t)
+        return self.blanked(reseeded(self.cell, key)(self.blanked(state), self.drive))
+
+    def before(self, first: Int[ArrayLike, ""]) -> PyTree:
+        """The state before step `first`, reached without gradient."""
+        frozen = lax.stop_gradient(self)
+        state = lax.fori_loop(1, first, lambda t, state: frozen.step(state, t), frozen.initial)
+        return optax.tree.where(first == 1, self.initial, state)  # a learned start keeps its own
+
+    def unroll(self, state: PyTree, first: Any, steps: int) -> Float[Array, "steps batch *rest"]:
+        """The cell's output after step `first` and those that follow."""
+
+        @functools.partial(jax.checkpoint, prevent_cse=False, policy=_KEEP_CONVOLUTIONS)
+        def step(state: PyTree, t: Array) -> tuple[PyTree, Array]:
+            state = self.step(state, t)
+            return state, self.cell.output(state)
+
+        return lax.scan(step, state, first + jnp.arange(steps))[1]
