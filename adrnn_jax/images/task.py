@@ -94,6 +94,8 @@ class Images(Supervised):
         distinct = classes is None or len(set(classes)) == len(classes) > 1
         yield "images.classes", distinct, "two or more names, each given once"
         yield "images.shape", shape is None or len(shape) == 2, "a height and a width"
+        levels = self.config.images.levels or (0, 1)
+        yield "images.levels", len(levels) == 2 and levels[0] < levels[1], "two rising numbers"
         data = "a folder with a sub-folder for each class, or an .npz of images and labels"
         yield "train.data", bool(self.config.train.data), data
         yield "train.data_from", not self.config.train.data_from, "0, as there is no generator"
@@ -107,7 +109,7 @@ class Images(Supervised):
         return LabelHead(features, readout.features, classes=classes, pool=readout.pool, rngs=rngs)
 
     def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
-        config, splits = self.config, read_splits(path)
+        config, splits = self.config, read_splits(path, self.config.images.levels)
         if not (train := splits.pop("train", None) or splits.pop(WHOLE, None)):
             raise ValueError(f"{path}: has a {next(iter(splits))} split, but none to train on")
         # Numbers go in their own order, so that label 10 is logit 10.
@@ -124,11 +126,16 @@ class Images(Supervised):
         }
         if not all(tests.values()):
             raise ValueError(f"{path}: has one picture of each class, which leaves none to test")
-        settings = {"images.classes": classes, "images.shape": shape}
+        settings = {
+            "images.classes": classes,
+            "images.shape": shape,
+            "images.levels": train[0].levels,
+        }
         return settings, _examples(_shuffled(train), classes, shape), tests
 
     def read(self, path: Path) -> Lazy:
-        splits, images = read_splits(path), self.config.images
+        images = self.config.images
+        splits = read_splits(path, images.levels)
         name = next(name for name in ("test", "validation", WHOLE, "train") if name in splits)
         return _examples(splits[name], images.classes, images.shape)
 
@@ -144,7 +151,8 @@ class Images(Supervised):
     def solve(
         self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
     ) -> list[tuple[dict, dict]]:
-        image = _resized(open_picture(source), self.config.images.shape)
+        images = self.config.images
+        image = _resized(open_picture(source, levels=images.levels), images.shape)
         answer, search = self.watch(model, image, max_steps, threshold=threshold)
         chances = softmax(answer.output)
         line = inference.stop_record(answer) | {

@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from adrnn_jax.pathfinder.generator import CANVAS, DISC_RADIUS
-from adrnn_jax.vision.pictures import BLUE, Rgb, Source, open_picture, tint
+from adrnn_jax.vision.pictures import BLUE, Rgb, Source, open_drawing, tint
 
 log = logging.getLogger("adrnn")
 LONGEST_SIDE = 2048  # once at the trained scale
@@ -34,7 +34,7 @@ def _unframed(pixels: Rgb) -> Rgb:
 
 def read_ink(source: Source, framed: bool = False) -> Ink:
     """How far each pixel is from the background's colour: white on black, at full contrast."""
-    pixels = np.asarray(open_picture(source, backdrop="grey"))
+    pixels = np.asarray(open_drawing(source, backdrop="grey"))
     pixels = _unframed(pixels) if framed else pixels
     background = np.median(pixels[::3, ::3], axis=(0, 1)).astype(np.int16)
     red, green, blue = np.moveaxis(abs(pixels - background), -1, 0)
