@@ -26,6 +26,9 @@ KEYS: Keys = {
 
     "optimizer.name": (str, "adamw", OPTIMIZERS,
         "The optimiser."),
+    "optimizer.matrices": (str, "kernels", ("kernels", "all"),
+        "What Muon takes for a matrix, leaving the rest to Adam: the weights whose names end in "
+        "`kernel`, or all with two axes or more. A run stored without this key had `all`."),
     "optimizer.learning_rate": (float, 1e-3, "above 0",
         "The peak learning rate."),
     "optimizer.schedule": (str, "constant", SCHEDULES,

@@ -8,20 +8,29 @@ from jaxtyping import Array
 from ml_collections import ConfigDict
 
 
-def _muon(rate: optax.Schedule, weight_decay: float) -> optax.GradientTransformation:
-    """Muon (Jordan et al., 2024) on each kernel, as a matrix from all inputs to outputs."""
+def _adamw(rate: optax.Schedule, options: ConfigDict) -> optax.GradientTransformation:
+    return optax.adamw(rate, weight_decay=options.weight_decay)
 
-    def axes(x: Array) -> optax.contrib.MuonDimensionNumbers | None:
-        if x.ndim < 2 or x.shape[-1] == 1:
-            return None  # left to Adam
+
+def _muon(rate: optax.Schedule, options: ConfigDict) -> optax.GradientTransformation:
+    """Muon (Jordan et al., 2024) on each kernel, as a matrix from all inputs to outputs.
+
+    Embeddings and tables of gains have two axes too, but are no linear maps, so Adam has them.
+    """
+
+    def axes(path: tuple, x: Array) -> optax.contrib.MuonDimensionNumbers | None:
+        name = jax.tree_util.keystr(path, simple=True, separator="/").removesuffix("/value")
+        chosen = name.endswith("kernel") or options.matrices == "all"
+        if not chosen or x.ndim < 2 or x.shape[-1] == 1:
+            return None
         return optax.contrib.MuonDimensionNumbers(tuple(range(x.ndim - 1)), x.ndim - 1)
 
     return optax.contrib.muon(
         rate,
         beta=0.9,
-        weight_decay=weight_decay,
+        weight_decay=options.weight_decay,
         consistent_rms=0.2,  # Adam's update size, so that one learning rate serves both
-        muon_weight_dimension_numbers=lambda params: jax.tree.map(axes, params),
+        muon_weight_dimension_numbers=lambda params: jax.tree.map_with_path(axes, params),
     )
 
 
@@ -32,8 +41,8 @@ def _linear(peak: float, steps: int) -> optax.Schedule:
     return optax.join_schedules([up, down], [rise])
 
 
-OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
-    "adamw": optax.adamw,
+OPTIMIZERS: dict[str, Callable[[optax.Schedule, ConfigDict], optax.GradientTransformation]] = {
+    "adamw": _adamw,
     "muon": _muon,
 }
 SCHEDULES: dict[str, Callable[[float, int], optax.Schedule]] = {
@@ -46,4 +55,4 @@ def make_optimizer(config: ConfigDict) -> optax.GradientTransformation:
     options = config.optimizer
     rate = SCHEDULES[options.schedule](options.learning_rate, config.train.steps)
     clip = optax.clip_by_global_norm(options.clip_norm) if options.clip_norm else optax.identity()
-    return optax.chain(clip, OPTIMIZERS[options.name](rate, weight_decay=options.weight_decay))
+    return optax.chain(clip, OPTIMIZERS[options.name](rate, options))

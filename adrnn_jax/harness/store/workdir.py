@@ -19,6 +19,15 @@ from adrnn_jax.harness.store.models import find_model
 _MAY_CHANGE = ("train.steps", "run.", "test.")
 
 
+def _as_begun(stored: dict[str, Any]) -> ConfigDict:
+    """A stored config, with what its run did about each key that did not exist then."""
+    config = resolve(stored)
+    # The one default that mends a fault. The optimiser's stored state fits only the old way.
+    if config.optimizer.name == "muon" and "matrices" not in stored["optimizer"]:
+        config.optimizer.matrices = "all"
+    return config
+
+
 def has_checkpoint(folder: Path) -> bool:
     return any(path.name.isdecimal() for path in folder.glob("checkpoints/*"))
 
@@ -36,7 +45,7 @@ def newer_keys(name: Location, config: ConfigDict) -> dict[str, Any]:
     stored = read_json(file, "config")["config"] if file.is_file() else {}
     if stored.get("task") != config.task:
         return {}
-    then, now = flatten(resolve(stored).to_dict()), flatten(config.to_dict())
+    then, now = flatten(_as_begun(stored).to_dict()), flatten(config.to_dict())
     absent = then.keys() & now.keys() - flatten(stored).keys()
     return {
         key: then[key]
@@ -48,7 +57,7 @@ def newer_keys(name: Location, config: ConfigDict) -> dict[str, Any]:
 def _check_config(name: Location, folder: Path, config: ConfigDict) -> None:
     stored = read_json(folder / "config.json", "config")["config"]
     if stored.get("task") == config.task:  # another task may not even be loaded
-        stored = resolve(stored).to_dict()
+        stored = _as_begun(stored).to_dict()
     old, new = (flatten(json.loads(json.dumps(c))) for c in (stored, config.to_dict()))
     for key in sorted(old.keys() | new.keys()):
         if old.get(key) == new.get(key) or key.startswith(_MAY_CHANGE):
