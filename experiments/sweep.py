@@ -6,18 +6,19 @@
     python experiments/sweep.py parity
 
 Run it again to resume: finished runs are skipped, and a broken one goes on from its checkpoint.
+Any --config.KEY=VALUE goes to every run. `adrnn sweep` does the same for a grid over one config.
 """
 
 import argparse
 import itertools
-import subprocess
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
-ADRNN = [sys.executable, "-m", "adrnn_jax"]
+from adrnn_jax.harness.cli.parser import split_overrides
+from adrnn_jax.harness.cli.sweeping import Flags, Trial, sweep
+from adrnn_jax.harness.errors import Stopped, UsageError, complain
+
 RIVALS = ("hconvgru", "hconvgru_stable", "contractive", "rresnet", "resnet", "recall")
 BUDGETS = {
     "pf": (
@@ -48,6 +49,10 @@ class Run(NamedTuple):
     config: str
     overrides: tuple[str, ...]
     seed: int = 0
+
+    def trial(self, shared: Flags) -> Trial:
+        own = [setting.partition("=")[::2] for setting in (*self.overrides, f"seed={self.seed}")]
+        return Trial(f"{self.name}-{self.seed}", self.config, [*own, *shared])
 
 
 def vision() -> Iterator[Run]:
@@ -93,29 +98,17 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("sweep", choices=SWEEPS)
-    parser.add_argument("--out", type=Path, help="default: runs/SWEEP")
+    parser.add_argument("--out", help="default: runs/SWEEP")
     parser.add_argument("--only", default="", help="runs whose folder's name holds this text")
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
-    arguments, extra = parser.parse_known_args()  # the rest, --config.KEY=VALUE, goes to every run
-    out = arguments.out or Path("runs", arguments.sweep)
-    runs = {out / f"{run.name}-{run.seed}": run for run in SWEEPS[arguments.sweep]()}
-    runs = {workdir: run for workdir, run in runs.items() if arguments.only in workdir.name}
-
-    def train(workdir: Path, run: Run) -> None:
-        if not (workdir / "report.html").exists():
-            print(workdir, flush=True)
-            flags = [f"--config.{setting}" for setting in (*run.overrides, f"seed={run.seed}")]
-            subprocess.run(
-                [*ADRNN, "train", f"--config={run.config}", f"--workdir={workdir}", *flags, *extra]
-            )
-
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        list(pool.map(train, runs, runs.values()))
-    done = [str(workdir) for workdir in runs if (workdir / "report.html").exists()]
-    if done:
-        subprocess.run([*ADRNN, "report", *done, f"--out={out / 'report.html'}"], check=True)
-    print(f"{len(done)} of {len(runs)} runs are finished.")
-    return int(len(done) < len(runs))
+    words, shared = split_overrides(sys.argv[1:])
+    arguments = parser.parse_args(words)
+    trials = [run.trial(shared) for run in SWEEPS[arguments.sweep]()]
+    chosen = [trial for trial in trials if arguments.only in trial.name]
+    try:
+        return sweep(chosen, arguments.out or f"runs/{arguments.sweep}", max(arguments.jobs, 1))
+    except (UsageError, Stopped) as error:
+        return complain(error)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
+import contextlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 
@@ -69,23 +72,51 @@ def toy():
 
 
 @pytest.fixture
-def run_examples(tmp_path, monkeypatch):
-    """Run a page's code in order, in an empty folder. A block that opens `# NAME.py` is a file."""
+def no_plots(monkeypatch):
+    """For a test that trains, and never looks at the report: its plots take a second or two."""
+    monkeypatch.setattr("adrnn_jax.harness.report.plots.PLOTS", {})
 
-    def run(page, languages):
-        blocks, names = re.findall(rf"```({languages})\n(.*?)```", page.read_text(), re.S), {}
+
+@pytest.fixture
+def run_examples(adrnn, no_plots, monkeypatch):
+    """Run a page's blocks in order, in an empty folder. One that opens `# NAME.py` is a file."""
+    import adrnn_jax
+    import clrs_stack
+
+    def command(line):
+        program, *words = shlex.split(line)
+        if program == "adrnn":
+            outcome = adrnn(*words)
+            assert outcome.status == 0, outcome
+        else:
+            subprocess.run(["sh", "-ec", line], check=True)
+
+    def run(blocks):
+        names = {}
         assert blocks
         for language, code in blocks:
             if language == "sh":
-                subprocess.run(["sh", "-ec", code], check=True)
+                for line in code.replace("\\\n", "").splitlines():
+                    with restored(tables):  # as if each had a process of its own
+                        command(line)
             elif file := re.match(r"# (\w+\.py)\n", code):
                 Path(file[1]).write_text(code)
             else:
                 exec(code, names)
 
-    monkeypatch.chdir(tmp_path)
+    tables = [getattr(adrnn_jax, name) for name in ("CELLS", "RULES", "OBJECTIVES", "TASKS")]
+    tables.append(clrs_stack.ALGORITHMS)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    return run
+    with restored(tables):
+        yield run
+
+
+@contextlib.contextmanager
+def restored(tables):
+    with contextlib.ExitStack() as stack:
+        for table in tables:
+            stack.enter_context(mock.patch.dict(table))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -95,21 +126,22 @@ def fit():
 
     from adrnn_jax.harness import devices
     from adrnn_jax.harness.config.optimizers import make_optimizer
+    from adrnn_jax.harness.store import dropout
     from adrnn_jax.harness.train.update import make_update
 
     def run(task):
         model, train = task.build(nnx.Rngs(task.config.seed)), task.config.train
-        (graph, params), optimizer = nnx.split(model), make_optimizer(task.config)
-        mesh = devices.make_mesh(train.batch_size, 1)
-        update = make_update(task, graph, optimizer, mesh)
+        graph, params, streams = dropout.take_apart(model)
+        optimizer, mesh = make_optimizer(task.config), devices.make_mesh(train.batch_size, 1)
+        update = make_update(task, graph, optimizer, mesh, streams)
         state = devices.replicate(mesh, {"params": params, "optimizer": optimizer.init(params)})
         for step in range(train.steps):
             state, _ = update(state, task.batch(step, range(train.batch_size), None), step)
-        return model, nnx.merge(graph, state["params"])
+        return model, dropout.for_inference(graph, state["params"], streams)
 
     return run
 
 
 @pytest.fixture
-def train(adrnn, toy):
+def train(adrnn, toy, no_plots):
     return lambda workdir, *flags: adrnn("train", toy, "--workdir", workdir, *flags)

@@ -9,6 +9,8 @@ from numpy.testing import assert_array_equal
 
 from adrnn_jax.harness.store.logs import read_metrics
 
+STUDENT = str(Path(__file__).with_name("student_config.py"))
+BEST = "--config.validation.keep=best"
 OFTEN = "--config.run.save_every=0"
 
 

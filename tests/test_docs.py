@@ -5,20 +5,17 @@ import runpy
 from pathlib import Path
 
 import pytest
+from manual import ROOT, RUN, blocks
 
 from adrnn_jax import TASKS
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
-@pytest.mark.parametrize(
-    "page, languages",
-    [("README.md", "python"), ("docs/library.md", "python|sh"), ("docs/extending.md", "python|sh")],
-)
-def test_examples_run(run_examples, page, languages):
+@pytest.mark.parametrize("name", RUN)
+def test_examples_run(run_examples, name):
     Path("docs").symlink_to(ROOT / "docs")
-    run_examples(ROOT / page, languages)
+    run_examples(blocks(ROOT / name, name))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -33,6 +30,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_generated_pages_are_current(monkeypatch):
-    monkeypatch.delitem(TASKS, "line", raising=False)  # which the toy config adds
+    for name in ("line", "student"):  # which the tests' configs add
+        monkeypatch.delitem(TASKS, name, raising=False)
     for path, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
         assert path.read_text("utf-8") == text, "run python docs/generate.py"

@@ -1,7 +1,10 @@
 """What the command line does, as functions with typed results."""
 
 import dataclasses
+import itertools
 import os
+import sys
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,20 +14,21 @@ import numpy as np
 from flax import nnx
 from ml_collections import ConfigDict
 
-from adrnn_jax.harness import evaluation
-from adrnn_jax.harness.config.loading import load_config
-from adrnn_jax.harness.config.schema import checked_task
-from adrnn_jax.harness.devices import precision
+from adrnn_jax.harness import devices, evaluation, hosts
+from adrnn_jax.harness.config.loading import load_config, split_spec
+from adrnn_jax.harness.config.schema import check_values, checked_task, resolve
 from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.store.models import load_model, open_model, with_config
-from adrnn_jax.harness.task import Task, with_options
+from adrnn_jax.harness.store.workdir import DATA, own_data
+from adrnn_jax.harness.task import Task, extra, with_options
 from adrnn_jax.harness.train import feed
 from adrnn_jax.presets import merge
 
 Model = str | os.PathLike | nnx.Module
 Block = tuple[int, int]
+Callback = Callable[[int, dict[str, float]], object]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Run:
 
     Attributes:
         workdir: where it is stored.
-        model: the trained network.
+        model: the trained network: the last, or with `validation.keep="best"` the best.
         tests: an `Evaluation` for each of its test sets, by name.
     """
 
@@ -103,7 +107,7 @@ def solver(
     def solve(source: Any) -> list:
         with (
             user_input(source if isinstance(source, Path) else "the input"),
-            precision(task.config),
+            devices.precision(task.config),
         ):
             return method(model, source, max_steps=max_steps)
 
@@ -118,7 +122,7 @@ def summary(
     if not records:
         raise UsageError(f"{data}: no example is readable; see the warnings above")
     skipped = len(examples) - len(records)
-    return evaluation.summarise(records) | ({"skipped": skipped} if skipped else {})
+    return evaluation.summarise(records, task) | ({"skipped": skipped} if skipped else {})
 
 
 def solve(
@@ -201,23 +205,79 @@ def build_model(
     return with_config(task.build(nnx.Rngs(task.config.seed)), task.config)
 
 
+def _run(config: ConfigDict, workdir: Location, *arguments: Any) -> Run:
+    from adrnn_jax.harness.train.trainer import train_and_evaluate  # Orbax loads slowly
+
+    tests = train_and_evaluate(config, workdir, *arguments)["tests"]
+    return Run(
+        buckets.url_of(workdir) or Path(workdir),
+        load_model(workdir),
+        {name: _evaluation(summary) for name, summary in tests.items()},
+    )
+
+
 def train(
     config: str | os.PathLike | ConfigDict,
     workdir: str | os.PathLike,
     settings: Mapping[str, Any] | None = None,
+    *,
+    callback: Callback | None = None,
 ) -> Run:
     """Train, or resume, and then test, as `adrnn train` does.
+
+    If JAX has made no array yet, each core of a CPU becomes a device, which trains faster.
 
     Args:
         config: "NAME[:PRESET]" or a path, as for `--config`, or a `ConfigDict`.
         workdir: where the run is stored.
         settings: values to change, by dotted key.
+        callback: called as `callback(step, metrics)` with each line of `metrics.jsonl`, on the
+            first process. Validation scores are under keys such as "validation/val/accuracy".
     """
-    from adrnn_jax.harness.train.trainer import train_and_evaluate  # Orbax loads slowly
+    return _run(_config(config, settings), workdir, list(settings or ()), callback)
 
-    tests = train_and_evaluate(_config(config, settings), workdir)["tests"]
-    return Run(
-        buckets.url_of(workdir) or Path(workdir),
-        load_model(workdir),
-        {k: _evaluation(x) for k, x in tests.items()},
-    )
+
+def _new_workdir(config: str | os.PathLike | ConfigDict) -> str:
+    name = config.task if isinstance(config, ConfigDict) else split_spec(str(config))[0].stem
+    paths = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
+    return str(next(path for path in paths if not path.exists()))
+
+
+def fit(
+    x: Any,
+    y: Any = None,
+    *,
+    val: Any = None,
+    config: str | os.PathLike | ConfigDict = "locrnn_arrays",
+    settings: Mapping[str, Any] | None = None,
+    workdir: str | os.PathLike | None = None,
+    callback: Callback | None = None,
+) -> Run:
+    """Train on your own arrays, and test. With a `workdir`, the same call resumes.
+
+    The arrays are stored in the workdir as `data.npz`, which the command line takes too.
+
+    Args:
+        x: the inputs, or a function `(rng, size) -> (x, y)` that makes examples.
+        y: a class for each position, or one for each example.
+        val: a pair `(x, y)` to validate on, best of harder examples.
+        config: as for `train`, as are `settings` and `callback`.
+        workdir: where the run is stored, or else a new folder under `runs/`.
+    """
+    if "train.data" in (settings := settings or {}):
+        raise UsageError("train.data: fit trains on its arguments; leave it out, or call train")
+    check_values(chosen := resolve(_config(config, settings)))
+    devices.split_cpu(chosen.train.batch_size // chosen.run.accumulate)
+    folder = hosts.by_leader(lambda: _new_workdir(config)) if workdir is None else workdir
+    chosen.train.data = own_data(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(scratch, DATA)
+        with user_input():
+            arrays = extra(checked_task(chosen), "pack")(x, y, val)
+            np.savez(data, **dict(sorted(arrays.items())))
+        if workdir is None:
+            print(f"The run is stored in {folder}.", file=sys.stderr)
+        try:
+            return _run(chosen, folder, list(settings), callback, data)
+        except UsageError as error:  # the user has never seen that file
+            raise UsageError(str(error).replace(str(data), "the data")) from error

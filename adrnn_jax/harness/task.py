@@ -33,7 +33,7 @@ class Task(Protocol):
         """
 
     def build(self, rngs: nnx.Rngs) -> Any:
-        """A fresh model: an NNX module that holds parameters and nothing else."""
+        """A fresh model: an NNX module that holds parameters, and perhaps random streams."""
 
     def batch(self, step: int, rows: range, examples: Sequence | None) -> Any:
         """These rows of this step's batch, as NumPy arrays: a pure function of the seed.
@@ -52,6 +52,8 @@ class Task(Protocol):
     def score(self, model: Any, examples: Sequence, max_steps: int | None) -> list[dict[str, Any]]:
         """For each example: `correct`, `steps`, `halted`, `difficulty`, and any other values.
 
+        The summary has the mean of each other number, unless its key starts with "_". That of a
+        truth value, or under a key that ends in `_accuracy`, is a share, and is shown in per cent.
         With a further argument `threshold`, it can be scored at another halting threshold.
         """
 
@@ -67,6 +69,9 @@ class Extras(Protocol):
         adaptive: whether the model chooses its own number of steps. The trainer then warns of a
             collapse, or of the cap, from the metrics `steps` and `capped` and from the tests.
         difficulty: what a record's `difficulty` measures.
+        metric: the key of a summary by which the best model is chosen, if not `accuracy`. Higher
+            is better.
+        thresholds: the halting thresholds of the report's curve, which are passed to `score`.
         columns: of a paper's table, each a metric and the test sets to average it over.
         published: that table's rows, in per cent, by label.
     """
@@ -76,6 +81,8 @@ class Extras(Protocol):
     label: str
     adaptive: bool
     difficulty: str
+    metric: str
+    thresholds: Sequence[float]
     columns: dict[str, tuple[str, list[str]]]
     published: dict[str, tuple[float | None, ...]]
 
@@ -83,7 +90,25 @@ class Extras(Protocol):
         """The examples in a user's file or folder."""
 
     def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
-        """Of `train.data`: the settings that follow from it, its training set and its test sets."""
+        """Of `train.data`: the settings that follow from it, its training set and its test sets.
+
+        A test set named "val" or "validation" is scored during the run too.
+        """
+
+    def describe(self, examples: Sequence, sets: dict[str, Sequence]) -> str:
+        """What was read from `train.data`, which a run prints as it starts."""
+
+    def check_training(self, examples: Sequence | None) -> None:
+        """Raise a ValueError if a new run could not learn. `examples` are those of `train.data`."""
+
+    def pack(self, x: Any, y: Any, val: Any) -> dict[str, np.ndarray]:
+        """The arguments of `fit`, as the arrays of an `.npz` that will be `train.data`."""
+
+    def validation_sets(self) -> dict[str, Sequence]:
+        """Examples to score during the run, if the data has none. They are in no test set."""
+
+    def summarise(self, records: Sequence[dict[str, Any]]) -> dict[str, float]:
+        """The scores of a set that are no means over its records."""
 
     def thumbnail(self, example: Any) -> tuple[str, UInt8[np.ndarray, "h w 3"]]:
         """A caption and a small picture, with which a report shows what took longest."""

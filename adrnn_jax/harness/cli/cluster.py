@@ -17,7 +17,6 @@ from jax._src import distributed  # no public name reaches the coordinator's sto
 from adrnn_jax.harness import signals
 from adrnn_jax.harness.errors import Stopped, UsageError, complain
 
-SILENCE = 30  # seconds without a heartbeat, after which a process counts as dead
 PATIENCE = 30  # seconds that a signalled process still waits for the others to join
 
 
@@ -27,11 +26,7 @@ def _initialize(**options: Any) -> None:
 
     def call() -> None:
         try:
-            timeouts: dict = {
-                "heartbeat_timeout_seconds": SILENCE,
-                "shutdown_timeout_seconds": SILENCE,
-            }
-            jax.distributed.initialize(**options | timeouts)
+            jax.distributed.initialize(**options)
             joined.set_result(None)
         except Exception as error:
             joined.set_exception(error)
@@ -78,13 +73,20 @@ def _share_gpus(processes: int, process: int) -> None:
         jax.config.update("jax_cuda_visible_devices", ",".join(map(str, own)))
 
 
-def join(coordinator: str | None, processes: int | None, process: int | None, detect: bool) -> None:
+def join(
+    coordinator: str | None,
+    processes: int | None,
+    process: int | None,
+    detect: bool,
+    heartbeat: int,
+) -> None:
     """Detection may ask a cloud's metadata server, so it runs only on request."""
     options = {
         "coordinator_address": coordinator,
         "num_processes": processes,
         "process_id": process,
     }
+    timeouts = {"heartbeat_timeout_seconds": heartbeat, "shutdown_timeout_seconds": heartbeat}
     if coordinator is not None:
         address = re.fullmatch(r"(.+):(\d+)", coordinator)
         if not address or not 0 < int(address[2]) < 2**16:
@@ -94,14 +96,14 @@ def join(coordinator: str | None, processes: int | None, process: int | None, de
             options["coordinator_bind_address"] = coordinator
     if detect:
         try:
-            _initialize(**options)
+            _initialize(**options, **timeouts)
         except ValueError as error:
             raise UsageError(
                 f"--cluster: found no Slurm job or TPU pod ({error}); leave it out, or give "
                 "--coordinator, --processes and --process"
             ) from error
     elif coordinator and processes and process is not None and 0 <= process < processes:
-        _initialize(**options, cluster_detection_method="deactivate")
+        _initialize(**options, **timeouts, cluster_detection_method="deactivate")
         _share_gpus(processes, process)
     elif any(value is not None for value in options.values()):
         raise UsageError(

@@ -27,18 +27,30 @@ def train(arguments: Namespace) -> int:
         task = checked_task(load_config(arguments.config, arguments.overrides))
         print(json.dumps(task.config.to_dict(), indent=2))
         return 0
+    from adrnn_jax.harness.report.runs import marked
     from adrnn_jax.harness.train.trainer import train_and_evaluate
 
-    cluster.join(arguments.coordinator, arguments.processes, arguments.process, arguments.cluster)
+    joined = arguments.coordinator, arguments.processes, arguments.process, arguments.cluster
+    cluster.join(*joined, arguments.heartbeat)
     config = load_config(arguments.config, arguments.overrides)
     path, preset = split_spec(arguments.config)
     workdir = arguments.workdir or Path("runs", f"{path.stem}-{preset}" if preset else path.stem)
-    devices.split_cpu(config.train.batch_size // config.run.accumulate)
-    results = train_and_evaluate(config, workdir)
+    results = train_and_evaluate(config, workdir, [key for key, _ in arguments.overrides])
     if hosts.leads():
-        print(evaluation.table(results["tests"]))
+        print(evaluation.table({marked(name, results): x for name, x in results["tests"].items()}))
+        if results["tested_step"] != results["steps"]:
+            print(f"These are of step {results['tested_step']}, which validated best.")
         print(f"The model, its results and report.html are in {workdir}.")
     return 0
+
+
+def sweep(arguments: Namespace) -> int:
+    from adrnn_jax.harness.cli import sweeping
+
+    axes = sweeping.axes(arguments.over)
+    trials = sweeping.grid(arguments.config, axes, arguments.overrides)
+    out = arguments.out or f"runs/{split_spec(arguments.config)[0].stem}-sweep"
+    return sweeping.sweep(trials, out, arguments.jobs, list(axes))
 
 
 def evaluate(arguments: Namespace) -> int:
@@ -61,17 +73,11 @@ def solve(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    from adrnn_jax.harness.report.page import write
+    from adrnn_jax.harness.report.page import compare
 
     if Path(arguments.out).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{arguments.out}: a report is a web page; end --out with .html")
-    unneeded = "checkpoints/", "events.", "report.html"
-    workdirs = [
-        buckets.local(workdir, lambda name: not name.startswith(unneeded))
-        for workdir in dict.fromkeys(arguments.workdirs)
-    ]
-    with user_input(), buckets.output(arguments.out) as out:
-        write(workdirs, out)
+    compare(arguments.workdirs, arguments.out)
     print(arguments.out)
     return 0
 
@@ -88,8 +94,14 @@ def export(arguments: Namespace) -> int:
         raise UsageError(f"{arguments.file}: already exists; remove it, or choose another name")
     task, model = open_model(arguments.model)
     program, shapes = extra(task, "program")(model)
+
+    def named(*arrays: jax.Array) -> dict[str, jax.Array]:
+        return program(*arrays)
+
+    # The artifact holds this as plain text, which can be read where the rest cannot.
+    named.__name__ = f"exported_by_jax_{jax.__version__}"
     with devices.precision(task.config):
-        exported = jax.export.export(jax.jit(program), platforms=("cpu", "cuda", "tpu"))(*shapes)
+        exported = jax.export.export(jax.jit(named), platforms=("cpu", "cuda", "tpu"))(*shapes)
     with user_input(arguments.file), buckets.output(arguments.file) as file:
         write_whole(file, bytes(exported.serialize()))
     print(arguments.file)
@@ -97,13 +109,17 @@ def export(arguments: Namespace) -> int:
 
 
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
-    command.__name__: command for command in (train, evaluate, solve, report, generate, export)
+    command.__name__: command
+    for command in (train, sweep, evaluate, solve, report, generate, export)
 }
 
 
 def run(arguments: Namespace) -> int:
     devices.keep_freed_memory()
-    devices.cache_programs()
+    # Only process 0 writes to a cache. On GPUs, one that finds no program there would then wait
+    # for process 0 to share the tuning of a program that it has no need to compile.
+    if not (vars(arguments).get("cluster") or vars(arguments).get("coordinator")):
+        devices.cache_programs()
     for path in arguments.load or ():
         run_file(path)
     return COMMANDS[arguments.command](arguments)

@@ -50,8 +50,12 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
 
     train = command("train", "Train a model, or resume, and test it.")
-    train.epilog = "--config.KEY=VALUE sets any key of the config, as in --config.train.steps=100."
-    train.add_argument("--config", required=True, metavar="NAME[:PRESET]", help="a name or a path")
+    sweep = command("sweep", "Train a config at each combination of values, and compare the runs.")
+    for trainer in (train, sweep):
+        trainer.epilog = "--config.KEY=VALUE sets any key, as in --config.train.steps=100."
+        trainer.add_argument(
+            "--config", required=True, metavar="NAME[:PRESET]", help="a name or a path"
+        )
     train.add_argument(
         "--workdir", help="a folder, or a gs:// or s3:// URL; default: runs/NAME[-PRESET]"
     )
@@ -63,6 +67,19 @@ def _parser() -> argparse.ArgumentParser:
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
     hosts.add_argument("--processes", type=_count, metavar="N", help="how many there are")
     hosts.add_argument("--process", type=int, metavar="I", help="which this one is")
+    hosts.add_argument(
+        "--heartbeat",
+        type=_count,
+        default=30,
+        metavar="SECONDS",
+        help="of silence, after which one counts as dead; default: 30",
+    )
+
+    sweep.add_argument(
+        "--over", action="append", required=True, metavar="KEY=A,B", help="repeat it for each key"
+    )
+    sweep.add_argument("--out", metavar="DIR", help="default: runs/NAME-sweep")
+    sweep.add_argument("--jobs", type=_count, default=1, metavar="N", help="runs at a time")
 
     evaluate = command("evaluate", "Score a model on a data set.")
     solve = command(
@@ -112,14 +129,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
+def split_overrides(argv: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
+    """The other words, and the key and the text of each `--config.KEY=VALUE`."""
     rest, overrides, words = [], [], iter(argv)
     for word in words:
-        if word.startswith("--config.") and argv[0] == "train":
+        if word.startswith("--config."):
             key, equals, value = word.removeprefix("--config.").partition("=")
             overrides.append((key, value if equals else next(words, "")))
-        elif word in ("--start", "--end"):  # or argparse would take -1,0 for a flag
-            rest.append(f"{word}={next(words, '')}")
         else:
             rest.append(word)
+    return rest, overrides
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    trains = argv and argv[0] in ("train", "sweep")
+    rest, overrides = split_overrides(argv) if trains else (list(argv), [])
+    words = iter(rest)  # joined, or argparse would take -1,0 for a flag
+    rest = [f"{x}={next(words, '')}" if x in ("--start", "--end") else x for x in words]
     return _parser().parse_args(rest, argparse.Namespace(overrides=overrides, load=None))

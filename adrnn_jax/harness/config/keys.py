@@ -21,8 +21,12 @@ KEYS: Keys = {
         "Examples in an update, over all devices."),
     "train.data": (str, "", None,
         "A data set to train on, in place of the generator."),
+    "train.held_out": (float, 0.0, "at least 0, under 1",
+        "The share of `train.data` that is tested on and not trained on, if it has no test split."),
     "train.init_from": (str, "", None,
         "A model whose weights to start from."),
+    "train.init_part": (str, "all", ("all", "cell"),
+        "What is taken from it. With `cell`, its stem, its head and its halting rule may differ."),
 
     "optimizer.name": (str, "adamw", OPTIMIZERS,
         "The optimiser."),
@@ -40,6 +44,13 @@ KEYS: Keys = {
 
     "test.seed": (int, 0, SEED,
         "Seeds the test sets."),
+
+    "validation.times": (int, 0, "at least 0",
+        "How often the model is scored on the validation sets, at even intervals over the run."),
+    "validation.examples": (int, 128, "at least 1",
+        "The most of each set that are scored."),
+    "validation.keep": (str, "last", ("last", "best"),
+        "Which model is the run's own, and is tested. The best is in `best/` either way."),
 
     # None of these changes what is learned, so a resumed run may alter them.
     "run.log_every": (int, 50, "at least 1",

@@ -13,11 +13,13 @@ import numpy as np
 from PIL import Image
 
 from adrnn_jax.harness.config.schema import flatten
-from adrnn_jax.harness.evaluation import is_share
+from adrnn_jax.harness.errors import user_input
 from adrnn_jax.harness.report import plots
-from adrnn_jax.harness.report.runs import Group, group_runs, mean_and_error, paper_table, read_run
+from adrnn_jax.harness.report.runs import Group, group_runs, marked, paper_table, read_run
+from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.files import write_whole
 from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.harness.store.workdir import DATA
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
@@ -59,14 +61,18 @@ def _figure(png: str, caption: str) -> str:
 
 
 def _tests(group: Group) -> str:
-    summaries = [summary for seeds in group.tests.values() for summary in seeds]
-    keys = [key for key in summaries[0] if all(key in summary for summary in summaries)]
-    rows = (
-        [name, *(mean_and_error([s[key] for s in seeds], is_share(key)) for key in keys)]
-        for name, seeds in group.tests.items()
-    )
-    units = [key.replace("_", " ") + " (%)" * is_share(key) for key in keys]
-    return _table(["test set", *units], rows)
+    results = group.runs[0].results
+    keys = list(dict.fromkeys(key for summary in results["tests"].values() for key in summary))
+    rows = ([marked(x, results), *(group.cell(x, key) for key in keys)] for x in group.tests)
+    return _table(["test set", *map(group.title, keys)], rows)
+
+
+def _comparison(groups: Sequence[Group]) -> Iterator[str]:
+    names = list(dict.fromkeys(name for group in groups for name in group.tests))
+    key = groups[0].metric
+    rows = ([x.label, len(x.runs), *(x.cell(name, key) for name in names)] for x in groups)
+    yield _tag("p", f"By test set: {groups[0].title(key)}, as mean ± standard error.")
+    yield _table(["model", "seeds", *names], rows)
 
 
 def _films(group: Group) -> Iterator[str]:
@@ -82,9 +88,9 @@ def _films(group: Group) -> Iterator[str]:
         if name is None:
             yield _tag("p", f"No recorded test example is {word}.")
             continue
-        yield _tag("h4", f"Step by step on a {word} answer ({name})")
-        for caption, pixels in task.film(model, sets[name][studies[name]["correct"].index(right)]):
-            yield _figure(packed(pixels), caption)
+        if film := task.film(model, sets[name][studies[name]["correct"].index(right)]):
+            yield _tag("h4", f"Step by step on a {word} answer ({name})")
+            yield from (_figure(packed(pixels), caption) for caption, pixels in film)
 
 
 def _slowest(group: Group) -> Iterator[str]:
@@ -106,6 +112,9 @@ def _group_section(group: Group) -> Iterator[str]:
         f"Seeds {seeds}; {results['parameters']:,} parameters; {results['steps']:,} training steps "
         f"in {results['seconds']:,.0f} s on {results['devices']}.",
     )
+    if best := results.get("best_step"):
+        tested = f"the tests are of step {results['tested_step']:,}"
+        yield _tag("p", f"The first seed validated best at step {best:,}, and {tested}.")
     yield _tests(group)
     yield from _slowest(group)
     yield from _films(group)
@@ -119,17 +128,29 @@ def _task_section(groups: list[Group]) -> Iterator[str]:
     if table := paper_table(groups):
         yield _tag("p", "Per cent right: ours as mean ± standard error, beside the published.")
         yield _table(table[0], table[1:])
+    if len(groups) > 1:
+        yield from _comparison(groups)
     for title, pixels in plots.draw_all(groups):
         yield _tag("h3", title) + _image(packed(pixels), title)
     for group in groups:
         yield from _group_section(group)
 
 
-def write(workdirs: Sequence[Path], out: Path) -> None:
-    groups = group_runs(
-        [read_run(workdir) for workdir in dict.fromkeys(w.resolve() for w in workdirs)]
-    )
+def write(workdirs: Sequence[Path], out: Path, varied: Sequence[str] = ()) -> None:
+    runs = [read_run(workdir) for workdir in dict.fromkeys(w.resolve() for w in workdirs)]
+    groups = group_runs(runs, varied)
     by_task = itertools.groupby(groups, lambda group: group.runs[0].config.task)
     body = "\n".join(part for _, alike in by_task for part in _task_section(list(alike)))
     head = f'<meta charset="utf-8"><title>adrnn report</title><style>{STYLE}</style>'
     write_whole(out, f'<!doctype html><html lang="en">{head}<h1>adrnn report</h1>\n{body}'.encode())
+
+
+def compare(workdirs: Sequence[str], out: str, varied: Sequence[str] = ()) -> None:
+    """`write`, where any place may be in a bucket."""
+    unneeded = "checkpoints/", "best/", "events.", "report.html", DATA
+    folders = [
+        buckets.local(workdir, lambda name: not name.startswith(unneeded))
+        for workdir in dict.fromkeys(workdirs)
+    ]
+    with user_input(), buckets.output(out) as file:
+        write(folders, file, varied)

@@ -16,6 +16,7 @@ from matplotlib.ticker import LogFormatter
 from scipy.stats import spearmanr
 
 from adrnn_jax.harness.report.runs import Group
+from adrnn_jax.harness.store.logs import validation_sets
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "osD^vP*X<>"
@@ -68,6 +69,31 @@ def _learning(groups: Sequence[Group]) -> Figure:
     return figure
 
 
+def _scale(group: Group, key: str) -> float:
+    return 100 if group.is_share(key) else 1
+
+
+def _validation(groups: Sequence[Group]) -> Figure | None:
+    """A panel for each set, and a line for each run."""
+    key = groups[0].metric
+    curves: dict[str, dict[tuple[int, int], list]] = {}
+    for i, group in enumerate(groups):
+        for seed, run in enumerate(group.runs):
+            for line in run.metrics:
+                for name, value in validation_sets(line, key).items():
+                    point = line["step"], _scale(group, key) * value
+                    curves.setdefault(name, {}).setdefault((i, seed), []).append(point)
+    if not curves:
+        return None
+    figure, panels = _panels(len(curves))
+    for axes, (name, runs) in zip(panels, curves.items(), strict=True):
+        for (i, _), points in runs.items():
+            axes.plot(*zip(*points, strict=True), **_style(i), lw=1, label=groups[i].label)
+        axes.set(xlabel="training step", ylabel=groups[0].title(key))
+        axes.set_title(name, fontsize=9)
+    return figure
+
+
 def _by_test_set(groups: Sequence[Group], metric: str, label: str, scale: float) -> Figure:
     """A line through the means, and a faint mark for each seed."""
     figure, (axes,) = _panels(1)
@@ -85,9 +111,36 @@ def _by_test_set(groups: Sequence[Group], metric: str, label: str, scale: float)
     return figure
 
 
+def _having(groups: Sequence[Group], part: str) -> list[Group]:
+    return [g for g in groups if any(part in s for s in g.runs[0].results["studies"].values())]
+
+
+def _by_own_metric(groups: Sequence[Group]) -> Figure | None:
+    first, key = groups[0], groups[0].metric
+    if key == "accuracy" or any(group.metric != key for group in groups):
+        return None
+    return _by_test_set(groups, key, first.title(key), _scale(first, key))
+
+
+def _thresholds(groups: Sequence[Group]) -> Figure | None:
+    if not (groups := _having(groups, "thresholds")):
+        return None
+    figure, panels = _panels(len(groups))
+    for axes, group in zip(panels, groups, strict=True):
+        key = group.metric
+        for i, (name, study) in enumerate(group.runs[0].results["studies"].items()):
+            curve = study["thresholds"]
+            steps = [point["mean_steps"] for point in curve]
+            scores = [_scale(group, key) * point.get(key, np.nan) for point in curve]
+            axes.plot(steps, scores, **_style(i), label=name)
+        values = ", ".join(f"{point['threshold']:g}" for point in curve)
+        axes.set(xlabel="mean halting step", ylabel=group.title(key))
+        axes.set_title(f"{group.label}\nthresholds {values}", fontsize=9)
+    return figure
+
+
 def _fixed_steps(groups: Sequence[Group]) -> Figure | None:
-    groups = [g for g in groups if any("fixed" in s for s in g.runs[0].results["studies"].values())]
-    if not groups:
+    if not (groups := _having(groups, "fixed")):
         return None
     figure, panels = _panels(len(groups))
     for axes, group in zip(panels, groups, strict=True):
@@ -123,11 +176,20 @@ def _steps_by_difficulty(groups: Sequence[Group]) -> Figure:
 
 PLOTS: dict[str, Callable[[Sequence[Group]], Figure | None]] = {
     "Learning curves": _learning,
+    "Validation during the run": _validation,
     "Halting steps by difficulty": lambda g: _by_test_set(g, "mean_steps", "mean halting step", 1),
     "Accuracy after fixed steps; level lines are with halting (first seed)": _fixed_steps,
+    "Accuracy against mean steps, as the threshold moves (first seed, a few examples)": _thresholds,
     "Halting step of each example (first seed)": _steps_by_difficulty,
     "Accuracy, and its spread over seeds": lambda g: _by_test_set(g, "accuracy", "right (%)", 100),
+    "The task's own score, and its spread over seeds": _by_own_metric,
 }
+
+
+def _pixels(figure: Figure) -> np.ndarray:
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())
 
 
 def draw_all(groups: Sequence[Group]) -> list[tuple[str, np.ndarray]]:
@@ -138,9 +200,7 @@ def draw_all(groups: Sequence[Group]) -> list[tuple[str, np.ndarray]]:
             if figure := plot(groups):
                 _plain_logs(figure)
                 _legend(figure)
-                canvas = FigureCanvasAgg(figure)
-                canvas.draw()
-                yield title, np.asarray(canvas.buffer_rgba())
+                yield title, _pixels(figure)
 
     # A dollar sign in a user's name is text.
     with mpl.rc_context({"text.parse_math": False}):

@@ -1,5 +1,6 @@
 """Finished runs, grouped by config, and the papers' tables with their figures beside ours."""
 
+import itertools
 import json
 import statistics
 from collections import defaultdict
@@ -9,13 +10,12 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.harness.config.schema import flatten, resolve
+from adrnn_jax.harness.config.schema import flatten, resolve, stage_fields
 from adrnn_jax.harness.errors import UsageError
+from adrnn_jax.harness.evaluation.summaries import COUNTS, MISSING, metric_of
 from adrnn_jax.harness.store.files import read_json
 from adrnn_jax.harness.store.logs import read_metrics
 from adrnn_jax.harness.task import make_task
-
-MISSING = "–"
 
 
 class Run(NamedTuple):
@@ -36,6 +36,31 @@ class Group(NamedTuple):
         names = self.runs[0].results["tests"]
         return {name: [run.results["tests"][name] for run in self.runs] for name in names}
 
+    @property
+    def metric(self) -> str:
+        """The task's, unless it is newer than one of these runs."""
+        key, summaries = metric_of(self.task), itertools.chain(*self.tests.values())
+        return key if all(key in summary for summary in summaries) else "accuracy"
+
+    def is_share(self, key: str) -> bool:
+        return key not in (*COUNTS, *self.runs[0].results.get("plain_numbers", ()))
+
+    def title(self, key: str) -> str:
+        return key.replace("_", " ") + " (%)" * self.is_share(key)
+
+    def cell(self, name: str, key: str) -> str:
+        """A test set's score, over the seeds."""
+        values = [summary.get(key) for summary in self.tests.get(name, [{}])]
+        if None in values:
+            return MISSING
+        form = ".1f" if self.is_share(key) or key in COUNTS else ".4g"
+        return mean_and_error(values, self.is_share(key), form)
+
+
+def marked(name: str, results: dict[str, Any]) -> str:
+    """The name of a test set, which says so if it is not from the data that the run was given."""
+    return name + " (generated)" * (name in results.get("generated", ()))
+
 
 def read_run(workdir: Path) -> Run:
     if not (workdir / "results.json").is_file():
@@ -47,40 +72,46 @@ def read_run(workdir: Path) -> Run:
     return Run(workdir, config, results, read_metrics(workdir))
 
 
-def _settings(run: Run) -> dict[str, Any]:
+def _settings(run: Run, varied: Sequence[str]) -> dict[str, Any]:
     leaves = flatten(run.config.to_dict())
-    return {key: x for key, x in leaves.items() if key != "seed" and not key.startswith("run.")}
+    own = {key: x for key, x in leaves.items() if not key.startswith("run.")}
+    own |= {key: x for key, x in [*leaves.items(), *stage_fields(leaves)] if key in varied}
+    return {key: x for key, x in own.items() if key != "seed"}
 
 
 def _label(task: Any) -> str:
     return getattr(task, "label", task.config.task)
 
 
-def group_runs(runs: Sequence[Run]) -> list[Group]:
-    """In order of task. Groups of one name are told apart by the keys in which they differ."""
+def group_runs(runs: Sequence[Run], varied: Sequence[str] = ()) -> list[Group]:
+    """In order of task, and told apart by the `varied` keys, or else by those that differ."""
     alike = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.config.task):
-        alike[json.dumps([_settings(run), list(run.results["tests"])], sort_keys=True)].append(run)
+        identity = [_settings(run, varied), list(run.results["tests"])]
+        alike[json.dumps(identity, sort_keys=True)].append(run)
     tasks = [make_task(seeds[0].config) for seeds in alike.values()]
     names = [(task.config.task, _label(task)) for task in tasks]
-    settings = [_settings(seeds[0]) for seeds in alike.values()]
+    settings = [_settings(seeds[0], varied) for seeds in alike.values()]
     groups = []
     for task, name, own, seeds in zip(tasks, names, settings, alike.values(), strict=True):
         rivals = [other for other, called in zip(settings, names, strict=True) if called == name]
-        keys = [key for key in own if any(other.get(key) != own[key] for other in rivals)]
+        differing = [key for key in own if any(other.get(key) != own[key] for other in rivals)]
+        keys = [key for key in varied if key in own] or differing
         detail = ", ".join(f"{key}={own[key]}" for key in keys)
-        detail = detail if len(detail) <= 60 else seeds[0].workdir.name
+        detail = detail if varied or len(detail) <= 60 else seeds[0].workdir.name
         groups.append(Group(name[1] + f" ({detail})" * bool(keys), task, seeds))
     return groups
 
 
-def mean_and_error(values: Sequence[float], percent: bool) -> str:
+def mean_and_error(values: Sequence[Any], percent: bool, form: str = ".1f") -> str:
     """The mean, and with several seeds its standard error."""
     values = [100 * value if percent else value for value in values]
     if len(set(values)) == 1 and isinstance(values[0], int):
         return str(values[0])
-    error = f" ± {statistics.stdev(values) / len(values) ** 0.5:.1f}" if len(values) > 1 else ""
-    return f"{statistics.fmean(values):.1f}{error}"
+    mean = format(statistics.fmean(values), form)
+    if len(values) == 1:
+        return mean
+    return f"{mean} ± {statistics.stdev(values) / len(values) ** 0.5:{form}}"
 
 
 def column(group: Group, metric: str, names: Sequence[str]) -> list[float]:

@@ -40,7 +40,7 @@ def url_of(location: Location) -> str | None:
 def _order(name: str) -> tuple:
     """What a checkpoint needs comes before it, and what is made from it after."""
     top = name.split("/")[0]
-    late = ["checkpoints", "model", "results.json", "report.html"]
+    late = ["checkpoints", "best", "model", "results.json", "report.html"]
     stage = late.index(top) if top in late else -1 - (name == "config.json")
     return stage, name.endswith((COMMIT, "model.json", "dataset_info.json")), name
 

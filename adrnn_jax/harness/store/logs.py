@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import time
 from pathlib import Path
 
@@ -11,6 +12,17 @@ from tensorboardX.summary import scalar
 
 from adrnn_jax.harness.errors import user_input
 from adrnn_jax.harness.store.files import write_whole
+
+
+def validation_key(name: str, key: str) -> str:
+    """Under which a line of the log has this entry of this validation set's summary."""
+    return f"validation/{name}/{key}"
+
+
+def validation_sets(line: dict[str, float], key: str) -> dict[str, float]:
+    """What a line of the log has of this entry, by the name of the set."""
+    found = (re.fullmatch(validation_key("(.*)", re.escape(key)), name, re.S) for name in line)
+    return {match[1]: line[match[0]] for match in found if match}
 
 
 def read_metrics(workdir: Path) -> list[dict[str, float]]:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,21 +17,25 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.harness.config.schema import resolve
 from adrnn_jax.harness.errors import UsageError, user_input
-from adrnn_jax.harness.store import buckets
+from adrnn_jax.harness.store import buckets, dropout
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.store.files import read_json, write_json, write_whole
 from adrnn_jax.harness.task import Task, make_task
 
 SHIPPED = Path(__file__).parents[2] / "weights"
-WEIGHTS = nnx.Not(nnx.RngState)
+CELL = re.compile(r"^layer/(cell/)+")  # a cell may be inside one that rounds its state
 
 
 def _name(path: tuple) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/").removesuffix("/value")
 
 
+def _by_name(weights: nnx.State) -> dict[str, Any]:
+    return {_name(path): x for path, x in jax.tree.leaves_with_path(weights)}
+
+
 def write_model(folder: Path, config: Mapping[str, Any], params: nnx.State) -> None:
-    arrays: dict[str, Any] = {_name(p): np.asarray(x) for p, x in jax.tree.leaves_with_path(params)}
+    arrays: dict[str, Any] = {name: np.asarray(x) for name, x in _by_name(params).items()}
     packed = io.BytesIO()
     np.savez(packed, **arrays)
     folder.mkdir(parents=True, exist_ok=True)
@@ -56,7 +61,7 @@ def save_model(model: nnx.Module, folder: str | os.PathLike) -> None:
         raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
     with user_input(folder), buckets.output(folder) as path:
         config = json.loads(getattr(model, "config_json", "{}"))
-        write_model(path, config, nnx.state(model, WEIGHTS))
+        write_model(path, config, nnx.state(model, dropout.WEIGHTS))
 
 
 def find_model(name: Location) -> Path:
@@ -71,26 +76,58 @@ def find_model(name: Location) -> Path:
     raise UsageError(f"{name}: no model there; give a workdir, a model folder or one of {shipped}")
 
 
-def read_weights(folder: Path, like: nnx.State) -> nnx.State:
-    """The folder's weights, which must have the names and shapes of `like`."""
-    file = folder / "weights.npz"
+def _read_arrays(file: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(file) as stored:
-            arrays = dict(stored)
+            return dict(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise UsageError(f"{file}: not readable ({error}); restore it or train again") from error
-    wanted = {(_name(path), x.shape) for path, x in jax.tree.leaves_with_path(like)}
-    if odd := wanted ^ {(name, x.shape) for name, x in arrays.items()}:
-        raise UsageError(f"{file}: {min(odd)[0]} does not fit; use the config it was trained with")
+
+
+def _misfit(ours: Mapping[str, Any], stored: Mapping[str, Any]) -> str | None:
+    """The first name that only one has, or whose shapes differ."""
+    first, second = ({(name, x.shape) for name, x in side.items()} for side in (ours, stored))
+    return min(first ^ second)[0] if first != second else None
+
+
+def read_weights(folder: Path, like: nnx.State) -> nnx.State:
+    """The folder's weights, which must have the names and shapes of `like`."""
+    arrays = _read_arrays(file := folder / "weights.npz")
+    if odd := _misfit(_by_name(like), arrays):
+        raise UsageError(f"{file}: {odd} does not fit; use the config it was trained with")
     return jax.tree.map_with_path(lambda path, _: jnp.asarray(arrays[_name(path)]), like)
 
 
+def read_cell(folder: Path, weights: nnx.State) -> nnx.State:
+    """`weights`, with those of the folder's cell in place of their own cell's."""
+
+    def of_cell(arrays: Mapping[str, Any]) -> dict[str, Any]:
+        return {CELL.sub("", name): x for name, x in arrays.items() if CELL.match(name)}
+
+    ours, stored = of_cell(_by_name(weights)), of_cell(_read_arrays(folder / "weights.npz"))
+    if not ours or not stored:
+        whose = folder if ours else "this config's model"
+        raise UsageError(f"train.init_part: {whose} has no cell; take all of a model")
+    if odd := _misfit(ours, stored):
+        there, here = (x[odd].shape if odd in x else "absent" for x in (stored, ours))
+        raise UsageError(
+            f"{folder}: its cell's {odd} is {there}, and here {here}; use its cell.* keys, and a "
+            "stem whose last layer is as wide"
+        )
+
+    def taken(path: tuple, own: Any) -> Any:
+        return stored[CELL.sub("", name)] if CELL.match(name := _name(path)) else own
+
+    return jax.tree.map_with_path(taken, weights)
+
+
 def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:
-    """The task and the network of a stored model, or of one that carries its config."""
+    """The task, and the network with dropout off, of a stored model or one with its config."""
     if isinstance(name, nnx.Module):
         if not hasattr(name, "config_json"):
             raise UsageError("this model has no config; make it with load_model or build_model")
-        return make_task(resolve(json.loads(name.config_json))), name
+        task = make_task(resolve(json.loads(name.config_json)))
+        return task, dropout.for_inference(*dropout.take_apart(name))
     folder = find_model(name)
     if not (config := read_json(folder / "model.json", "config")["config"]):
         raise UsageError(
@@ -98,11 +135,14 @@ def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:
         )
     task = make_task(resolve(config))
     try:
-        graph, shapes = nnx.split(nnx.eval_shape(lambda: task.build(nnx.Rngs(0))))
+        graph, shapes, streams = dropout.take_apart(nnx.eval_shape(lambda: task.build(nnx.Rngs(0))))
     except (KeyError, AttributeError, TypeError, ValueError) as error:
         message = f"{folder}: cannot build its model ({error!r}); --load the file that adds it"
         raise UsageError(message) from error
-    return task, with_config(nnx.merge(graph, read_weights(folder, shapes)), task.config)
+    if streams:
+        streams = dropout.reseeded(streams, jax.random.key(np.uint32(task.config.seed)))
+    model = dropout.for_inference(graph, read_weights(folder, shapes), streams)
+    return task, with_config(model, task.config)
 
 
 def load_model(name: str | os.PathLike, like: nnx.Module | None = None) -> Any:
@@ -111,7 +151,7 @@ def load_model(name: str | os.PathLike, like: nnx.Module | None = None) -> Any:
     Args:
         name: a shipped model's name, a workdir or a model folder.
         like: a module of the same structure, for a model that was saved without a config. It is
-            left as it is.
+            left as it is, and the result has its mode. Any other model comes with dropout off.
 
     Returns:
         The Flax module. A picture model is called as `model(images, max_steps=N)`, on values from
@@ -119,5 +159,6 @@ def load_model(name: str | os.PathLike, like: nnx.Module | None = None) -> Any:
     """
     if like is None:
         return open_model(name)[1]
-    nnx.update(model := nnx.clone(like), read_weights(find_model(name), nnx.state(like, WEIGHTS)))
+    weights = read_weights(find_model(name), nnx.state(like, dropout.WEIGHTS))
+    nnx.update(model := nnx.clone(like), weights)
     return model

@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 import logging
 import math
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ from adrnn_jax.presets import Settings
 
 log = logging.getLogger("adrnn")
 MOST_SKIPS = 100  # unreadable examples in a row
+GOLDEN = (1 + 5**0.5) / 2
 
 
 def find_data(location: Location) -> Path:
@@ -45,10 +48,14 @@ def fingerprint(path: Path, skip: Path) -> str:
     return digest.hexdigest()
 
 
+def _is_prepared(path: Path) -> bool:
+    return (path / "dataset_info.json").exists()
+
+
 def open_data(task: Task, path: Path, split: str) -> Sequence:
     """The examples in a file or folder, or in this split of a prepared TFDS set."""
     with user_input(path):
-        if not (path / "dataset_info.json").exists():
+        if not _is_prepared(path):
             return extra(task, "read")(path)
         from adrnn_jax.harness.store.data_sets import open_prepared  # TFDS loads slowly
 
@@ -76,18 +83,36 @@ def _draw(source: Sequence, seed: int, first: int, row: int) -> Any:
     raise UsageError("train.data: its examples are not readable; see the warnings above")
 
 
+def _scattered(source: Sequence, places: range) -> Lazy:
+    """These places of a fixed order, in which any stretch is spread evenly over the set."""
+    size = len(source)
+    stride = next(n for n in itertools.count(round(size / GOLDEN)) if math.gcd(n, size) == 1)
+    return Lazy(len(places), lambda i: source[stride * places[i] % size])
+
+
 def split(task: Task, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
     """As `Extras.split`, for any task."""
-    if not hasattr(task, "split"):
-        return {}, open_data(task, path, "train"), {}
-    with user_input(path):
-        return task.split(path)
+    if hasattr(task, "split"):
+        with user_input(path):
+            return task.split(path)
+    source, config = open_data(task, path, "train"), task.config
+    most = int(np.max(config.test.get("examples", sys.maxsize)))
+    if _is_prepared(path):
+        tests = open_data(task, path, "test")
+        return {}, source, {"test split": Lazy(min(len(tests), most), tests.__getitem__)}
+    if not config.train.held_out or (size := len(source)) < 2:
+        return {}, source, {}
+    held = min(max(1, round(config.train.held_out * size)), size - 1)
+    tests = _scattered(source, range(min(held, most)))
+    return {}, _scattered(source, range(held, size)), {"held out": tests}
 
 
 def batch_maker(task: Task, rows: range, source: Sequence | None = None) -> Callable[[int], Any]:
     """step -> these rows of its batch. Bad data is refused here, before a run has begun."""
     config, size = task.config, task.config.train.batch_size
     if source is None:
+        with user_input():  # a task may have no generator
+            task.batch(0, rows, None)
         return lambda step: task.batch(step, rows, None)
 
     def make(step: int) -> Any:

@@ -3,7 +3,10 @@
 import collections
 import contextlib
 import logging
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
@@ -13,7 +16,7 @@ import loky
 
 log = logging.getLogger("adrnn")
 MOST_WORKERS = 12  # that are started unasked; each imports JAX
-IDLE = 60  # seconds after which a worker leaves, so that none outlives a killed run for long
+AHEAD = 3  # batches that wait on the devices
 
 Make = Callable[[int], Any]
 _make: Make  # in a worker
@@ -24,11 +27,19 @@ def default_workers() -> int:
     return 0 if jax.default_backend() == "cpu" else min(loky.cpu_count() - 1, MOST_WORKERS)
 
 
-def _start(make: Make) -> None:
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:  # an orphan is given another
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _start(make: Make, parent: int) -> None:
     global _make
     _make = make
     for number in (signal.SIGINT, signal.SIGTERM):  # the trainer decides when to stop
         signal.signal(number, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
 def _in_worker(step: int) -> Any:
@@ -45,11 +56,10 @@ def _ahead(pool: Executor, make: Make, steps: range, count: int) -> Generator[An
         yield from (future.result() for future in pending)
 
 
-def prefetched(make: Make, steps: range, workers: int = 0) -> Generator[Any, None, None]:
-    """`map(make, steps)`, made in so many processes, or on one thread."""
+def _made(make: Make, steps: range, workers: int) -> Generator[Any, None, None]:
     if workers:
-        options = {"initializer": _start, "initargs": (make,), "env": {"JAX_PLATFORMS": "cpu"}}
-        pool = loky.ProcessPoolExecutor(workers, timeout=IDLE, **options)
+        options = {"initializer": _start, "initargs": (make, os.getpid())}
+        pool = loky.ProcessPoolExecutor(workers, env={"JAX_PLATFORMS": "cpu"}, **options)
         try:
             with contextlib.closing(_ahead(pool, _in_worker, steps, workers + 2)) as batches:
                 for batch in batches:
@@ -57,4 +67,12 @@ def prefetched(make: Make, steps: range, workers: int = 0) -> Generator[Any, Non
                     yield batch
         except Exception as error:  # a user's task need not survive pickling
             log.warning("a worker failed (%.200r), so one thread makes the batches", error)
-    yield from _ahead(ThreadPoolExecutor(1), make, steps, 3)
+    yield from map(make, steps)
+
+
+def prefetched(
+    make: Make, steps: range, workers: int = 0, send: Callable[[Any], Any] = lambda rows: rows
+) -> Generator[Any, None, None]:
+    """`send(make(step))` for each step. One thread sends, and makes too if there are no workers."""
+    with contextlib.closing(_made(make, steps, workers)) as made:
+        yield from _ahead(ThreadPoolExecutor(1), lambda _: send(next(made)), steps, AHEAD)

@@ -1,12 +1,12 @@
 """The tests that end a run, as `results.json` holds them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-import jax
-
 from adrnn_jax.harness import evaluation, hosts
 from adrnn_jax.harness.errors import UsageError
+from adrnn_jax.harness.evaluation.summaries import plain_numbers
 from adrnn_jax.harness.report import page
 from adrnn_jax.harness.task import Task
 
@@ -21,12 +21,16 @@ def _shown(task: Any, example: Any, record: dict) -> dict[str, Any]:
     return outcome | {"caption": caption, "png": page.packed(pixels)}
 
 
+def _slowest_and_least_sure(record: dict) -> tuple:
+    return -record["steps"], record.get("_confidence", record.get("confidence", 0))
+
+
 def _study(task: Any, model: Any, examples: Sequence, records: list[dict]) -> dict[str, Any]:
     kept = records[:KEPT_RECORDS]
     study: dict[str, Any] = {k: [r[k] for r in kept] for k in ("difficulty", "steps", "correct")}
     if hasattr(task, "by_fixed_steps"):
         few = records[:CURVE_EXAMPLES]
-        summary = evaluation.summarise(few)
+        summary = evaluation.summarise(few, task)
         steps = int(2 * summary["mean_steps"]) + 4
         curve = task.by_fixed_steps(model, [examples[r["index"]] for r in few], steps)
         study["fixed"] = {
@@ -35,23 +39,37 @@ def _study(task: Any, model: Any, examples: Sequence, records: list[dict]) -> di
             "halting": summary,
         }
     if hasattr(task, "thumbnail"):  # kept here, so that a report needs no data
-        slowest = sorted(records, key=lambda r: (-r["steps"], r.get("confidence", 0)))[:SLOWEST]
+        slowest = sorted(records, key=_slowest_and_least_sure)[:SLOWEST]
         study["slowest"] = [_shown(task, examples[r["index"]], r) for r in slowest]
     return study
 
 
-def test(task: Task, model: Any, held_out: dict[str, Sequence]) -> dict[str, Any]:
-    results: dict[str, Any] = {
-        "parameters": sum(x.size for x in jax.tree.leaves(model)),
-        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
-        "tests": {},
-        "studies": {},
-    }
-    for name, examples in (task.test_sets() | held_out).items():
+def _by_threshold(task: Any, model: Any, examples: Sequence, records: list[dict]) -> list[dict]:
+    """A summary at each threshold, on so few examples that all cost less than the set did."""
+    count = min(CURVE_EXAMPLES, math.ceil(len(records) / len(task.thresholds)))
+    few = [examples[record["index"]] for record in records[:count]]
+    return [
+        {"threshold": threshold}
+        | evaluation.summarise(evaluation.score(task, model, few, threshold=threshold), task)
+        for threshold in map(float, task.thresholds)
+    ]
+
+
+def test(task: Task, model: Any, data_sets: dict[str, Sequence]) -> dict[str, Any]:
+    """On the sets of the user's data, and then on the task's own."""
+    own = {name: examples for name, examples in task.test_sets().items() if name not in data_sets}
+    tests, studies = {}, {}
+    for name, examples in (data_sets | own).items():
         records = evaluation.score(task, model, examples, title=name)
         if not records:
             raise UsageError(f"{name}: none of its examples is readable; mend them, and resume")
-        results["tests"][name] = evaluation.summarise(records)
-        if hosts.leads():
-            results["studies"][name] = _study(task, model, examples, records)
-    return results
+        tests[name] = evaluation.summarise(records, task)
+        studies[name] = _study(task, model, examples, records) if hosts.leads() else {}
+        if len(getattr(task, "thresholds", ())):
+            studies[name]["thresholds"] = _by_threshold(task, model, examples, records)
+    return {
+        "tests": tests,
+        "generated": list(own) if task.config.train.data else [],
+        "plain_numbers": plain_numbers(tests),
+        "studies": studies,
+    }

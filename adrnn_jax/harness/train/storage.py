@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+from flax import nnx
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness import hosts
@@ -17,7 +18,7 @@ from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.store.checkpoints import Checkpoints
 from adrnn_jax.harness.store.files import write_json
 from adrnn_jax.harness.store.logs import Logs
-from adrnn_jax.harness.store.models import find_model, read_weights, write_model
+from adrnn_jax.harness.store.models import read_weights, write_model
 from adrnn_jax.harness.train.feed import fingerprint
 from adrnn_jax.harness.train.update import State
 
@@ -28,9 +29,9 @@ Notes = dict[str, Any]  # what a checkpoint holds beside the arrays
 class Storage(contextlib.ExitStack):
     """Every process calls each method, and all share the first one's outcome."""
 
-    def __init__(self, location: Location, config: ConfigDict) -> None:
+    def __init__(self, location: Location, config: ConfigDict, newer: list[str]) -> None:
         super().__init__()
-        self.location, self.config = location, config
+        self.location, self.config, self.newer = location, config, newer
         self.saved = 0  # the step of the last checkpoint
 
     @property
@@ -54,17 +55,26 @@ class Storage(contextlib.ExitStack):
 
         return hosts.by_leader(careful)
 
-    def open(self, state: State, notes: Notes, data: Path | None) -> tuple[State, Notes]:
-        """Claim the workdir, and return the state and the notes to go on from."""
+    def open(
+        self,
+        state: State,
+        notes: Notes,
+        begin: Callable[[nnx.State], nnx.State],
+        data: Path | None,
+        store_data: bool,
+    ) -> tuple[State, Notes]:
+        """Claim the workdir, and return the state and the notes to go on from.
+
+        A new run starts from `begin(weights)`, which may refuse before anything is written.
+        """
         config, state = self.config, jax.device_get(state)
 
         def first_weights() -> None:
-            if source := config.train.init_from:
-                state["params"] = read_weights(find_model(source), state["params"])
+            state["params"] = begin(state["params"])
 
         def restore() -> tuple[int, Notes]:
             self.folder, self.persist = self.enter_context(
-                workdir.claim(self.location, config, first_weights)
+                workdir.claim(self.location, config, first_weights, data if store_data else None)
             )
             self.checkpoints, self.logs = (
                 Checkpoints(self.folder / "checkpoints"),
@@ -85,10 +95,15 @@ class Storage(contextlib.ExitStack):
                     config.train.data,
                     step,
                 )
-            write_json(self.folder / "config.json", {"config": config.to_dict()})
+            workdir.write_config(self.folder, config, self.newer)
+            if (best := stored_notes.get("best")) == step:  # a kill may have come before it
+                write_model(self.folder / "best", config.to_dict(), state["params"])
+            elif best and not (self.folder / "best/weights.npz").exists():
+                log.warning("best/ has gone, so the best model is sought anew")
+                stored_notes["best"] = None
             self.logs.rewind(step)
             self.persist()
-            return step, stored_notes | {"data": now}
+            return step, notes | stored_notes | {"data": now}
 
         self.saved, notes = self._by_leader(restore)
         return hosts.from_leader(state), notes
@@ -96,14 +111,29 @@ class Storage(contextlib.ExitStack):
     def log(self, step: int, metrics: dict[str, float]) -> None:
         self._by_leader(lambda: self.logs.write(step, metrics))
 
+    def kept_step(self, step: int, notes: Notes) -> int:
+        """Of the weights that are the run's model, once it has reached `step`."""
+        return (self.config.validation.keep == "best" and notes["best"]) or step
+
     def save(self, step: int, state: State, notes: Notes) -> None:
         def write() -> None:
             self.checkpoints.save(step, arrays := jax.device_get(state), notes)
-            write_model(self.folder / "model", self.config.to_dict(), arrays["params"])
+            config, weights = self.config.to_dict(), arrays["params"]
+            if notes["best"] == step:
+                write_model(self.folder / "best", config, weights)
+            if self.kept_step(step, notes) != step:
+                weights = read_weights(self.folder / "best", weights)
+            write_model(self.folder / "model", config, weights)
             self.persist()
 
         self._by_leader(write)
         self.saved = step
+
+    def best(self, like: nnx.State) -> nnx.State:
+        """The weights in `best/`."""
+        found = [like]
+        self._by_leader(lambda: found.append(read_weights(self.folder / "best", like)))
+        return jax.device_get(hosts.from_leader(jax.device_get(found[-1])))
 
     def finish(self, results: dict[str, Any]) -> None:
         def write() -> None:

@@ -1,137 +1,113 @@
-"""The one training loop."""
+"""A whole run: check the config, read the data, train or resume, and test."""
 
 import functools
 import logging
-import math
-import statistics
-import time
-from collections.abc import Callable
-from contextlib import closing
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 from flax import nnx
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
 from adrnn_jax.harness import devices, hosts, signals
 from adrnn_jax.harness.config.optimizers import make_optimizer
-from adrnn_jax.harness.config.schema import checked_task
-from adrnn_jax.harness.errors import Stopped
+from adrnn_jax.harness.config.schema import check_values, checked_task, resolve
+from adrnn_jax.harness.errors import user_input
+from adrnn_jax.harness.store import dropout
 from adrnn_jax.harness.store.buckets import Location, url_of
+from adrnn_jax.harness.store.models import find_model, read_cell, read_weights
 from adrnn_jax.harness.store.workdir import newer_keys
-from adrnn_jax.harness.train import alarms, feed, prefetch, results
+from adrnn_jax.harness.task import Task
+from adrnn_jax.harness.train import alarms, feed, results
+from adrnn_jax.harness.train.loop import Callback, Loop
 from adrnn_jax.harness.train.storage import Notes, Storage
-from adrnn_jax.harness.train.update import State, Update, make_update
+from adrnn_jax.harness.train.update import make_update
+from adrnn_jax.harness.train.validation import Validation
 from adrnn_jax.presets import merge
 
 log = logging.getLogger("adrnn")
+CLOCKS = ("seconds", "seconds_waiting", "seconds_validating")
 
 
-def _finite(metrics: dict[str, Any], step: int, storage: Storage) -> dict[str, float]:
-    numbers = {name: float(value) for name, value in jax.device_get(metrics).items()}
-    if not all(map(math.isfinite, numbers.values())):
-        raise Stopped(
-            f"the loss or its gradient is not finite at step {step}; {storage.kept}; "
-            "lower optimizer.learning_rate in a new workdir"
-        )
-    return numbers
+def _begin(task: Task, examples: Sequence | None, weights: nnx.State) -> nnx.State:
+    """The first weights of a new run. A stored run is spared these checks."""
+    if hasattr(task, "check_training"):
+        with user_input():
+            task.check_training(examples)
+    if not (train := task.config.train).init_from:
+        return weights
+    read = read_cell if train.init_part == "cell" else read_weights
+    return read(find_model(train.init_from), weights)
 
 
-def _train(
-    update: Update,
-    state: State,
-    notes: Notes,
-    make_rows: prefetch.Make,
-    shard: Callable[[Any], Any],
-    storage: Storage,
-    alarm: alarms.Alarm | None,
-) -> State:
-    """Bring the workdir up to `train.steps`."""
-    config, start, total = storage.config, storage.saved, storage.config.train.steps
-    bar = tqdm(
-        total=total,
-        initial=start,
-        desc="training",
-        unit="step",
-        smoothing=0.01,
-        mininterval=1,
-        disable=not hosts.leads(),
-    )
-    workers = prefetch.default_workers() if config.run.workers is None else config.run.workers
-    with bar, closing(prefetch.prefetched(make_rows, range(start, total), workers)) as rows:
-        saved = ticked = time.monotonic()
-        batches = map(shard, rows)
-        batch = next(batches, None)
-        notes["seconds_waiting"] += time.monotonic() - ticked
-        for step in range(start + 1, total + 1):
-            state, metrics = update(state, batch, step - 1)
-            asked, batch = time.monotonic(), next(batches, None)  # sent while the devices work
-            if metrics["loss"].is_ready():  # they may have been idle since
-                notes["seconds_waiting"] += time.monotonic() - asked
-            notes["window"].append(_finite(metrics, step, storage))
-            if step % config.run.log_every == 0 or step == total:
-                window, notes["window"] = notes["window"], []
-                # An older release may have noted fewer metrics.
-                means = {k: statistics.fmean(m[k] for m in window if k in m) for k in metrics}
-                bar.set_postfix(loss=means["loss"], refresh=False)
-                storage.log(step, means)
-                if alarm:
-                    alarm.read(step, means)
-            bar.update()
-            notes["seconds"] += time.monotonic() - ticked
-            stop, due = hosts.anywhere(
-                max(signals.caught, default=0), ticked - saved >= config.run.save_every
-            )
-            if stop or due:
-                storage.save(step, state, notes)
-                saved = time.monotonic()
-            if stop:
-                raise Stopped(f"saved step {step}; the same command resumes", 128 + stop)
-            ticked = time.monotonic()
-    storage.save(total, state, notes)  # also where a kill came between a checkpoint and its model
-    return state
+def train_and_evaluate(
+    config: ConfigDict,
+    workdir: Location,
+    by_hand: Collection[str] = (),
+    callback: Callback | None = None,
+    own_data: Path | None = None,
+) -> dict[str, Any]:
+    """Train, or resume, then test and write the report. Returns what `results.json` holds.
 
-
-def train_and_evaluate(config: ConfigDict, workdir: Location) -> dict[str, Any]:
-    """Train, or resume, then test and write the report. Returns what `results.json` holds."""
+    Args:
+        by_hand: the keys that the user set, which no older run may override.
+        callback: is told of each logged line.
+        own_data: a file to read in place of `train.data`, and to store in the workdir.
+    """
     workdir = url_of(workdir) or workdir
     with signals.deferred():
+        check_values(config := resolve(config))
+        devices.split_cpu(config.train.batch_size // config.run.accumulate)
         config = (task := checked_task(config)).config
-        if older := hosts.by_leader(lambda: newer_keys(workdir, config)):
+        if older := hosts.by_leader(lambda: newer_keys(workdir, config, by_hand)):
             log.warning("%s is from an older release, so it goes on with %s", workdir, older)
             config = (task := checked_task(merge(config, older))).config
-        mesh = devices.make_mesh(config.train.batch_size, config.run.accumulate)
-        data = feed.find_data(config.train.data) if config.train.data else None
-        settings, examples, tests = feed.split(task, data) if data else ({}, None, {})
+        data = own_data or (feed.find_data(config.train.data) if config.train.data else None)
+        settings, examples, data_sets = feed.split(task, data) if data else ({}, None, {})
         if settings:
             config = (task := checked_task(merge(config, settings))).config
+        mesh = devices.make_mesh(config.train.batch_size, config.run.accumulate)
         make_rows = feed.batch_maker(task, devices.own_rows(config.train.batch_size), examples)
-        adaptive = getattr(task, "adaptive", False) and hosts.leads()
+        with user_input(data or ""):
+            read = task.describe(examples, data_sets) if data and hasattr(task, "describe") else ""
+            validation = Validation(task, data_sets)
         hosts.stop_if_signalled("stopped before the first step; nothing is lost")
-        graph, params = nnx.split(task.build(nnx.Rngs(config.seed)))
-        optimizer = make_optimizer(config)
-        state = {"params": params, "optimizer": optimizer.init(params)}
-        # `window` holds the metrics since the last logged line, so a resumed run logs the same.
-        notes: Notes = {"window": [], "seconds": 0.0, "seconds_waiting": 0.0}
 
-        with Storage(workdir, config) as storage:
-            state, notes = storage.open(state, notes, data)
+        graph, weights, streams = dropout.take_apart(task.build(nnx.Rngs(config.seed)))
+        optimizer = make_optimizer(config)
+        state = {"params": weights, "optimizer": optimizer.init(weights)}
+        # `window` holds the metrics since the last logged line, so a resumed run logs the same.
+        notes: Notes = {"window": [], "best": None} | dict.fromkeys(CLOCKS, 0.0)
+        adaptive = getattr(task, "adaptive", False)
+        listeners: list[Callback] = [alarms.Alarm(config.train.steps).read] if adaptive else []
+        listeners += [callback] if callback else []
+
+        def model_of(weights: nnx.State) -> Any:
+            return dropout.for_inference(graph, weights, streams)
+
+        with Storage(workdir, config, list(older)) as storage:
+            begin = functools.partial(_begin, task, examples)
+            state, notes = storage.open(state, notes, begin, data, store_data=bool(own_data))
             hosts.stop_if_signalled("stopped before the first step; nothing is lost")
-            update = make_update(task, graph, optimizer, mesh)
-            state = _train(
-                update,
-                devices.replicate(mesh, state),
-                notes,
-                make_rows,
-                functools.partial(devices.shard, mesh),
-                storage,
-                alarms.Alarm(config.train.steps) if adaptive else None,
-            )
-            model = nnx.merge(graph, jax.device_get(state["params"]))
-            timing = {key: notes[key] for key in ("seconds", "seconds_waiting")}
-            outcome = {"steps": config.train.steps} | timing | results.test(task, model, tests)
-            if adaptive:
+            if read and hosts.leads():
+                print(read, file=sys.stderr)
+            validation.warn_if_idle()
+            update = make_update(task, graph, optimizer, mesh, streams)
+            loop = Loop(update, make_rows, mesh, storage, validation, model_of, listeners)
+            weights = jax.device_get(loop.run(state, notes)["params"])
+            kept = storage.kept_step(config.train.steps, notes)
+            model = model_of(weights if kept == config.train.steps else storage.best(weights))
+            outcome = {
+                "steps": config.train.steps,
+                "best_step": notes["best"],
+                "tested_step": kept,
+                **{clock: notes[clock] for clock in CLOCKS},
+                "parameters": sum(x.size for x in jax.tree.leaves(weights)),
+                "devices": f"{mesh.size} × {jax.devices()[0].device_kind}",
+            } | results.test(task, model, data_sets)
+            if adaptive and hosts.leads():
                 alarms.check_tests(outcome["tests"])
             storage.finish(outcome)
     return outcome

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 import optax
 from flax import nnx
 from jax import lax
@@ -11,6 +12,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array
 
 from adrnn_jax.harness.devices import BATCH, precision
+from adrnn_jax.harness.store.dropout import reseeded
 from adrnn_jax.harness.task import Task
 
 State = dict[str, Any]  # "params" and "optimizer"
@@ -18,27 +20,39 @@ Update = Callable[[State, Any, int], tuple[State, dict[str, Any]]]
 
 
 def make_update(
-    task: Task, graph: nnx.GraphDef, optimizer: optax.GradientTransformation, mesh: Mesh
+    task: Task,
+    graph: nnx.GraphDef,
+    optimizer: optax.GradientTransformation,
+    mesh: Mesh,
+    streams: nnx.State | None = None,
 ) -> Update:
-    """(state, batch, step) -> (state, metrics). The old state's buffers are reused."""
+    """(state, batch, step) -> (state, metrics). The old state's buffers are reused.
+
+    The model's random `streams` get fresh keys for each part of each device's share of each step.
+    """
     parts = task.config.run.accumulate
 
-    def loss(params: nnx.State, batch: Any, step: Array) -> tuple[Array, dict[str, Array]]:
-        value, metrics = task.loss(nnx.merge(graph, params), batch, step)
+    def loss(params: nnx.State, batch: Any, step: Array, part: Any) -> tuple[Array, dict]:
+        fresh = []
+        if streams:
+            key = jax.random.fold_in(jax.random.key(np.uint32(task.config.seed)), step)
+            key = jax.random.fold_in(key, lax.axis_index(BATCH) * parts + part)
+            fresh = [reseeded(streams, key)]
+        value, metrics = task.loss(nnx.merge(graph, params, *fresh), batch, step)
         return value, {"loss": value} | metrics
 
     def accumulated(params: nnx.State, batch: Any, step: Array) -> Any:
-        def gradient(part: Any) -> Any:
-            return jax.grad(loss, has_aux=True)(params, part, step)
+        def gradient(rows: Any, part: Any = 0) -> Any:
+            return jax.grad(loss, has_aux=True)(params, rows, step, part)
 
-        def add(total: Any, part: Any) -> tuple[Any, None]:
-            return optax.tree.add_scale(total, 1 / parts, gradient(part)), None
+        def add(total: Any, numbered: tuple) -> tuple[Any, None]:
+            return optax.tree.add_scale(total, 1 / parts, gradient(*numbered)), None
 
         if parts == 1:
             return gradient(batch)
         split = jax.tree.map(lambda x: x.reshape(parts, -1, *x.shape[1:]), batch)
         shapes = jax.eval_shape(gradient, jax.tree.map(lambda x: x[0], split))
-        return lax.scan(add, optax.tree.zeros_like(shapes), split)[0]
+        return lax.scan(add, optax.tree.zeros_like(shapes), (split, np.arange(parts)))[0]
 
     # Each device runs its loops alone, and they meet once, here.
     shared, rows = PartitionSpec(), PartitionSpec(BATCH)

@@ -29,7 +29,7 @@ def test_one_easy_test_set_is_no_collapse(caplog):
 
 
 @pytest.mark.parametrize("bias, word", [(9, "has collapsed"), (-9, "sits at the cap")])
-def test_the_trainer_warns_but_not_of_the_warm_up(adrnn, caplog, bias, word):
+def test_the_trainer_warns_but_not_of_the_warm_up(adrnn, no_plots, caplog, bias, word):
     flags = f"halting.initial_bias={bias}", "objective.halting_warm_up=3", "run.log_every=1"
     assert adrnn("train", "--config=parity:smoke", *(f"--config.{x}" for x in flags)).status == 0
     during, after = (said for said in caplog.messages if "halting" in said)

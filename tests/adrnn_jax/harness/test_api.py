@@ -29,8 +29,9 @@ def test_a_picture_in_any_form_gets_the_files_answer(adrnn, model, file, key):
     for form in (str(EXAMPLES / file), image, pixels, pixels / 255, np.float32(pixels)):
         solution = adrnn_jax.solve(loaded, form)
         assert (getattr(solution, key), solution.steps) == (line[key], line["steps"])
-    with pytest.raises(UsageError, match="0 to 1"):
-        adrnn_jax.solve(loaded, pixels / 127.5 - 1)
+    if key == "route":
+        with pytest.raises(UsageError, match="0 to 1"):
+            adrnn_jax.solve(loaded, pixels / 127.5 - 1)
 
 
 def test_a_network_takes_floats_from_0_to_1_and_refuses_centred_ones():
@@ -50,7 +51,7 @@ def test_a_table_is_solved_between_given_ends():
         adrnn_jax.solve("locrnn-routes", table)
 
 
-def test_a_run_is_trained_saved_and_read_again(toy, tmp_path):
+def test_a_run_is_trained_saved_and_read_again(toy, tmp_path, no_plots):
     run = adrnn_jax.train(toy.removeprefix("--config="), tmp_path / "run", {"train.steps": 3})
     assert [test.examples for test in run.tests.values()] == [7]
     changed = jax.tree.map(lambda x: x + 1, run.model)

@@ -14,6 +14,7 @@ from adrnn_jax.harness.train.update import make_update
 
 VISION = sorted(path.stem for task in ("pf", "mazes") for path in CONFIGS.glob(f"*_{task}.py"))
 EXACT = [path.stem.removesuffix("_exact") for path in sorted(CONFIGS.glob("*_exact.py"))]
+NO_EFFECT = ("validation.", "train.held_out", "objective.schedule_limit")  # on the shipped weights
 
 
 def outline(spec, *overrides):
@@ -59,6 +60,7 @@ def test_a_shipped_model_comes_from_its_preset(name, spec):
         {
             k: str(v).replace("[", "(").replace("]", ")").replace(",)", ")")
             for k, v in flatten(c.to_dict()).items()
+            if not k.startswith(NO_EFFECT)
         }
         for c in (task.config, resolve(load_config(spec)))
     )

@@ -26,7 +26,9 @@ def test_both_layouts_hold_the_same_examples_and_feed_training(adrnn, name, conf
     original = Path(adrnn("generate", name, "--examples=6", "--original=train").out.strip(), inside)
     adrnn("generate", name).refused("already exists")
     tasks = [
-        checked_task(load_config(f"{config}:smoke", [("train.data", str(p))]))
+        checked_task(
+            load_config(f"{config}:smoke", [("train.data", str(p)), ("train.held_out", 0)])
+        )
         for p in (prepared, original)
     ]
     first, second = (
@@ -36,12 +38,13 @@ def test_both_layouts_hold_the_same_examples_and_feed_training(adrnn, name, conf
     if isinstance(first, dict):
         first = {key: first[key] for key in second}  # a folder has no labels for a side loss
     jax.tree.map(assert_array_equal, first, second)
+    assert len(feed.split(tasks[0], Path(prepared))[2]["test split"]) == 6
     (summary,) = adrnn("evaluate", model, prepared, "--json").json
     assert summary["examples"] == 6
     assert summary["accuracy"] > 0.8
 
 
-def test_a_users_folder_trains_and_a_shipped_model_fine_tunes(adrnn, tmp_path):
+def test_a_users_folder_trains_and_a_shipped_model_fine_tunes(adrnn, tmp_path, no_plots):
     folder = adrnn("generate", "mazes/size_9", "--examples=5", "--original=train").out.strip()
     settings = [
         f"train.data={folder}",
@@ -49,6 +52,8 @@ def test_a_users_folder_trains_and_a_shipped_model_fine_tunes(adrnn, tmp_path):
         "train.steps=2",
         "test.sizes=9",
         "test.examples=4",
+        "train.held_out=0.4",
+        "validation.times=0",
     ]
     settings += [
         "optimizer.name=adamw",
@@ -57,7 +62,18 @@ def test_a_users_folder_trains_and_a_shipped_model_fine_tunes(adrnn, tmp_path):
     ]
     assert adrnn("train", "--config=locrnn_mazes", *(f"--config.{s}" for s in settings)).status == 0
     results = json.loads((tmp_path / "runs/locrnn_mazes/results.json").read_text())
-    assert results["tests"]["size 9"]["accuracy"] == 1
+    found = [(name, x["examples"], x["accuracy"]) for name, x in results["tests"].items()]
+    assert (found, results["generated"]) == ([("held out", 2, 1), ("size 9", 4, 1)], ["size 9"])
+
+
+@pytest.mark.parametrize("size, held", [(1, 0), (2, 1), (10, 1), (97, 10), (1000, 100)])
+def test_what_is_held_out_is_not_trained_on_and_comes_from_all_over(toy, tmp_path, size, held):
+    task = checked_task(load_config(toy.removeprefix("--config="), [("train.held_out", 0.1)]))
+    task.read = lambda path: range(size)
+    _, train, sets = feed.split(task, tmp_path)
+    tested = list(sets.get("held out", ()))
+    assert (len(tested), sorted([*train, *tested])) == (held, list(range(size)))
+    assert held < 10 or np.diff(sorted(tested)).max() < 3 * size / held
 
 
 @pytest.mark.parametrize("size", [1, 12, 97])

@@ -5,6 +5,8 @@ import os
 import random
 import signal
 import subprocess
+import sys
+import threading
 import time
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from runs import OFTEN, assert_same_run, free_port, saved_steps, wait_for_a_save
+from runs import BEST, OFTEN, STUDENT, assert_same_run, free_port, saved_steps, wait_for_a_save
 
 from adrnn_jax.harness.cli import cluster
 from adrnn_jax.harness.config.loading import load_config
@@ -48,26 +50,60 @@ def finish(processes):
     return [process.returncode for process in processes], outputs
 
 
-@pytest.mark.parametrize("count", [1, 2])
-def test_signals_save_and_kills_at_random_moments_lose_nothing(start, toy, tmp_path, count):
-    whole, run = (f"--workdir={tmp_path / name}" for name in ("whole", "run"))
-    assert finish(start(count, toy, whole))[0] == [0] * count
-    rng = random.Random(count)
-    for number in (signal.SIGKILL, signal.SIGINT if count == 1 else signal.SIGTERM, signal.SIGKILL):
-        processes = start(count, toy, run, OFTEN, SLOW)
-        wait_for_a_save(processes[0], tmp_path / "run")
-        time.sleep(0.2 * rng.random())
-        processes[-1].send_signal(number)
-        if number == signal.SIGKILL:
-            processes[0].kill()
-        statuses, outputs = finish(processes)
-        if number != signal.SIGKILL:
-            assert statuses == [128 + number] * count
-            assert all(
-                f"saved step {saved_steps(tmp_path / 'run')[-1]};" in err for _, err in outputs
-            )
-    assert finish(start(count, toy, run))[0] == [0] * count
-    assert_same_run(tmp_path / "run", tmp_path / "whole")
+def interrupt(processes, workdir, number):
+    """Signal the last process at a random moment after the next save."""
+    wait_for_a_save(processes[0], workdir)
+    time.sleep(0.2 * random.Random(number).random())
+    processes[-1].send_signal(number)
+    statuses, outputs = finish(processes)
+    if number != signal.SIGKILL:
+        assert statuses == [128 + number] * len(processes), outputs
+        assert all(f"saved step {saved_steps(workdir)[-1]};" in err for _, err in outputs)
+    assert 0 not in statuses
+    return outputs
+
+
+def test_a_kill_loses_nothing_and_leaves_no_worker(train, start, toy):
+    # A worker holds the pipes too, so `finish` returns only once it has ended.
+    killed = start(1, toy, "--workdir=run", OFTEN, SLOW, "--config.run.workers=1")
+    ((_, err),) = interrupt(killed, "run", signal.SIGKILL)
+    assert "worker failed" not in err
+    assert train("run").status == train("whole").status == 0
+    assert_same_run("run", "whole")
+
+
+def test_a_sweep_has_its_run_save_at_ctrl_c(adrnn, toy):
+    def ctrl_c():
+        while not ended.wait(0.01):
+            if saved_steps("out/seed=0"):
+                return signal.raise_signal(signal.SIGINT)
+
+    ended = threading.Event()
+    threading.Thread(target=ctrl_c).start()
+    outcome = adrnn("sweep", toy, "--over=seed=0,1", "--out=out", OFTEN, SLOW)
+    ended.set()
+    assert (outcome.status, Path("out/seed=1").exists()) == (130, False)
+    assert saved_steps("out/seed=0")[-1] < 40
+
+
+def test_two_processes_survive_a_death_and_a_signal_and_give_the_same_run(adrnn, start, no_plots):
+    """With dropout, validation and the best model. Two parts on one device are the same sums."""
+    flags, parts = (f"--config={STUDENT}", BEST), "--config.run.accumulate=2"
+    adrnn("train", *flags, parts, "--workdir=whole")
+    flags += ("--workdir=run", OFTEN)
+    assert adrnn("train", *flags, parts, "--config.run.poison=2").status == 1
+    interrupt(start(2, *flags, SLOW, "--heartbeat=4"), "run", signal.SIGKILL)
+    interrupt(start(2, *flags, SLOW), "run", signal.SIGTERM)
+    statuses, outputs = finish(start(2, *flags))
+    assert statuses == [0, 0], outputs
+    assert ["accuracy" in out for out, _ in outputs] == [True, False]
+    assert_same_run("run", "whole")
+    run, whole = (json.loads(Path(x, "results.json").read_text()) for x in ("run", "whole"))
+    assert (run["tests"], run["studies"], run["devices"][0]) == (
+        whole["tests"],
+        whole["studies"],
+        "2",
+    )
 
 
 def test_an_early_signal_to_one_process_ends_all_and_each_has_its_own_gpus(start, toy, tmp_path):
@@ -86,13 +122,6 @@ def test_an_early_signal_to_one_process_ends_all_and_each_has_its_own_gpus(start
     assert ["GPUs 0,1" in outputs[0][0], "GPUs 2,3" in outputs[1][0]] == [True, True]
 
 
-def test_when_one_process_dies_the_other_exits(start, toy, tmp_path):
-    first, second = start(2, toy, f"--workdir={tmp_path / 'run'}", OFTEN, SLOW)
-    wait_for_a_save(first, tmp_path / "run")
-    second.kill()
-    assert finish([first])[0] != [0]
-
-
 def test_gpus_are_shared_among_the_processes_that_see_the_same_ones():
     places = ["a", "b", "a", "b", "c"]
     assert [list(cluster.own_gpus(places, i, 2)) for i in range(5)] == [[0], [0], [1], [1], [0, 1]]
@@ -107,7 +136,7 @@ def test_a_public_coordinator_binds_as_jax_does(monkeypatch, address, bound):
     calls = []
     monkeypatch.setattr(jax.distributed, "initialize", lambda **options: calls.append(options))
     monkeypatch.setattr(cluster, "_share_gpus", lambda *_: None)
-    cluster.join(address, 2, 0, False)
+    cluster.join(address, 2, 0, False, 30)
     assert calls[0].get("coordinator_bind_address") == bound
 
 
@@ -160,27 +189,24 @@ def test_each_process_makes_its_own_rows_of_the_same_batch(config):
         jax.tree.map(np.testing.assert_array_equal, joined, task.batch(step, range(4), None))
 
 
-def test_every_layout_gives_the_same_run_and_resumes_on_another(adrnn, start, tmp_path):
-    settings = (
-        "run.log_every=1",
-        "optimizer.schedule=constant",
-        "optimizer.learning_rate=1e-3",
-        "train.batch_size=8",
-    )
+def test_four_devices_give_the_same_run_of_a_real_task(adrnn, tmp_path, no_plots):
+    settings = "run.log_every=1", "train.steps=3", "train.batch_size=8", "test.examples=7"
     flags = "--config=dfs_exact:smoke", *(f"--config.{setting}" for setting in settings)
-    flags += ("--config.test.examples=7",)
     assert adrnn("train", *flags, "--workdir=one").status == 0
-
-    four = "--workdir=mixed", "--config.train.steps=3", "--config.run.accumulate=2"
-    assert finish(start(1, *flags, *four, JAX_NUM_CPU_DEVICES="4"))[0] == [0]
-    statuses, outputs = finish(start(2, *flags, "--workdir=mixed"))
-    assert statuses == [0, 0], outputs
-    assert ["accuracy" in out for out, _ in outputs] == [True, False]
-
-    losses = [[line["loss"] for line in read_metrics(tmp_path / name)] for name in ("one", "mixed")]
-    assert_allclose(*losses, rtol=1e-4)
-    one, mixed = (
-        json.loads((tmp_path / name / "results.json").read_text()) for name in ("one", "mixed")
+    # From Python, in a process that has four cores as far as it can tell.
+    code = (
+        "import os, adrnn_jax, adrnn_jax.harness.report.page as page\n"
+        "os.sched_getaffinity, page.write = lambda _: range(4), lambda *_: None\n"
+        f"settings = dict(x.split('=') for x in {settings}) | {{'run.accumulate': 2}}\n"
+        "adrnn_jax.train('dfs_exact:smoke', 'four', settings)\n"
+        "import adrnn_jax.harness.devices as devices\n"
+        "assert devices.make_mesh(6, 1).size == 3, 'a later run may have any batch'"
     )
-    assert (mixed["tests"], mixed["devices"][0]) == (one["tests"], "2")
-    assert [summary["examples"] for summary in mixed["tests"].values()] == [7]
+    env = {name: x for name, x in os.environ.items() if name != "JAX_NUM_CPU_DEVICES"}
+    subprocess.run([sys.executable, "-c", code], env=env | {"JAX_PLATFORMS": "cpu"}, check=True)
+
+    losses = [[line["loss"] for line in read_metrics(tmp_path / name)] for name in ("one", "four")]
+    assert_allclose(*losses, rtol=1e-4)
+    one, four = (json.loads(Path(name, "results.json").read_text()) for name in ("one", "four"))
+    assert (four["tests"], four["devices"][0]) == (one["tests"], "4")
+    assert [summary["examples"] for summary in four["tests"].values()] == [7]

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -5,11 +6,13 @@ import filelock
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 from numpy.testing import assert_array_equal
-from runs import OFTEN, assert_same_run, saved_steps, weights
+from runs import OFTEN, STUDENT, assert_same_run, saved_steps, weights
 
+import adrnn_jax
 from adrnn_jax.harness.config.loading import load_config
-from adrnn_jax.harness.store import checkpoints
+from adrnn_jax.harness.store import checkpoints, models
 from adrnn_jax.harness.store.logs import read_metrics
 
 
@@ -45,6 +48,8 @@ def test_a_run_learns_and_fills_its_workdir(train, tmp_path):
         ("--config.run.accumulate=3", ["batch_size", "multiple"]),
         ("--config.train.data=absent", ["absent"]),
         ("--config.train.init_from=locrnn-mazes", ["weights.npz", "fit"]),
+        ("--config.train.init_part=cell --config.train.init_from=stack-dfs", ["no cell"]),
+        ("--config.train.init_part=cell --config.train.init_from=locrnn-mazes", ["cell.*"]),
         ("--config=locrnn_pf:quick", ["quick", "smoke"]),
         ("--config=nothing", ["nothing", "locrnn_pf"]),
         ("--process=1", ["--coordinator"]),
@@ -55,7 +60,7 @@ def test_a_run_learns_and_fills_its_workdir(train, tmp_path):
     ],
 )
 def test_a_mistake_gets_one_line_before_anything_is_written(adrnn, tmp_path, flag, words):
-    adrnn("train", "--config=locrnn_pf:smoke", flag).refused(*words)
+    adrnn("train", "--config=locrnn_pf:smoke", *flag.split()).refused(*words)
     assert not list(tmp_path.iterdir())
 
 
@@ -105,6 +110,33 @@ def test_a_run_resumes_after_its_first_model_has_moved(train):
     assert_same_run("renamed", "whole")
 
 
+def test_a_cell_alone_is_taken_from_a_model_with_other_ends():
+    stored = adrnn_jax.load_model("locrnn-routes")  # its cell is inside one that rounds its state
+    settings = {"stem.layers": [(1, 3, 16)], "cell.features": 16, "halting.head_features": 5}
+    outline = nnx.eval_shape(lambda: adrnn_jax.build_model("locrnn_mazes", settings))
+    fresh = jax.tree.map(lambda x: np.full(x.shape, 7.0), nnx.state(outline))
+    taken = models.read_cell(models.SHIPPED / "locrnn-routes", fresh)
+    jax.tree.map(assert_array_equal, taken["layer"]["cell"], nnx.state(stored.layer.cell.cell))
+    del taken["layer"]["cell"]
+    assert all((x == 7).all() for x in jax.tree.leaves(taken))
+
+
+def test_a_key_newer_than_a_run_is_held_each_time_unless_given_by_hand(adrnn, no_plots, caplog):
+    def resume(steps, *flags):
+        words = f"--config={STUDENT}", "--workdir=run", f"--config.train.steps={steps}"
+        return adrnn("train", *words, *flags)
+
+    resume(3, "--config.validation.times=0")
+    stored = json.loads(Path("run/config.json").read_text())
+    del stored["config"]["validation"], stored["config"]["precision"]
+    Path("run/config.json").write_text(json.dumps(stored))
+    resume(4, "--config.precision=high").refused("precision='default'")
+    assert resume(4).status == resume(5).status == 0
+    assert caplog.text.count("'validation.times': 0") == 3 and not Path("run/best").exists()
+    assert resume(6, "--config.validation.times=1").status == 0
+    assert Path("run/best").exists()
+
+
 def test_a_change_to_the_training_data_is_reported(train, caplog):
     Path("data").mkdir()
     for steps, content, reported in [(3, "abc", 0), (6, "abc", 0), (9, "abd", 1), (12, "abd", 1)]:
@@ -114,8 +146,6 @@ def test_a_change_to_the_training_data_is_reported(train, caplog):
 
 
 def test_the_precision_reaches_the_compiled_update(toy):
-    from flax import nnx
-
     from adrnn_jax.harness import devices
     from adrnn_jax.harness.config.optimizers import make_optimizer
     from adrnn_jax.harness.config.schema import checked_task
@@ -156,9 +186,7 @@ def test_a_full_disk_is_a_clear_error_and_costs_no_checkpoint(train, monkeypatch
 
 
 def test_a_model_from_a_newer_format_or_a_damaged_one_is_refused(adrnn, tmp_path):
-    from adrnn_jax.harness.store.models import SHIPPED
-
-    shutil.copytree(SHIPPED / "stack-dfs", "copy")
+    shutil.copytree(models.SHIPPED / "stack-dfs", "copy")
     (tmp_path / "copy/weights.npz").write_bytes(b"PK")
     adrnn("solve", "copy", "graph.txt").refused("weights.npz", "not readable")
     (tmp_path / "copy/model.json").write_text('{"format": 2}')

@@ -7,10 +7,10 @@ import platform
 from typing import Any
 
 import jax
-import platformdirs
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from ml_collections import ConfigDict
 
+from adrnn_jax.harness.devices.cache import cache_programs as cache_programs
 from adrnn_jax.harness.errors import UsageError
 
 BATCH = "batch"
@@ -26,28 +26,20 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
-def cache_programs() -> None:
-    """Keep compiled programs between commands, unless JAX has been told where, or not to."""
-    options = jax.config.values
-    if not options["jax_compilation_cache_dir"] and options["jax_enable_compilation_cache"]:
-        with contextlib.suppress(OSError):  # a read-only home only makes commands slower
-            folder = platformdirs.user_cache_dir("adrnn-jax", ensure_exists=True)
-            jax.config.update("jax_compilation_cache_dir", folder)
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+def _most_dividing(count: int, most: int) -> int:
+    return max(n for n in range(1, most + 1) if count % n == 0)
 
 
 def split_cpu(batch_size: int) -> None:
-    """Make a device of each core, as far as they divide the batch. Call it before any array exists.
+    """Make a device of each core, as far as they divide the batch, unless JAX has started.
 
     XLA spreads one small operation over cores poorly; a share of the batch each scales well.
     """
-    chosen = (
-        "device_count" in os.environ.get("XLA_FLAGS", "") or "JAX_NUM_CPU_DEVICES" in os.environ
-    )
-    if not chosen and not jax.distributed.is_initialized():
+    flags, number = os.environ.get("XLA_FLAGS", ""), jax.config.values["jax_num_cpu_devices"]
+    if "device_count" not in flags and number < 0 and not jax.distributed.is_initialized():
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        fits = [n for n in range(1, (cores or 1) + 1) if batch_size % n == 0]
-        jax.config.update("jax_num_cpu_devices", max(fits))
+        with contextlib.suppress(RuntimeError):  # it has started
+            jax.config.update("jax_num_cpu_devices", _most_dividing(batch_size, cores or 1))
 
 
 def precision(config: ConfigDict) -> contextlib.AbstractContextManager:
@@ -58,12 +50,14 @@ def precision(config: ConfigDict) -> contextlib.AbstractContextManager:
 
 def make_mesh(batch_size: int, accumulate: int) -> Mesh:
     count = jax.device_count()
+    if jax.default_backend() == "cpu" and jax.process_count() == 1:
+        count = _most_dividing(batch_size // accumulate or 1, count)  # split for an earlier run
     if batch_size % (count * accumulate):
         raise UsageError(
             f"train.batch_size: {batch_size} does not divide among {count} devices in "
             f"{accumulate} parts (run.accumulate); use a multiple of {count * accumulate}"
         )
-    return Mesh(jax.devices(), (BATCH,), axis_types=(AxisType.Auto,))
+    return Mesh(jax.devices()[:count], (BATCH,), axis_types=(AxisType.Auto,))
 
 
 def own_rows(batch_size: int) -> range:
@@ -73,7 +67,9 @@ def own_rows(batch_size: int) -> range:
 
 
 def shard(mesh: Mesh, rows: Any) -> Any:
-    return jax.make_array_from_process_local_data(NamedSharding(mesh, PartitionSpec(BATCH)), rows)
+    """This process's rows, on its devices. It waits for no other, so any thread may call it."""
+    by_rows = NamedSharding(mesh, PartitionSpec(BATCH))
+    return jax.block_until_ready(jax.make_array_from_process_local_data(by_rows, rows))
 
 
 def replicate(mesh: Mesh, tree: Any) -> Any:

@@ -1,0 +1,128 @@
+"""`adrnn sweep`: many runs, each in a process of its own, and one report."""
+
+import hashlib
+import itertools
+import posixpath
+import re
+import subprocess
+import sys
+import time
+import urllib.parse
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import jax
+from ml_collections import ConfigDict
+
+from adrnn_jax.harness import signals
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.errors import Stopped, UsageError
+from adrnn_jax.harness.report import page
+from adrnn_jax.harness.store import buckets
+from adrnn_jax.harness.store.workdir import is_finished
+
+LONGEST_NAME = 120
+Flags = Sequence[tuple[str, str]]  # a key, and its value as text
+
+
+class Trial(NamedTuple):
+    """One run of a sweep: the name of its folder, and what `adrnn train` is given."""
+
+    name: str
+    config: str
+    flags: Flags
+
+    def load(self) -> ConfigDict:
+        return load_config(self.config, self.flags)
+
+
+def _values(text: str) -> list[str]:
+    """Split at each comma outside brackets."""
+    values, depth = [""], 0
+    for letter in text:
+        depth += (letter in "([{") - (letter in ")]}")
+        if letter == "," and not depth:
+            values.append("")
+        else:
+            values[-1] += letter
+    return list(dict.fromkeys(value.strip() for value in values))
+
+
+def axes(over: Sequence[str]) -> dict[str, list[str]]:
+    """Each key's values, with the seed last. The order of the flags changes no folder's name."""
+    found: dict[str, list[str]] = {}
+    for flag in over:
+        key, _, text = flag.partition("=")
+        key = re.sub(r"\[(\d+)\]", r".\1", key.strip())
+        if not all(values := _values(text)):
+            raise UsageError(f"--over {flag}: a value is missing; write KEY=A,B")
+        if key in found:
+            raise UsageError(f"--over {key}: given twice; list all its values in one flag")
+        found[key] = values
+    return dict(sorted(found.items(), key=lambda axis: (axis[0] == "seed", axis[0])))
+
+
+def _folder(flags: Flags) -> str:
+    name = urllib.parse.quote(",".join(map("=".join, flags)), "=,", errors="surrogateescape")
+    if len(name) > LONGEST_NAME:
+        return f"{name[:LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return name
+
+
+def grid(config: str, over: Mapping[str, list[str]], shared: Flags) -> list[Trial]:
+    """A trial for each combination of values."""
+    if both := [key for key, _ in shared if key in over]:
+        raise UsageError(f"--config.{both[0]}: --over sets it too; leave one of them out")
+    points = (list(zip(over, values, strict=True)) for values in itertools.product(*over.values()))
+    return [Trial(_folder(point), config, [*shared, *point]) for point in points]
+
+
+def _start(workdir: str, trial: Trial) -> subprocess.Popen:
+    print(workdir, flush=True)
+    words = ["train", f"--config={trial.config}", f"--workdir={workdir}"]
+    words += [f"--config.{key}={text}" for key, text in trial.flags]
+    return subprocess.Popen([sys.executable, "-m", "adrnn_jax", *words])
+
+
+def _train(trials: Mapping[str, Trial], jobs: int) -> None:
+    """A run that fails does not stop the others. A signal has each save, and ends the sweep."""
+    waiting = list(trials.items())
+    running: list[subprocess.Popen] = []
+    with signals.deferred():
+        while (waiting or running) and not signals.caught:
+            if waiting and len(running) < jobs:
+                running.append(_start(*waiting.pop(0)))
+            time.sleep(0.1)
+            running = [process for process in running if process.poll() is None]
+        for process in running:
+            process.terminate()
+        for process in running:
+            process.wait()
+        if signals.caught:
+            raise Stopped("stopped the sweep; the same command resumes", 128 + signals.caught[0])
+
+
+def sweep(trials: Sequence[Trial], out: str, jobs: int = 1, varied: Sequence[str] = ()) -> int:
+    """Finish each trial in its folder of `out`, and compare them. Returns the exit status.
+
+    The report names each group of seeds by its values of the `varied` keys.
+    """
+    jax.config.update("jax_platforms", "cpu")  # the accelerators are for the runs
+    by_workdir = {posixpath.join(out, trial.name): trial for trial in trials}
+    if not buckets.url_of(out) and buckets.local(out).is_file():
+        raise UsageError(f"{out}: is a file; give --out a folder")
+
+    def finished(workdir: str) -> bool:
+        trial = by_workdir[workdir]
+        return is_finished(workdir, trial.load(), [key for key, _ in trial.flags])
+
+    unfinished = {workdir: x for workdir, x in by_workdir.items() if not finished(workdir)}
+    for trial in unfinished.values():  # a mistake in the last is found before the first starts
+        checked_task(trial.load())
+    _train(unfinished, jobs)
+    if done := [x for x in by_workdir if x not in unfinished or finished(x)]:
+        page.compare(done, report := posixpath.join(out, "report.html"), varied)
+        print(report)
+    print(f"{len(done)} of {len(trials)} runs are finished.")
+    return int(len(done) < len(trials))

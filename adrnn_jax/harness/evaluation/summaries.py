@@ -1,0 +1,84 @@
+"""From the records of a set's examples to its summary, and from summaries to a table."""
+
+import logging
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+log = logging.getLogger("adrnn")
+Record = dict[str, Any]
+Summary = dict[str, float]
+
+COUNTS = ("examples", "mean_steps", "capped", "skipped")
+NOT_SCORES = ("index", "correct", "steps", "halted", "difficulty")  # of a record
+MISSING = "–"
+
+
+class Number(float):
+    """A score that is no share, and so is not shown in per cent."""
+
+
+def metric_of(task: Any) -> str:
+    return getattr(task, "metric", "accuracy")
+
+
+def _score(key: str, values: Sequence[float]) -> float:
+    mean = sum(values) / len(values)
+    share = key.endswith("_accuracy") or all(isinstance(value, bool) for value in values)
+    return mean if share else Number(mean)
+
+
+def _own_scores(records: Sequence[Record], task: Any) -> Summary:
+    """Each number's mean over the records that have it, and then what the task makes of them."""
+    values: dict[str, list[float]] = {}
+    for record in records:
+        for key, value in record.items():
+            if isinstance(value, int | float) and key not in NOT_SCORES and key[:1] != "_":
+                values.setdefault(key, []).append(value)
+    if hasattr(task, "summarise"):
+        values |= {key: [float(value)] for key, value in task.summarise(records).items()}
+    return {key: _score(key, found) for key, found in values.items()}
+
+
+def summarise(records: Sequence[Record], task: Any = None) -> Summary:
+    if nan := sum(record.get("reason") == "nan" for record in records):
+        log.warning("%d of %d examples ended in a NaN", nan, len(records))
+    summary = {
+        "examples": len(records),
+        "accuracy": statistics.fmean(record["correct"] for record in records),
+        "mean_steps": statistics.fmean(record["steps"] for record in records),
+        "capped": sum(not record["halted"] for record in records),
+    }
+    for key, value in _own_scores(records, task).items():
+        if math.isfinite(value):
+            summary[f"task_{key}" if key in ("accuracy", *COUNTS) else key] = value
+        else:  # JSON has no word for it
+            log.warning("the score %s is %s, and is left out", key, value)
+    return summary
+
+
+def plain_numbers(summaries: Mapping[str, Summary]) -> list[str]:
+    """The keys of the scores that are no shares, which JSON cannot tell from the others."""
+    scores = (pair for summary in summaries.values() for pair in summary.items())
+    return sorted({key for key, value in scores if isinstance(value, Number)})
+
+
+def shown(key: str, value: float) -> str:
+    if key in COUNTS:
+        return f"{value:.1f}" if isinstance(value, float) else str(value)
+    return f"{value:.4g}" if isinstance(value, Number) else f"{value:.2%}"
+
+
+def table(summaries: Mapping[str, Summary]) -> str:
+    """Summaries by name, as aligned text."""
+    keys = list(dict.fromkeys(key for summary in summaries.values() for key in summary))
+    rows = [["", *(key.replace("_", " ") for key in keys)]]
+    rows += [
+        [name, *(shown(key, row[key]) if key in row else MISSING for key in keys)]
+        for name, row in summaries.items()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )

@@ -1,0 +1,87 @@
+"""Scoring the model during a run, and telling whether it is the best so far."""
+
+import functools
+import logging
+import math
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adrnn_jax.harness import evaluation, hosts
+from adrnn_jax.harness.errors import UsageError
+from adrnn_jax.harness.evaluation.summaries import Summary, metric_of, shown
+from adrnn_jax.harness.store.logs import validation_key
+from adrnn_jax.harness.task import Task
+from adrnn_jax.lazy import Lazy
+
+log = logging.getLogger("adrnn")
+NAMES = ("val", "validation")  # of the sets in a user's data that are for it
+TIE_BREAKERS = ("position_accuracy", "node_accuracy")
+
+Scores = dict[str, Summary]  # by the name of the set
+
+
+def _some(examples: Sequence, most: int) -> Sequence:
+    """The same ones each time, and not the first, since a set may be in order of class."""
+    count = min(most, len(examples))
+    chosen = np.sort(np.random.default_rng(0).choice(len(examples), count, replace=False))
+    return Lazy(count, functools.cache(lambda i: examples[int(chosen[i])]))
+
+
+class Validation:
+    """The sets of one run, and the steps at which they are scored."""
+
+    def __init__(self, task: Task, data_sets: dict[str, Sequence]) -> None:
+        self.task, options = task, task.config.validation
+        sets = {name: x for name, x in data_sets.items() if name.lower() in NAMES}
+        if options.times and not sets:
+            sets = getattr(task, "validation_sets", dict)()
+        self.sets = {name: _some(x, options.examples) for name, x in sets.items()}
+        self.times = options.times if sets else 0
+
+    def warn_if_idle(self) -> None:
+        if self.task.config.validation.times and not self.sets and hosts.leads():
+            log.warning("there is no set named val, so nothing is validated during the run")
+
+    def due(self, step: int) -> bool:
+        """At even intervals, of which the last ends with the run."""
+        total = self.task.config.train.steps
+        return step * self.times // total > (step - 1) * self.times // total
+
+    def score(self, model: Any) -> Scores:
+        """A signal waits for it, so that no line of the log is left half made."""
+        scores = {}
+        for name, examples in self.sets.items():
+            records = evaluation.score(self.task, model, examples, title=name, stoppable=False)
+            if not records:
+                raise UsageError(f"{name}: none of its examples is readable; mend them, and resume")
+            scores[name] = evaluation.summarise(records, self.task)
+        return scores
+
+    def rank(self, scores: Scores) -> list[float]:
+        """Higher is better."""
+        return [
+            statistics.fmean(summary.get(key, -math.inf) for summary in scores.values())
+            for key in (metric_of(self.task), *TIE_BREAKERS)
+        ]
+
+    def line(self, scores: Scores) -> str:
+        """For the terminal."""
+        keys = dict.fromkeys([metric_of(self.task), *TIE_BREAKERS, "mean_steps"])
+
+        def words(summary: Summary) -> str:
+            pairs = (f"{k.replace('_', ' ')} {shown(k, summary[k])}" for k in keys if k in summary)
+            return ", ".join(pairs)
+
+        return "; ".join(f"{name}: {words(summary)}" for name, summary in scores.items())
+
+
+def metrics(scores: Scores) -> dict[str, float]:
+    """For the log."""
+    return {
+        validation_key(name, key): value
+        for name, summary in scores.items()
+        for key, value in summary.items()
+    }
