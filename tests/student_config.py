@@ -49,7 +49,7 @@ class Student(TOY["Line"]):
         sets = dict(np.load(path))
         if (sets["x"] < 0).any():
             raise ValueError(f"{path}: x is negative")
-        return {}, sets.pop("x"), sets
+        return {"largest": int(sets["x"].max())}, sets.pop("x"), sets
 
     def check_training(self, examples):
         if self.config.run.hopeless:
@@ -74,6 +74,9 @@ class Student(TOY["Line"]):
 
     def summarise(self, records):
         return {"closeness": -max(abs(guess - x) for guess, x in (r["_pair"] for r in records))}
+
+    def film(self, model, example):
+        return [(f"at {example}", np.zeros((2, 2, 3), np.uint8))]
 
     def program(self, model):
         return lambda x: {"y": model(x)}, (jax.ShapeDtypeStruct((1, 3), np.float32),)

@@ -91,6 +91,7 @@ def test_a_workdir_is_read_and_resumed(adrnn, monkeypatch, release, name):
     assert all(path.read_bytes() == content for path, content in stored.items())
 
     monkeypatch.setattr(results, "_study", lambda *_: {})  # the report has a test of its own
+    monkeypatch.setattr(page, "films", lambda *_: [])
     monkeypatch.setattr(page, "write", lambda *_: None)
     before = read_metrics(workdir)
     assert adrnn(*run["train"], f"--workdir={workdir}", "--config.train.steps=8").status == 0

@@ -5,7 +5,7 @@ import html
 import io
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -75,22 +75,31 @@ def _comparison(groups: Sequence[Group]) -> Iterator[str]:
     yield _table(["model", "seeds", *names], rows)
 
 
+def films(task: Any, model: Any, sets: Mapping[str, Sequence], right: Mapping[str, list]) -> list:
+    """The model at work on the first example that it gets right, and on the first wrong, as JSON.
+
+    `right` has a truth value for each of the first examples of each set.
+    """
+    found = []
+    for wanted, word in [(True, "right"), (False, "wrong")]:
+        if (name := next((x for x in sets if wanted in right.get(x, ())), None)) is not None:
+            film = task.film(model, sets[name][right[name].index(wanted)])
+            frames = [{"caption": caption, "png": packed(pixels)} for caption, pixels in film]
+            found.append({"title": f"Step by step on a {word} answer ({name})", "frames": frames})
+    return found
+
+
 def _films(group: Group) -> Iterator[str]:
-    """The first run at work, on the first test example that it gets right, and the first wrong."""
+    """Of the first run. Those of a user's data were stored, and any others are made now."""
     run = group.runs[0]
-    task: Any
-    task, model = open_model(run.workdir)
-    if not hasattr(task, "film") or not (sets := task.test_sets()):
-        return
-    studies = run.results["studies"]
-    for right, word in [(True, "right"), (False, "wrong")]:
-        name = next((n for n in studies if n in sets and right in studies[n]["correct"]), None)
-        if name is None:
-            yield _tag("p", f"No recorded test example is {word}.")
-            continue
-        if film := task.film(model, sets[name][studies[name]["correct"].index(right)]):
-            yield _tag("h4", f"Step by step on a {word} answer ({name})")
-            yield from (_figure(packed(pixels), caption) for caption, pixels in film)
+    found = run.results.get("films")
+    if not found and hasattr(group.task, "film") and (sets := group.task.test_sets()):
+        right = {name: study["correct"] for name, study in run.results["studies"].items()}
+        found = films(*open_model(run.workdir), sets, right)
+    for film in found or ():
+        if film["frames"]:
+            yield _tag("h4", film["title"])
+            yield from (_figure(frame["png"], frame["caption"]) for frame in film["frames"])
 
 
 def _slowest(group: Group) -> Iterator[str]:

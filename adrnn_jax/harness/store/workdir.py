@@ -96,12 +96,18 @@ def is_finished(name: Location, config: ConfigDict, by_hand: Collection[str]) ->
     )
 
 
-def _check_config(name: Location, folder: Path, config: ConfigDict) -> None:
+def _check_config(
+    name: Location, folder: Path, config: ConfigDict, derived: Collection[str]
+) -> None:
+    stored = flatten(read_json(folder / "config.json", "config")["config"])
     for key, (old, new) in _changes(folder, config).items():
-        moved = (key == "train.init_from" and _moved(old or "")) or (
-            key == "train.data" and new == own_data(name) and (folder / DATA).is_file()
+        harmless = (
+            key.startswith(_MAY_CHANGE)
+            or (key in derived and key not in stored)
+            or (key == "train.init_from" and _moved(old or ""))
+            or (key == "train.data" and new == own_data(name) and (folder / DATA).is_file())
         )
-        if not moved and not key.startswith(_MAY_CHANGE):
+        if not harmless:
             raise UsageError(
                 f"{name}: holds a run with {key}={old!r}, not {new!r}; "
                 "repeat its config, or choose another --workdir"
@@ -118,12 +124,16 @@ def claim(
     name: Location,
     config: ConfigDict,
     before_a_first_step: Callable[[], None],
+    derived: Collection[str] = (),
     data: Path | None = None,
 ) -> Iterator[tuple[Path, Callable[[], None]]]:
     """Yields a local folder, and a function that makes what has been written there last.
 
-    Nothing is written until every check has passed, the caller's for a new run included. `data`
-    is a file to store there, unless it is there already.
+    Nothing is written until every check has passed, the caller's for a new run included.
+
+    Args:
+        derived: the keys that follow from the data. A run that is older than one takes it on.
+        data: a file to store there, unless it is there already.
     """
     mirror = buckets.Mirror(url) if (url := buckets.url_of(name)) else None
     folder = mirror.path if mirror else Path(name)
@@ -132,7 +142,7 @@ def claim(
     if (folder / "config.json").exists():
         if data and (folder / DATA).exists() and not filecmp.cmp(folder / DATA, data, False):
             raise UsageError(f"{name}: holds a run on other data; choose another workdir")
-        _check_config(name, folder, config)
+        _check_config(name, folder, config, derived)
     elif buckets.occupied(name):
         raise UsageError(f"{name}: holds other files; choose a new or empty --workdir")
     if not has_checkpoint(folder):

@@ -58,18 +58,22 @@ def _by_threshold(task: Any, model: Any, examples: Sequence, records: list[dict]
 def test(task: Task, model: Any, data_sets: dict[str, Sequence]) -> dict[str, Any]:
     """On the sets of the user's data, and then on the task's own."""
     own = {name: examples for name, examples in task.test_sets().items() if name not in data_sets}
-    tests, studies = {}, {}
+    tests, studies, right = {}, {}, {}
     for name, examples in (data_sets | own).items():
         records = evaluation.score(task, model, examples, title=name)
         if not records:
             raise UsageError(f"{name}: none of its examples is readable; mend them, and resume")
         tests[name] = evaluation.summarise(records, task)
+        verdicts = {record["index"]: record["correct"] for record in records}
+        right[name] = [verdicts.get(index) for index in range(len(examples))]
         studies[name] = _study(task, model, examples, records) if hosts.leads() else {}
         if len(getattr(task, "thresholds", ())):
             studies[name]["thresholds"] = _by_threshold(task, model, examples, records)
+    filmed = hosts.leads() and hasattr(task, "film")  # now, so that a report needs no data
     return {
         "tests": tests,
         "generated": list(own) if task.config.train.data else [],
         "plain_numbers": plain_numbers(tests),
         "studies": studies,
+        "films": page.films(task, model, data_sets, right) if filmed else [],
     }

@@ -29,9 +29,12 @@ Notes = dict[str, Any]  # what a checkpoint holds beside the arrays
 class Storage(contextlib.ExitStack):
     """Every process calls each method, and all share the first one's outcome."""
 
-    def __init__(self, location: Location, config: ConfigDict, newer: list[str]) -> None:
+    def __init__(
+        self, location: Location, config: ConfigDict, newer: list[str], derived: list[str]
+    ) -> None:
+        """`newer` keys are held at an older run's values, and `derived` ones follow from data."""
         super().__init__()
-        self.location, self.config, self.newer = location, config, newer
+        self.location, self.config, self.newer, self.derived = location, config, newer, derived
         self.saved = 0  # the step of the last checkpoint
 
     @property
@@ -73,8 +76,9 @@ class Storage(contextlib.ExitStack):
             state["params"] = begin(state["params"])
 
         def restore() -> tuple[int, Notes]:
+            own = data if store_data else None
             self.folder, self.persist = self.enter_context(
-                workdir.claim(self.location, config, first_weights, data if store_data else None)
+                workdir.claim(self.location, config, first_weights, self.derived, own)
             )
             self.checkpoints, self.logs = (
                 Checkpoints(self.folder / "checkpoints"),

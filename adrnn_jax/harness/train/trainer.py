@@ -87,7 +87,7 @@ def train_and_evaluate(
         def model_of(weights: nnx.State) -> Any:
             return dropout.for_inference(graph, weights, streams)
 
-        with Storage(workdir, config, list(older)) as storage:
+        with Storage(workdir, config, list(older), list(settings)) as storage:
             begin = functools.partial(_begin, task, examples)
             state, notes = storage.open(state, notes, begin, data, store_data=bool(own_data))
             hosts.stop_if_signalled("stopped before the first step; nothing is lost")

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def test_each_call_gets_a_folder_and_says_what_it_read(fit, capsys):
     assert run.workdir == Path("runs/student_config-1")
     assert {name: x.examples for name, x in run.tests.items()} == {"val": 2, "whole": 6}
     assert read_metrics(run.workdir)[-1]["validation/val/examples"] == 2
+    assert "<figcaption>at 2.0</figcaption>" in (run.workdir / "report.html").read_text()
     place, read = capsys.readouterr().err.splitlines()[:2]
     assert (str(run.workdir) in place, read) == (True, "read 3 examples and ['val']")
     assert fit().workdir == Path("runs/student_config-2")
@@ -33,6 +35,9 @@ def test_the_same_call_or_the_command_line_resumes_and_other_data_costs_nothing(
     fit(workdir="whole", steps=9)
     fit(workdir="first", steps=3)
     shutil.move("first", "run")
+    stored = json.loads(Path("run/config.json").read_text())
+    assert stored["config"].pop("largest") == 3  # as if the task had only since learned to note it
+    Path("run/config.json").write_text(json.dumps(stored))
     with pytest.raises(UsageError, match="other data"):
         fit([1, 2, 4], workdir="run")
     assert np.load("run/data.npz")["x"].tolist() == [1, 2, 3]
