@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from adrnn_jax.halting.rules.base import HaltingRule as HaltingRule
     from adrnn_jax.halting.rules.fixed import FixedSteps as FixedSteps
     from adrnn_jax.halting.rules.pondernet import PonderNet as PonderNet
+    from adrnn_jax.halting.rules.rest import Rest as Rest
     from adrnn_jax.halting.rules.stability import Stability as Stability
     from adrnn_jax.halting.step import History as History
     from adrnn_jax.halting.step import Pondered as Pondered
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from adrnn_jax.harness.task import TASKS as TASKS
     from adrnn_jax.harness.task import Extras as Extras
     from adrnn_jax.harness.task import Task as Task
-    from adrnn_jax.sequences.pictures import plot_steps as plot_steps
+    from adrnn_jax.supervised.plots import plot_steps as plot_steps
     from adrnn_jax.training import OBJECTIVES as OBJECTIVES
     from adrnn_jax.training.objective import Grade as Grade
     from adrnn_jax.training.objective import Objective as Objective
@@ -49,6 +50,7 @@ _HOMES = {
     "ACT": "halting.rules.act",
     "PonderNet": "halting.rules.pondernet",
     "Stability": "halting.rules.stability",
+    "Rest": "halting.rules.rest",
     "FixedSteps": "halting.rules.fixed",
     "HaltingRule": "halting.rules.base",
     "RULES": "halting.rules",
@@ -75,7 +77,7 @@ _HOMES = {
     "build_model": "harness.api",
     "save_model": "harness.store.models",
     "UsageError": "harness.errors",
-    "plot_steps": "sequences.pictures",
+    "plot_steps": "supervised.plots",
 }
 __all__ = list(_HOMES)
 

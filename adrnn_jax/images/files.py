@@ -64,23 +64,23 @@ def _meaning(table: dict[str, tuple[str, ...]], words: Sequence[str]) -> str:
     return next((key for key, names in table.items() if set(words) & set(names)), "")
 
 
-def _split_named(folder: Path) -> str:
+def split_named(folder: Path) -> str:
     return _meaning(SPLITS, _words(folder.name))
 
 
 def _only_a_split(folder: Path) -> bool:
     """Whether its name says no more, as `training_set` does, and `bullet_train` does not."""
     words = [word for word in _words(folder.name) if word not in FILLERS]
-    return len(words) == 1 and bool(_split_named(folder))
+    return len(words) == 1 and bool(split_named(folder))
 
 
-def _folders(folder: Path) -> list[Path]:
+def folders_in(folder: Path) -> list[Path]:
     """Without any workdir, whose pictures are not data."""
     inner = (x for x in sorted(folder.iterdir()) if x.is_dir() and not x.name.startswith(LITTER))
     return [path for path in inner if not (path / "config.json").exists()]
 
 
-def _pictures_in(folder: Path) -> list[Path]:
+def pictures_in(folder: Path) -> list[Path]:
     """At any depth, with those of a kind that cannot be opened, so that none goes unremarked."""
     known = {end for end, kind in Image.registered_extensions().items() if kind in Image.OPEN}
     known |= FOREIGN | {end for end, kind in mimetypes.types_map.items() if "image/" in kind}
@@ -104,7 +104,7 @@ def _leave_out(paths: Sequence[Path], root: Path, cause: str) -> None:
 
 def _by_class(folder: Path, root: Path) -> list[Labelled]:
     readable = {end for end, kind in Image.registered_extensions().items() if kind in Image.OPEN}
-    classes = {inner: _pictures_in(inner) for inner in _folders(folder)}
+    classes = {inner: pictures_in(inner) for inner in folders_in(folder)}
     _leave_out(
         [x for x in classes if not classes[x]], root, "in which no file is named as a picture"
     )
@@ -136,15 +136,15 @@ def _check_one_opens(label: str, paths: Sequence[Path]) -> None:
 def _split_folders(root: Path) -> dict[str, list[Path]]:
     """The folders that are splits, or none if they are classes. A class may be named `train`."""
     classes = {}  # that each folder with pictures would have, as a split
-    for folder in _folders(root):
-        if paths := _pictures_in(folder):
+    for folder in folders_in(root):
+        if paths := pictures_in(folder):
             inside = (path.relative_to(folder).parts for path in paths)
             classes[folder] = {parts[0].casefold() for parts in inside if parts[1:]}
-    plain = {_split_named(x) for x in classes if _only_a_split(x)}
-    named = [x for x in classes if _only_a_split(x) or _split_named(x) not in {*plain, ""}]
+    plain = {split_named(x) for x in classes if _only_a_split(x)}
+    named = [x for x in classes if _only_a_split(x) or split_named(x) not in {*plain, ""}]
     others, nested = [x for x in classes if x not in named], [x for x in named if classes[x]]
-    kinds = set(map(_split_named, nested))
-    if not nested and not others and len(set(map(_split_named, named))) > 1:
+    kinds = set(map(split_named, nested))
+    if not nested and not others and len(set(map(split_named, named))) > 1:
         raise ValueError(
             f"{_listed(named, root)} are splits; give each a sub-folder for each class"
         )
@@ -157,7 +157,7 @@ def _split_folders(root: Path) -> dict[str, list[Path]]:
         )
     _leave_out([x for x in classes if x not in nested], root, "as no split with classes in it")
     return {
-        kind: [x for x in nested if _split_named(x) == kind] for kind in map(_split_named, nested)
+        kind: [x for x in nested if split_named(x) == kind] for kind in map(split_named, nested)
     }
 
 

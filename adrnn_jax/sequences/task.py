@@ -10,7 +10,6 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike
 
 from adrnn_jax.sequences import keys
-from adrnn_jax.sequences.pictures import Rgb, pixels, plot_steps
 from adrnn_jax.supervised.curriculum import Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
 from adrnn_jax.supervised.heads import PositionHead
@@ -77,12 +76,6 @@ class BitTask(Supervised):
     def held_out(self, least: int, most: int, stream: int = TEST) -> Sequence[Example]:
         test = self.config.test
         return self.examples([test.seed, stream, least, most], test.examples, least, most)
-
-    def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
-        if not self.by_position:
-            return []
-        (answer,) = self.answer(model, [example.x], None)
-        return [("steps by position", pixels(plot_steps(answer.steps[None])))]
 
 
 class Parity(BitTask):

@@ -57,6 +57,8 @@ class Supervised(abc.ABC):
     input_type: Any = np.uint8
     axes = 2  # of positions, at the cell
     by_position = False  # whether each position halts by itself
+    network = Network
+    frame: Any = None  # (an input, the head's map of activity) -> a picture of both
 
     def __init__(self, config: ConfigDict) -> None:
         self.config = config
@@ -89,10 +91,6 @@ class Supervised(abc.ABC):
     def default_cap(self, x: np.ndarray) -> int:
         """The most steps for this input, unless the user says."""
         return self.config.halting.max_steps
-
-    def frame(self, x: np.ndarray, activity: np.ndarray) -> Rgb:
-        """The head's map of activity, drawn over the input."""
-        raise NotImplementedError
 
     @property
     def label(self) -> str:
@@ -136,7 +134,7 @@ class Supervised(abc.ABC):
 
     def build(self, rngs: nnx.Rngs) -> Network:
         stem, head = self.stem(rngs), self.head(self.config.cell.features, rngs)
-        model = Network(stem, self.layer(stem.features, rngs), head, self.config.dtype)
+        model = self.network(stem, self.layer(stem.features, rngs), head, self.config.dtype)
         return tie(model, model.tied_layers(), gain=2) if self.ties_turns else model
 
     @functools.cached_property
@@ -217,9 +215,15 @@ class Supervised(abc.ABC):
             for example, answer in zip(examples, answers, strict=True)
         ]
 
+    def steps_picture(self, answer: Answers) -> Rgb:
+        from adrnn_jax.supervised.plots import pixels, plot_steps  # Matplotlib loads slowly
+
+        return pixels(plot_steps(np.atleast_1d(answer.steps.squeeze())[None]))
+
     def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
-        _, activity = self.watch(model, example.x, None, frames=8)
-        return [(f"step {t}", self.frame(example.x, x)) for t, x in activity.items()]
+        answer, activity = self.watch(model, example.x, None, frames=8 if self.frame else 0)
+        frames = [(f"step {t}", self.frame(example.x, x)) for t, x in activity.items()]
+        return frames + ([("steps", self.steps_picture(answer))] if self.by_position else [])
 
     def by_fixed_steps(
         self, model: Network, examples: Sequence[Example], steps: int

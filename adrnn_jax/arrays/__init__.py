@@ -1,0 +1,1 @@
+"""A user's own problem, given as arrays of inputs and answers."""

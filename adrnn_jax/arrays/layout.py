@@ -1,0 +1,138 @@
+"""What a problem's arrays are: rows or grids, of symbols or floats, and which classes they have."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from adrnn_jax.arrays.files import Part
+from adrnn_jax.supervised.examples import UNGRADED
+
+MOST_SYMBOLS = MOST_CLASSES = 1024
+MOST_POSITIONS = 2048**2  # of one example
+MOST_NAMED = 12  # values, in a message
+
+
+def listed(values: Iterable) -> str:
+    words = list(map(str, values))
+    more = f", and {len(words) - MOST_NAMED} more" if len(words) > MOST_NAMED else ""
+    return ", ".join(words[:MOST_NAMED]) + more
+
+
+def _whole(array: np.ndarray, name: str) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        whole = array.astype(np.int32) if array.dtype.kind in "biuf" else None
+    if whole is None or not np.array_equal(whole, array):
+        raise ValueError(
+            f"{name} must hold whole numbers of up to 32 bits; number its values from 0"
+        )
+    return whole
+
+
+def _distinct(arrays: Iterable[np.ndarray]) -> tuple[int, ...]:
+    return tuple(np.unique(np.concatenate([np.unique(x) for x in arrays])).tolist())
+
+
+def _rounded(values: np.ndarray) -> tuple[float, ...]:
+    return tuple(float(f"{value:.6g}") for value in values)
+
+
+def _axes(part: Part) -> int:
+    floats = part.x.dtype.kind == "f"
+    axes = part.x.ndim - 1 - floats
+    if axes not in (1, 2) or (floats and part.y.shape == part.x.shape):
+        raise ValueError(
+            f"x{part.suffix} is {part.x.dtype} of shape {part.x.shape}; symbols are whole numbers of "
+            "shape (N, L) or (N, H, W), and floats have a further axis of channels, last: use "
+            "x.astype(int), x.astype(float) or x[..., None]"
+        )
+    return axes
+
+
+class Layout(NamedTuple):
+    """The config's `arrays` section. The keys' table explains each field."""
+
+    axes: int = 2
+    symbols: Sequence[int] | None = None
+    mean: Sequence[float] = (0.0,)
+    deviation: Sequence[float] = (1.0,)
+    classes: Sequence[int] = (0, 1)
+    one_label: bool = False
+    padded: Sequence[int] | None = None
+
+    @classmethod
+    def of(cls, parts: Sequence[Part]) -> Self:
+        """Of a training set."""
+        first = parts[0]
+        layout = cls(_axes(first), one_label=first.y.ndim == 1)
+        if first.x.dtype.kind == "f":
+            layout = layout._replace(mean=(0.0,) * first.x.shape[-1])
+        else:
+            layout = layout._replace(symbols=_distinct(_whole(p.x, f"x{p.suffix}") for p in parts))
+        classes = tuple(x for x in _distinct(_whole(p.y, f"y{p.suffix}") for p in parts) if x >= 0)
+        for part in parts:
+            layout._replace(classes=classes).checked(part)
+        if len(layout.symbols or ()) > MOST_SYMBOLS:
+            raise ValueError(
+                f"x has over {MOST_SYMBOLS} symbols; if they are amounts, use x[..., None] / 1.0"
+            )
+        if not 2 <= len(classes) <= MOST_CLASSES:
+            raise ValueError(f"y has {len(classes)} classes; it needs from 2 to {MOST_CLASSES}")
+        if not layout.symbols:
+            values = np.concatenate([part.x.reshape(-1, len(layout.mean)) for part in parts])
+            mean, deviation = values.mean(0, np.float64), values.std(0, np.float64)
+            deviation[deviation < 1e-20] = 1
+            layout = layout._replace(mean=_rounded(mean), deviation=_rounded(deviation))
+        sizes = {part.x.shape[1 : 1 + layout.axes] for part in parts}
+        padded = tuple(np.max(list(sizes), 0).tolist()) if len(sizes) > 1 else None
+        return layout._replace(classes=classes, padded=padded)
+
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """What follows the positions in an input's shape."""
+        return () if self.symbols else (len(self.mean),)
+
+    def inputs(self, x: np.ndarray, name: str) -> np.ndarray:
+        """A batch as the network takes it."""
+        sides, channels = x.shape[1 : 1 + self.axes], x.shape[1 + self.axes :]
+        if len(sides) != self.axes or channels != self.channels or not x.size:
+            wanted = ", ".join(
+                [("length", "height, width")[self.axes - 1], *map(str, self.channels)]
+            )
+            raise ValueError(
+                f"{name} has {len(x)} example(s) of shape {x.shape[1:]}; give one or more of "
+                f"({wanted})"
+            )
+        if math.prod(sides) > MOST_POSITIONS:
+            raise ValueError(f"{name} has over {MOST_POSITIONS:,} positions; give a smaller one")
+        if self.symbols:
+            if len(unknown := np.setdiff1d(x := _whole(x, name), self.symbols)):
+                raise ValueError(
+                    f"{name} has the symbol {unknown[0]}, which training does not; use only "
+                    f"{listed(self.symbols)}"
+                )
+            return x
+        with np.errstate(over="ignore"):
+            if x.dtype.kind not in "biuf" or not np.isfinite(x := x.astype(np.float32)).all():
+                raise ValueError(f"{name} has values that are not finite numbers; fill them in")
+        return x
+
+    def checked(self, part: Part) -> Part:
+        """With inputs as the network takes them, and each class as its place in `classes`."""
+        x_name, y_name = f"x{part.suffix}", f"y{part.suffix}"
+        x, y = self.inputs(np.atleast_1d(part.x), x_name), _whole(part.y, y_name)
+        each, every = x.shape[:1], x.shape[: 1 + self.axes]
+        if y.shape != (each if self.one_label else every):
+            raise ValueError(
+                f"{y_name} has shape {y.shape}, and {x_name} {x.shape}; every set needs a class for "
+                f"each position, as {every}, or every set one for each example, as {each}"
+            )
+        allowed = [*self.classes] if self.one_label else [UNGRADED, *self.classes]
+        if len(unknown := np.setdiff1d(y, allowed)):
+            remedy = "number the classes from 0" if unknown[0] < 0 else "train on some of it"
+            raise ValueError(f"{y_name} has {unknown[0]}, which is no class in training; {remedy}")
+        if len(blank := np.flatnonzero((y == UNGRADED).reshape(len(y), -1).all(1))):
+            raise ValueError(f"{y_name}[{blank[0]}] is −1 everywhere; leave that example out")
+        places = np.searchsorted(self.classes, y)
+        return Part(x, np.where(y == UNGRADED, UNGRADED, places).astype(np.int16), part.suffix)

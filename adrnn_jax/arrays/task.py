@@ -1,0 +1,206 @@
+"""A user's arrays as a supervised task."""
+
+import collections
+import functools
+import io
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from scipy.special import softmax
+
+from adrnn_jax.arrays import files, pictures
+from adrnn_jax.arrays.files import Part
+from adrnn_jax.arrays.keys import KEYS
+from adrnn_jax.arrays.layout import Layout, listed
+from adrnn_jax.arrays.network import ArrayStem, RowHead
+from adrnn_jax.cells import POSITION_AXES
+from adrnn_jax.presets import Settings
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.examples import UNGRADED, Example, held_out
+from adrnn_jax.supervised.heads import Head, LabelHead, PositionHead
+from adrnn_jax.supervised.inference import stop_record
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.task import Requirements, Supervised
+from adrnn_jax.vision.pictures import Rgb, gif, png
+
+log = logging.getLogger("adrnn")
+
+
+def npy(array: np.ndarray) -> bytes:
+    np.save(packed := io.BytesIO(), array)
+    return packed.getvalue()
+
+
+def _padded(example: Example, size: Sequence[int]) -> Example:
+    sides = example.x.shape[: len(size)]
+    after = [(0, most - side) for most, side in zip(size, sides, strict=True)]
+    x = np.pad(example.x, after + [(0, 0)] * (example.x.ndim - len(size)))
+    y = np.pad(example.y, after, constant_values=UNGRADED) if example.y.ndim else example.y
+    return example._replace(x=x, y=y, aids={"mask": np.pad(np.ones(sides, bool), after)})
+
+
+class Arrays(Supervised):
+    config_keys, difficulty = shared.KEYS | KEYS, "size"
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        """Until the data has been read, any layout that suits the cell will do."""
+        known = {key: x for key, x in self.config.arrays.items() if x is not None}
+        known = {key: tuple(x) if isinstance(x, list) else x for key, x in known.items()}
+        return Layout(**{"axes": max(POSITION_AXES.get(self.config.cell.name, [2]))} | known)
+
+    @property
+    def axes(self) -> int:  # type: ignore[override]
+        return self.layout.axes if self.config.cell.name in POSITION_AXES else 2
+
+    @property
+    def by_position(self) -> bool:  # type: ignore[override]
+        return self.config.halting.by_position
+
+    @property
+    def input_shape(self) -> str:  # type: ignore[override]
+        sides = ("length", "height, width")[self.layout.axes - 1]
+        return ", ".join([sides, *map(str, self.layout.channels)])
+
+    @property
+    def input_type(self) -> Any:  # type: ignore[override]
+        return np.int32 if self.layout.symbols else np.float32
+
+    def requirements(self) -> Requirements:
+        yield from super().requirements()
+        config, layout = self.config, self.layout
+        yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
+        yield "train.data_from", not config.train.data_from, "0, as there is no generator"
+        yield "train.tie_turns", layout.axes == 2 or not self.ties_turns, "False for rows"
+        whole = layout.one_label or config.halting.rule == "rest"
+        yield (
+            "halting.by_position",
+            not (whole and self.by_position),
+            "False for one label, or rest",
+        )
+        softens = layout.one_label or not config.objective.soft_pooling or not config.arrays.axes
+        yield "objective.soft_pooling", softens, "0 with a class for each position"
+
+    def stem(self, rngs: nnx.Rngs) -> ArrayStem:
+        return ArrayStem(self.layout, self.axes, self.config.stem.layers, rngs)
+
+    def head(self, features: int, rngs: nnx.Rngs) -> Head:
+        readout, classes = self.config.readout, len(self.layout.classes)
+        if self.layout.one_label:
+            return LabelHead(
+                features, readout.features, classes=classes, pool=readout.pool, rngs=rngs
+            )
+        return (RowHead if self.layout.axes == 1 else PositionHead)(features, classes, rngs=rngs)
+
+    def build(self, rngs: nnx.Rngs) -> Network:
+        model = super().build(rngs)
+        if size := self.layout.padded:  # a cell that takes no mask says so now, and not in training
+            x = np.zeros((1, *size, *self.layout.channels), self.input_type)
+            mask = np.ones((1, *size), bool)
+            jax.eval_shape(lambda model: model(x, mask=mask, max_steps=1), model)
+        return model
+
+    def pack(self, x: Any, y: Any, val: Any) -> dict[str, np.ndarray]:
+        self._split(files.grouped(arrays := files.pack(x, y, val, self.config)))
+        return arrays
+
+    def _examples(self, layout: Layout, parts: Sequence[Part]) -> list[Example]:
+        return [
+            Example(x, y, max(x.shape[: layout.axes]), name=f"x{part.suffix}[{i}]")
+            for part in map(layout.checked, parts)
+            for i, (x, y) in enumerate(zip(part.x, part.y, strict=True))
+        ]
+
+    def _split(self, sets: files.Sets) -> tuple[Settings, Sequence, dict[str, Sequence]]:
+        if "train" not in sets:
+            raise ValueError(f"has only {listed(sets)}; add x and y to train on")
+        layout = Layout.of(sets["train"])
+        examples = {name: self._examples(layout, parts) for name, parts in sets.items()}
+        train = examples.pop("train")
+        if "val" not in examples:
+            train, examples["val"] = held_out(train, self.config.train.held_out)
+        # Spread over each set, which may be in order of class or of size.
+        most = self.config.test.examples
+        tests = {name: x[:: math.ceil(len(x) / most)] for name, x in examples.items()}
+        settings = {f"arrays.{key}": value for key, value in layout._asdict().items()}
+        return settings, train, {"val": tests.pop("val"), **tests}
+
+    def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
+        return self._split(files.read_sets(path))
+
+    def describe(self, examples: Sequence[Example], sets: dict[str, Sequence]) -> str:
+        layout, lines = self.layout, []
+        for name, chosen in {"train": examples, **sets}.items():
+            shapes = collections.Counter(example.x.shape for example in chosen)
+            lines.append(f"{name}: {listed(f'{n:,} of shape {x}' for x, n in shapes.items())}")
+
+        def counted(arrays: list[np.ndarray], names: dict[int, Any]) -> str:
+            values, counts = np.unique(np.concatenate(arrays, axis=None), return_counts=True)
+            return listed(f"{names.get(x, x)} ({n:,})" for x, n in zip(values, counts, strict=True))
+
+        kind = ("rows", "grids")[layout.axes - 1]
+        if layout.symbols:
+            lines.append(f"x: {kind} of the symbols {counted([one.x for one in examples], {})}")
+        else:
+            lines.append(
+                f"x: {kind} of floats, whose channels have the means {listed(layout.mean)}"
+            )
+        names = dict(enumerate(layout.classes)) | {UNGRADED: "not graded"}
+        each, classes = "example" if layout.one_label else "position", [one.y for one in examples]
+        return "\n".join(
+            [*lines, f"y: for each {each}, one of the classes {counted(classes, names)}"]
+        )
+
+    def read(self, path: Path) -> list[Example]:
+        """The sets that had no part in training, or else the validation set, or else `x`."""
+        sets = files.read_sets(path)
+        names = [name for name in sets if name not in ("train", "val")] or [max(sets)]
+        parts = [part for name in names for part in sets[name]]
+        if len(sets) > 1:
+            log.warning("%s: scoring %s", path, listed(f"x{part.suffix}" for part in parts))
+        return self._examples(self.layout, parts)
+
+    def training_examples(self, *arguments: Any) -> list[Example]:
+        examples, size = super().training_examples(*arguments), self.layout.padded
+        return [_padded(example, size) for example in examples] if size else examples
+
+    def default_cap(self, x: np.ndarray) -> int:
+        return math.ceil(self.config.halting.steps_per_side * sum(x.shape[: self.layout.axes]))
+
+    def _drawn(self, x: np.ndarray) -> np.ndarray:
+        layout = self.layout
+        if layout.symbols:
+            return pictures.coloured(np.searchsorted(layout.symbols, x), pictures.SYMBOLS)
+        return pictures.shaded(((x - layout.mean) / layout.deviation).mean(-1) / 4 + 0.5)
+
+    def frame(self, x: np.ndarray, activity: np.ndarray) -> Rgb:
+        if self.layout.one_label:
+            return pictures.beside(self._drawn(x), pictures.shaded(activity))
+        classes = np.rint(activity * (len(self.layout.classes) - 1)).astype(int)
+        return pictures.beside(self._drawn(x), pictures.coloured(classes, pictures.CLASSES))
+
+    def solve(
+        self, model: Network, source: Any, max_steps: int | None, threshold: float | None = None
+    ) -> list[tuple[dict, dict]]:
+        layout, x = self.layout, files.load(source) if isinstance(source, Path) else source
+        if isinstance(x, dict):
+            raise ValueError("holds several arrays; give one input as an .npy, or use evaluate")
+        x = np.asarray(x)
+        batch_of_one = x.ndim == 1 + layout.axes + len(layout.channels) and len(x) == 1
+        (x,) = layout.inputs(x if batch_of_one else x[None], "it")
+        answer, search = self.watch(model, x, max_steps, threshold=threshold)
+        y = np.asarray(np.take(layout.classes, answer.output.argmax(-1)))
+        line = stop_record(answer) | {"shape": list(x.shape), "y": y}
+        if layout.one_label:
+            line |= {"label": int(y), "probability": float(softmax(answer.output).max())}
+        frames = [self.frame(x, activity) for activity in search.values()]
+        if not layout.one_label:  # ACT's answer mixes its steps
+            frames.append(self.frame(x, answer.output.argmax(-1) / (len(layout.classes) - 1)))
+        written = {"answer.npy": npy(y), "answer.png": png(frames[-1]), "search.gif": gif(frames)}
+        return [(line, written)]

@@ -1,0 +1,1 @@
+"""A class for every pixel, learned from a folder of pictures and their masks."""

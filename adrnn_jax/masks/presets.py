@@ -1,0 +1,41 @@
+"""The recipe for pictures with masks. A config file adds its cell to it."""
+
+from ml_collections import ConfigDict
+
+from adrnn_jax.masks.keys import KEYS
+from adrnn_jax.presets import Presets, compose
+from adrnn_jax.supervised import keys as shared
+from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, SMOKE
+
+PRESETS: Presets = {
+    "default": {
+        **MUON,
+        **LABELS_ONLY,
+        "task": "masks",
+        "stem.layers": ((2, 3, 16), (2, 3, 32)),
+        "halting.head_features": 1,
+        "halting.initial_bias": -2.0,
+        "halting.max_steps": 6,
+        "objective.halting_warm_up": 1000,
+        "objective.ponder_weight": 0.005,
+        "objective.rarest_weight": 1.4,
+        "optimizer.learning_rate": 1e-2,
+        "train.tie_turns": False,
+        "train.steps": 2000,
+        "train.batch_size": 4,
+        "train.curriculum": ({"share": 1.0, "unroll": 1, "burn_in": 5},),
+    },
+    "smoke": {
+        **SMOKE,
+        "stem.layers": ((2, 1, 4),),
+        "halting.max_steps": 3,
+        "objective.halting_warm_up": 0,
+        "train.crop": 8,
+        "train.curriculum": ({"share": 1.0, "unroll": 1, "burn_in": 1},),
+    },
+}
+
+
+def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
+    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
+    return compose(shared.KEYS | KEYS, PRESETS, model, preset)

@@ -1,0 +1,14 @@
+"""LocRNN with ACT on your own pictures and masks. Each block of pixels halts by itself.
+
+python experiments/run.py --config=configs/locrnn_masks.py --config.train.data=FOLDER
+
+The folder has `images/` and `masks/`, perhaps inside `train/` and `val/`.
+"""
+
+import functools
+
+from adrnn_jax.masks.presets import recipe
+
+MODEL = {"default": {"name": "LocRNN", "cell.name": "locrnn", "cell.features": 32}}
+
+get_config = functools.partial(recipe, MODEL)
