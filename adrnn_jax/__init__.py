@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from adrnn_jax.harness.api import Solution as Solution
     from adrnn_jax.harness.api import build_model as build_model
     from adrnn_jax.harness.api import evaluate as evaluate
+    from adrnn_jax.harness.api import fit as fit
     from adrnn_jax.harness.api import solve as solve
     from adrnn_jax.harness.api import train as train
     from adrnn_jax.harness.errors import UsageError as UsageError
@@ -72,6 +73,7 @@ _HOMES = {
     "Solution": "harness.api",
     "evaluate": "harness.api",
     "Evaluation": "harness.api",
+    "fit": "harness.api",
     "train": "harness.api",
     "Run": "harness.api",
     "build_model": "harness.api",

@@ -69,7 +69,7 @@ def main() -> None:
         print(
             f"length {length}: {right.mean():.2%} of {len(right)} ({low:.2%} to {high:.2%}), "
             f"{got['steps'].mean():.1f} steps, {(~got['halted']).mean():.2%} capped, calibration "
-            f"error {calibration_error(got['confidence'], right):.2%}, paths touch in "
+            f"error {calibration_error(got['_confidence'], right):.2%}, paths touch in "
             f"{touch.mean():.1%} of images and {touch[~right].sum()} of {(~right).sum()} errors",
             flush=True,
         )

@@ -27,7 +27,7 @@ KEYS: Keys = LABEL_HEAD | {
     "train.held_out": (float, 0.1, "above 0, under 1",
         "The share of `x` that is kept for validation, if there is no `x_val`."),
     "train.sizes": (list[int], (16,), "at least 1",
-        "Where `fit` is given a function: the sizes to train on. It validates at twice the largest."),
+        "If `fit` is given a function: the sizes to train on. It validates at twice the largest."),
     "train.examples": (int, 10_000, "at least 1",
         "How many examples to make at those sizes, in all."),
     "test.sizes": (list[int], (64,), "at least 1",

@@ -24,9 +24,7 @@ def _whole(array: np.ndarray, name: str) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         whole = array.astype(np.int32) if array.dtype.kind in "biuf" else None
     if whole is None or not np.array_equal(whole, array):
-        raise ValueError(
-            f"{name} must hold whole numbers of up to 32 bits; number its values from 0"
-        )
+        raise ValueError(f"{name} must hold whole numbers of up to 32 bits; number them from 0")
     return whole
 
 
@@ -125,8 +123,8 @@ class Layout(NamedTuple):
         each, every = x.shape[:1], x.shape[: 1 + self.axes]
         if y.shape != (each if self.one_label else every):
             raise ValueError(
-                f"{y_name} has shape {y.shape}, and {x_name} {x.shape}; every set needs a class for "
-                f"each position, as {every}, or every set one for each example, as {each}"
+                f"{y_name} has shape {y.shape}, and {x_name} {x.shape}; every set needs a class "
+                f"for each position, as {every}, or every set one for each example, as {each}"
             )
         allowed = [*self.classes] if self.one_label else [UNGRADED, *self.classes]
         if len(unknown := np.setdiff1d(y, allowed)):

@@ -5,11 +5,12 @@ from ml_collections import ConfigDict
 from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import MUON, SMOKE
+from adrnn_jax.supervised.presets import MUON, SMOKE, VALIDATED
 
 PRESETS: Presets = {
     "default": {
         **MUON,
+        **VALIDATED,
         "task": "arrays",
         "stem.layers": ((1, 1, 16),),
         "state.spacing": 0.25,
@@ -25,6 +26,7 @@ PRESETS: Presets = {
         "train.steps": 2000,
         "train.batch_size": 8,
         "train.curriculum": ({"share": 1.0, "unroll": 12, "burn_in": 48},),
+        "validation.keep": "best",
     },
     "smoke": {
         **SMOKE,

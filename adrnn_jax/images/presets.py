@@ -5,11 +5,12 @@ from ml_collections import ConfigDict
 from adrnn_jax.images.keys import KEYS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, SMOKE
+from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, SMOKE, VALIDATED
 
 PRESETS: Presets = {
     "default": {
         **MUON,
+        **VALIDATED,
         **LABELS_ONLY,
         "task": "images",
         "seed": 0,

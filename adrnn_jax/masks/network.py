@@ -1,4 +1,4 @@
-"""A network whose cell has a position for each block of pixels, and whose answer has every pixel."""
+"""A network whose cell has a position for each block of pixels, and which answers every pixel."""
 
 from typing import Any
 

@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 from adrnn_jax.mazes.keys import KEYS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import MUON, PAPER, SMOKE
+from adrnn_jax.supervised.presets import MUON, PAPER, SMOKE, VALIDATED
 
 
 def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -16,6 +16,7 @@ def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
 PRESETS: Presets = {
     "default": {
         **MUON,
+        **VALIDATED,
         "task": "mazes",
         "seed": 0,
         "halting.head_features": 1,

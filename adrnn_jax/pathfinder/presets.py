@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 from adrnn_jax.pathfinder.keys import KEYS
 from adrnn_jax.presets import Presets, Settings, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, PAPER, SMOKE
+from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, PAPER, SMOKE, VALIDATED
 
 
 def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -24,6 +24,7 @@ UNTRACED: Settings = {
 PRESETS: Presets = {
     "default": {
         **MUON,
+        **VALIDATED,
         "task": "pathfinder",
         "seed": 0,
         "stem.layers": ((4, 3, 16), (2, 3, 48), (1, 3, 48), (1, 3, 48)),

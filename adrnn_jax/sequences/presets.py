@@ -12,9 +12,16 @@ PRESETS: Presets = {
         "optimizer.name": "muon",
         "optimizer.schedule": "linear",
         "optimizer.clip_norm": 1.0,
+        "validation.times": 5,
         "run.log_every": 200,
     },
-    "smoke": {"cell.features": 8, "optimizer.name": "adamw", "train.steps": 6, "test.examples": 6},
+    "smoke": {
+        "cell.features": 8,
+        "optimizer.name": "adamw",
+        "train.steps": 6,
+        "test.examples": 6,
+        "validation.times": 0,
+    },
 }
 
 

@@ -97,7 +97,7 @@ class LabelHead(Head):
 
     def record(self, logits: np.ndarray, y: Any) -> dict[str, Any]:
         confidence = softmax(logits).max() if self.classes else expit(abs(logits))
-        return {"correct": self.labels(logits) == y, "confidence": confidence}
+        return {"correct": self.labels(logits) == y, "_confidence": confidence}
 
     def activity(self, x: Features) -> Float[Array, "batch *positions"]:
         """How far the state is from its mean."""

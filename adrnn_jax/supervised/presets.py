@@ -2,6 +2,7 @@
 
 from adrnn_jax.presets import Settings
 
+VALIDATED: Settings = {"validation.times": 5, "validation.examples": 64, "train.held_out": 0.1}
 MUON: Settings = {
     "optimizer.name": "muon",
     "optimizer.schedule": "linear",
@@ -15,6 +16,7 @@ SMOKE: Settings = {
     "train.steps": 6,
     "train.batch_size": 4,
     "test.examples": 6,
+    "validation.times": 0,
 }
 LABELS_ONLY: Settings = {
     "halting.floor": 0.0,

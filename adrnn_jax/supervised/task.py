@@ -39,6 +39,7 @@ from adrnn_jax.training.symmetry import left_untied, tie
 from adrnn_jax.vision.pictures import FRAMES, Rgb
 
 log = logging.getLogger("adrnn")
+THRESHOLDS = 0.1, 0.3, 0.5, 0.7, 0.9, 0.99  # of the report's curve
 Requirements = Iterator[tuple[str, bool, str]]
 
 
@@ -52,7 +53,6 @@ class Supervised(abc.ABC):
 
     config_keys: ClassVar[Keys]
     config_options: ClassVar = OPTIONS
-    thresholds: ClassVar = (0.1, 0.3, 0.5, 0.7, 0.9, 0.99)  # for the report's curve
     input_shape: str  # of one example, in jax.export's notation
     input_type: Any = np.uint8
     axes = 2  # of positions, at the cell
@@ -99,6 +99,11 @@ class Supervised(abc.ABC):
     @property
     def adaptive(self) -> bool:
         return self.config.halting.rule != "fixed"
+
+    @property
+    def thresholds(self) -> Sequence[float]:
+        """The other rules give scores of 0 or 1, which every threshold treats alike."""
+        return THRESHOLDS if self.config.halting.rule in ("act", "pondernet") else ()
 
     @property
     def ties_turns(self) -> bool:
