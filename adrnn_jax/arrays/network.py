@@ -40,3 +40,6 @@ class ArrayStem(Stem):
 class RowHead(PositionHead):
     def __call__(self, x: Array, mask: Mask | None = None) -> Array:
         return super().__call__(x.reshape(*x.shape[:2], x.shape[-1]))
+
+    def at_logits(self, values: Array) -> Array:
+        return values.reshape(values.shape[:2])

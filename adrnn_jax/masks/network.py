@@ -40,6 +40,9 @@ class BlockHead(PositionHead):
         logits = self._by_block(x).reshape(batch, rows, columns, block, block, self.classes)
         return logits.swapaxes(2, 3).reshape(batch, rows * block, columns * block, self.classes)
 
+    def at_logits(self, values: Array) -> Array:
+        return values.repeat(self.block, 1).repeat(self.block, 2)
+
     def grade(self, output: Maps, batch: Batch, by_position: bool) -> Grade:
         logits, y = self._by_block(output), space_to_depth(batch["y"][..., None], self.block)
         errors = jnp.float32(self.weights)[y] * self.errors(logits, y)
@@ -50,13 +53,14 @@ class BlockHead(PositionHead):
 
 class Segmenter(Network):
     def __call__(self, x: Any, **options: Any) -> Any:
-        """The logits are cut to the picture, whose sides need not be whole blocks."""
-        height, width = x.shape[1:3]
+        """The result is cut to the picture, whose sides need not be whole blocks."""
+        rows, columns = map(jnp.arange, x.shape[1:3])
 
-        def cut(out: Any) -> Any:
-            return out._replace(
-                output=out.output.take(jnp.arange(height), -3).take(jnp.arange(width), -2)
+        def cut(result: Any, axis: int) -> Any:
+            maps = {k: x for k, x in result._asdict().items() if k != "state" and x.ndim > axis}
+            return result._replace(
+                **{k: x.take(rows, axis).take(columns, axis + 1) for k, x in maps.items()}
             )
 
         result = super().__call__(x, **options)
-        return tuple(map(cut, result)) if options.get("record") else cut(result)
+        return (cut(result[0], 1), cut(result[1], 2)) if options.get("record") else cut(result, 1)

@@ -32,6 +32,10 @@ class Head(nnx.Module, abc.ABC):
     def __call__(self, x: Features, mask: Mask | None = None) -> Array:
         """The logits. Positions where `mask` is False have no say in the others' answer."""
 
+    def at_logits(self, values: Array) -> Array:
+        """From a value for each of the cell's positions, to one for each position of the logits."""
+        return values
+
     def labels(self, logits: Any) -> Any:
         """The answer that the logits give."""
         return logits.argmax(-1) if self.classes else logits > 0

@@ -1,6 +1,6 @@
 """A whole network: stem (Equation 1), recurrence (2) and head (3)."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -8,10 +8,12 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike
 
 from adrnn_jax.halting.rules.base import Features, HaltingRule
-from adrnn_jax.halting.step import Mask
+from adrnn_jax.halting.step import History, Mask, Pondered
 from adrnn_jax.supervised.heads import Head
 from adrnn_jax.supervised.stems import Stem
 from adrnn_jax.training.symmetry import Tie
+
+Result = TypeVar("Result", Pondered, History)
 
 
 class Network(nnx.Module):
@@ -41,6 +43,13 @@ class Network(nnx.Module):
     def decode(self, features: Features, mask: Mask | None = None) -> Array:
         return self.readout(features.astype(jnp.float32), mask)
 
+    def decoded(self, result: Result, mask: Mask | None = None) -> Result:
+        """With logits for the output, and with what is by position at the logits' positions."""
+        fields = result._asdict()
+        by_position = fields.keys() - {"output", "state"} if self.layer.per_position else ()
+        moved = {name: self.readout.at_logits(fields[name]) for name in by_position}
+        return result._replace(output=self.decode(result.output, mask), **moved)
+
     def __call__(self, x: ArrayLike, *, mask: Mask | None = None, **options: Any) -> Any:
         """As the halting rule's call, with logits for the output, and for a record's outputs."""
         inside = mask if mask is not None and jnp.ndim(mask) > 1 else None
@@ -48,7 +57,6 @@ class Network(nnx.Module):
         mask = mask if inside is None else jnp.reshape(inside, h0.shape[:-1])
         result = self.layer(h0, mask=mask, **options)
         if not options.get("record"):
-            return result._replace(output=self.decode(result.output, inside))
+            return self.decoded(result, inside)
         out, history = result
-        each = jax.vmap(self.decode, (0, None))(history.output, inside)
-        return out._replace(output=self.decode(out.output, inside)), history._replace(output=each)
+        return self.decoded(out, inside), jax.vmap(self.decoded, (0, None))(history, inside)

@@ -223,7 +223,7 @@ class Supervised(abc.ABC):
     def steps_picture(self, answer: Answers) -> Rgb:
         from adrnn_jax.supervised.plots import pixels, plot_steps  # Matplotlib loads slowly
 
-        return pixels(plot_steps(np.atleast_1d(answer.steps.squeeze())[None]))
+        return pixels(plot_steps(answer.steps[None]))
 
     def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
         answer, activity = self.watch(model, example.x, None, frames=8 if self.frame else 0)

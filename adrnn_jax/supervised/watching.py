@@ -82,7 +82,7 @@ def _activity(model: Network, carry: Any) -> Array:
 
 @jax.jit
 def answers_of(model: Network, carry: Pondered) -> Answers:
-    carry = carry._replace(output=model.decode(carry.output.astype(model.dtype)))
+    carry = model.decoded(carry._replace(output=carry.output.astype(model.dtype)))
     return Answers(carry.output, carry.steps, carry.halted, carry.reason)
 
 

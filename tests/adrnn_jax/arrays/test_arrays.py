@@ -33,7 +33,7 @@ def random_model(task):
     return jax.tree.map(lambda x: np.float32(rng.normal(0, 0.5, x.shape)), shapes)
 
 
-def test_a_file_is_trained_on_scored_solved_and_exported(adrnn):
+def test_a_file_is_trained_on_scored_solved_and_exported(adrnn, no_plots):
     """The symbols and the classes are not numbered from 0, and training has two sizes."""
     x, large = 7 * GRIDS - 1, np.tile(7 * GRIDS - 1, (1, 2, 2))
     y, wanted = (np.where(grid == 6, 255, np.where(grid < 0, -1, 3)) for grid in (x, large))
@@ -88,6 +88,7 @@ def test_each_kind_of_problem_has_a_loss_an_answer_and_a_picture(arrays, setting
     assert jax.eval_shape(task.loss, model, task.batch(0, range(4), train), 0)[0].shape == ()
     out = jax.eval_shape(lambda model: model(train[0].x[None], max_steps=3), model)
     assert out.output.shape == (1, *shape)
+    assert out.steps.shape == (1, *shape[: task.by_position])
     activity = np.zeros(train[0].x.shape[: task.layout.axes], np.float32)
     assert task.frame(train[0].x, activity).shape[2:] == (3,)
 

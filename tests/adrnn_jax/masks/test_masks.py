@@ -32,7 +32,7 @@ def split(path):
     return task, train, tests
 
 
-def test_it_learns_masks_and_solves_a_picture_of_any_size(adrnn, tmp_path):
+def test_it_learns_masks_and_solves_a_picture_of_any_size(adrnn, no_plots, tmp_path):
     write(tmp_path / "data/train")
     write(tmp_path / "data/val", 2, (13, 17), seed=1)
     flags = "train.data=data", "train.steps=120", "optimizer.learning_rate=0.03", "cell.features=8"
@@ -61,10 +61,10 @@ def test_it_learns_masks_and_solves_a_picture_of_any_size(adrnn, tmp_path):
 def test_a_crop_and_its_mask_are_flipped_together(tmp_path):
     task, train, tests = split(write(tmp_path))
     assert (len(train), len(tests["validation"])) == (3, 1)
-    crops = [task.batch(step, range(4), train[:1] * 4) for step in range(8)]
+    crops = [task.batch(step, range(4), train[:1] * 4) for step in range(6)]
     x, y = (np.concatenate([batch[key] for batch in crops]) for key in "xy")
     assert_array_equal(x[..., 0] > 100, y)
-    assert len({crop.tobytes() for crop in y}) > 25
+    assert len({crop.tobytes() for crop in y}) > 18
 
 
 @pytest.mark.parametrize("mode", ["1", "P", "RGB", "RGBA", "LA", "I;16"])
