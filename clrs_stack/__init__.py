@@ -7,12 +7,29 @@ from clrs_stack.stack import NOOP, POP, PUSH, Stack
 
 if TYPE_CHECKING:
     from clrs_stack.algorithms import ALGORITHMS
-    from clrs_stack.networks.calls import Answers
+    from clrs_stack.benchmark import score_clrs
+    from clrs_stack.networks.calls import Answers, Recorded
     from clrs_stack.traces import Algorithm
 
 # These load on first use, so that the stack alone needs only JAX.
-_HOMES = {"Algorithm": "traces", "ALGORITHMS": "algorithms", "Answers": "networks.calls"}
-__all__ = ["ALGORITHMS", "NOOP", "POP", "PUSH", "Algorithm", "Answers", "Stack"]
+_HOMES = {
+    "Algorithm": "traces",
+    "ALGORITHMS": "algorithms",
+    "Answers": "networks.calls",
+    "Recorded": "networks.calls",
+    "score_clrs": "benchmark",
+}
+__all__ = [
+    "ALGORITHMS",
+    "NOOP",
+    "POP",
+    "PUSH",
+    "Algorithm",
+    "Answers",
+    "Recorded",
+    "Stack",
+    "score_clrs",
+]
 
 
 def __getattr__(name: str) -> Any:

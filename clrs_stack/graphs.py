@@ -13,12 +13,14 @@ Edges = Int[np.ndarray, "edges 2"]
 class Graph(NamedTuple):
     """Nodes 0 to n - 1, and edges as sorted (from, to) rows without repeats.
 
-    A row of numbers is a path through its places, with `values`.
+    A row of numbers is a path through its places, with `values`. For an algorithm that is given a
+    class on each node, `classes` has them.
     """
 
     n: int
     edges: Edges
     values: Float[np.ndarray, " nodes"] | None = None
+    classes: Int[np.ndarray, " nodes"] | None = None
 
     @classmethod
     def of(cls, n: int, edges: object) -> "Graph":
@@ -32,7 +34,7 @@ class Graph(NamedTuple):
         return cls(len(numbers), np.stack([places[:-1], places[1:]], axis=1), numbers)
 
     def undirected(self) -> "Graph":
-        return Graph.of(self.n, both_ways(self.edges))
+        return self._replace(edges=Graph.of(self.n, both_ways(self.edges)).edges)
 
     def networkx(self, kind: type[nx.Graph] = nx.DiGraph) -> nx.Graph:
         network = nx.empty_graph(self.n, kind)
@@ -62,19 +64,23 @@ def words(values: Float[np.ndarray, " nodes"]) -> UInt32[np.ndarray, "nodes 2"]:
 
 
 def padded(graph: Graph, nodes: int, edges: int) -> jraph.GraphsTuple:
-    """One graph whose node feature is "is real", with any values as its globals.
+    """One graph whose node feature is "is real", with any "words" and "classes" as globals.
 
     Spare edges lie past the last node.
     """
     spare = np.full((edges - len(graph.edges), 2), nodes)
-    values = None if graph.values is None else words(np.pad(graph.values, (0, nodes - graph.n)))
+    inputs = {}
+    if graph.values is not None:
+        inputs["words"] = words(np.pad(graph.values, (0, nodes - graph.n)))
+    if graph.classes is not None:
+        inputs["classes"] = np.pad(graph.classes, (0, nodes - graph.n)).astype(np.int32)
     senders, receivers = np.concatenate([graph.edges, spare]).astype(np.int32).T
     return jraph.GraphsTuple(
         nodes=np.arange(nodes) < graph.n,
         edges=None,
         senders=senders,
         receivers=receivers,
-        globals=values,
+        globals=inputs,
         n_node=np.array([nodes], np.int32),
         n_edge=np.array([edges], np.int32),
     )

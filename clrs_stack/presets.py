@@ -44,10 +44,34 @@ SORTS = {
     },
     "test": {"families": tuple(ROWS), "sizes": (64, 1000), "examples": (32, 2)},
 }
+TREES = ("bushy", "binary", "recursive", "tree")
+GAMES = {
+    "model": {"name": "exact", "features": 32, "message_features": 8},
+    "train": {
+        "steps": 4000,
+        "batch_size": 8,
+        "sizes": (1, 2, 3, 4, 8, 8, 16, 16, 16, 16),
+        "families": TREES,
+    },
+    "test": {"families": (*TREES, "chain"), "sizes": (64, 1000), "examples": (32, 8)},
+}
+_SIDED = ("bipartite", "nearly_bipartite", "ring", "sparse", "grid", "forest", "caterpillar")
+COLOURINGS = {
+    "model": {"name": "exact", "features": 32, "message_features": 8},
+    "train": {
+        "steps": 2000,
+        "batch_size": 8,
+        "sizes": (1, 2, 3, 4, 7, 8, 8, 8, 15, 16),
+        "families": ("nearly_bipartite", "paper_train", *_SIDED),
+    },
+    "test": {"families": (*_SIDED, "path"), "sizes": (64, 999, 1000), "examples": (32, 2, 4)},
+}
 
 _SHARED = {
     "task": "recursion",
     "seed": 0,
+    "train.held_out": 0.1,
+    "validation": {"times": 4, "examples": 8},
     "optimizer": {
         "name": "muon",
         "learning_rate": 2e-2,
@@ -62,6 +86,7 @@ _SMOKE = {
     "train.steps": 6,
     "train.batch_size": 4,
     "train.sizes": (4,),
+    "validation.times": 0,
     "test.families": ("paper",),
     "test.sizes": (6,),
     "test.examples": (6,),
@@ -74,8 +99,9 @@ def recipe(preset: str | None, default: dict[str, Any], presets: dict[str, Any])
 
     A key is dotted, or names a whole section, and the later value stands.
     """
-    rows = set(default.get("test", {}).get("families", ())) & set(ROWS)
-    presets = {"smoke": _SMOKE | ({"test.families": ("random",)} if rows else {})} | presets
+    tested = default.get("test", {}).get("families", ())
+    fit = ("random",) if set(tested) & set(ROWS) else TREES[:1] if TREES[0] in tested else None
+    presets = {"smoke": _SMOKE | ({"test.families": fit} if fit else {})} | presets
     if preset and preset not in presets:
         raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(presets)}")
     config, declared = ConfigDict(), {key: row[1] for key, row in KEYS.items()}

@@ -1,4 +1,4 @@
-"""An algorithm's table: its inputs, hints, frame and output, each by name and kind.
+"""An algorithm's table: its inputs, hints, frame and outputs, each by name and kind.
 
 Networks and tasks read only the `Spec` that a table gives, so none of them names a hint.
 """
@@ -33,16 +33,31 @@ class Values:
 
 @dataclass(frozen=True)
 class NodeClass:
-    """A hint: for each node, a whole number under `classes`, which starts at 0."""
+    """A hint: for each node, a whole number under `classes`, which starts at 0.
+
+    Attributes:
+        names: one for each class, for answers, pictures and users' files.
+        given: whether it is an input, and so starts as the graph's `classes` have it. A snapshot
+            that leaves it out has it unchanged from then.
+    """
 
     classes: int
+    names: tuple[str, ...] = ()
+    given: bool = False
 
 
 @dataclass(frozen=True)
 class GraphClass:
-    """A hint: one whole number under `classes`, which starts at 0."""
+    """A hint: one whole number under `classes`, which starts at 0.
+
+    The network chooses all of a table's together, so keep the product of their sizes small.
+
+    Attributes:
+        names: one for each class, for answers and pictures.
+    """
 
     classes: int
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,7 +100,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Frame:
-    """What a push saves: these pointers, as the snapshot before it had them.
+    """What a push saves: these pointers and `GraphClass` hints, as the snapshot before had them.
 
     If a table has no frame, the network has to learn what to save.
     """
@@ -95,7 +110,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Collected:
-    """The output: at each snapshot, pointer `b` is written to the row of pointer `a`.
+    """An output: at each snapshot, pointer `b` is written to the row of pointer `a`.
 
     Attributes:
         when: a `GraphClass` hint and one of its classes, if only such snapshots write.
@@ -108,7 +123,7 @@ class Collected:
 
 @dataclass(frozen=True)
 class Swapped:
-    """The output: the input's places, in the order that swaps at two pointers leave them.
+    """An output: the input's places, in the order that swaps at two pointers leave them.
 
     Attributes:
         when: as for `Collected`.
@@ -119,7 +134,29 @@ class Swapped:
     when: When = None
 
 
+@dataclass(frozen=True)
+class Final:
+    """An output: a `NodeClass`, a `GraphClass` or a `Pointer`, as the last snapshot has it."""
+
+    hint: str
+
+
+INPUTS, HINTS = (Edges, Values), (NodeClass, GraphClass, Pointer, Scalar, Operation)
+OUTPUTS = Collected, Swapped, Final
+KINDS = *INPUTS, *HINTS, Comparison, Frame, *OUTPUTS
+
 Table = Mapping[str, Any]
+Classes = Mapping[str, NodeClass | GraphClass]
+
+
+class Written(NamedTuple):
+    """An output that is written on the way, by two pointers."""
+
+    name: str
+    a: int
+    b: int
+    swaps: bool
+    writes: tuple[bool, ...]  # in each mode
 
 
 class Spec(NamedTuple):
@@ -131,8 +168,8 @@ class Spec(NamedTuple):
     values: bool
     undirected: bool
     replies: bool
-    node_classes: tuple[tuple[str, int], ...]
-    graph_classes: tuple[tuple[str, int], ...]
+    node_rows: tuple[tuple[str, NodeClass], ...]
+    graph_rows: tuple[tuple[str, GraphClass], ...]
     pointers: tuple[str, ...]
     scalars: tuple[str, ...]
     operation: str
@@ -141,26 +178,64 @@ class Spec(NamedTuple):
     order: int | None
     comparisons: tuple[tuple[int, int, bool], ...]
     frame: tuple[int, ...] | None
-    output: str
-    swaps: bool
-    written: tuple[int, int]
-    writes: tuple[bool, ...]  # for each mode
+    frame_classes: tuple[str, ...]
+    outputs: tuple[str, ...]
+    written: tuple[Written, ...]  # any swaps come first
+    finals: tuple[tuple[str, str], ...]  # each output and its hint
+
+    @property
+    def node_classes(self) -> dict[str, NodeClass]:
+        return dict(self.node_rows)
+
+    @property
+    def graph_classes(self) -> dict[str, GraphClass]:
+        return dict(self.graph_rows)
 
     @property
     def states(self) -> int:
-        return math.prod(count for _, count in self.node_classes)
+        return math.prod(row.classes for _, row in self.node_rows)
 
     @property
     def modes(self) -> int:
-        return len(self.writes)
+        return math.prod(row.classes for _, row in self.graph_rows)
+
+    @property
+    def given(self) -> str | None:
+        """The `NodeClass` that is an input."""
+        return next((name for name, row in self.node_rows if row.given), None)
+
+    @property
+    def swaps(self) -> bool:
+        return any(output.swaps for output in self.written)
+
+    def classes_of(self, output: str) -> NodeClass | GraphClass | None:
+        """The row of an output that holds classes, or None for one that names nodes."""
+        return (self.node_classes | self.graph_classes).get(dict(self.finals).get(output, ""))
 
 
-def number(classes: tuple[tuple[str, int], ...], hints: Mapping[str, Any]) -> Any:
+def number(classes: Classes, hints: Mapping[str, Any]) -> Any:
     """The one number that stands for these classes together."""
-    if not classes:
-        return 0
-    names, counts = zip(*classes, strict=True)
-    return np.ravel_multi_index([hints[name] for name in names], counts)
+    together = 0
+    for name, row in classes.items():
+        together = together * row.classes + hints[name]
+    return together
+
+
+def apart(classes: Classes, together: Any) -> dict[str, Any]:
+    """The inverse of `number`."""
+    hints = {}
+    for name, row in reversed(list(classes.items())):
+        together, hints[name] = divmod(together, row.classes)
+    return {name: hints[name] for name in classes}
+
+
+def _check_rows(table: Table) -> None:
+    for name, row in table.items():
+        if not isinstance(row, KINDS):
+            kinds = ", ".join(f"{kind.__name__}()" for kind in KINDS)
+            raise ValueError(f"an algorithm's table has {row!r} for {name!r}; give one of {kinds}")
+        if isinstance(row, NodeClass | GraphClass) and len(row.names) not in (0, row.classes):
+            raise ValueError(f"an algorithm's {name!r} needs a name for each class, or none")
 
 
 def read_table(table: Table) -> Spec:
@@ -169,39 +244,51 @@ def read_table(table: Table) -> Spec:
 
     def one(*kinds: type) -> tuple[str, Any]:
         if len(found := rows(*kinds)) != 1:
-            names = " or ".join(kind.__name__ for kind in kinds)
-            raise ValueError(f"an algorithm's table needs one {names}, and has {len(found)}")
+            raise ValueError(
+                f"an algorithm's table needs one {either(kinds)}, and has {len(found)}"
+            )
         return found.popitem()
 
-    def pointer(name: str) -> int:
-        if name not in pointers:
-            raise ValueError(f"an algorithm's table uses {name!r}, which is not a Pointer there")
-        return list(pointers).index(name)
+    def either(kinds: tuple[type, ...]) -> str:
+        return " or ".join(kind.__name__ for kind in kinds)
 
-    pointers, (_, given), (name, output) = (
-        rows(Pointer),
-        one(Edges, Values),
-        one(Collected, Swapped),
-    )
-    values, classes = isinstance(given, Values), rows(GraphClass)
+    def hint(name: str, *kinds: type) -> str:
+        if name not in rows(*kinds):
+            raise ValueError(
+                f"an algorithm's table uses {name!r}, which is no {either(kinds)} there"
+            )
+        return name
+
+    def pointer(name: str) -> int:
+        return list(pointers).index(hint(name, Pointer))
+
+    def written(name: str, row: Collected | Swapped) -> Written:
+        writes = np.ones(modes, bool)
+        if row.when:
+            writes = apart(classes, np.arange(modes))[hint(row.when[0], GraphClass)] == row.when[1]
+        swaps = isinstance(row, Swapped)
+        return Written(name, pointer(row.a), pointer(row.b), swaps, tuple(writes.tolist()))
+
+    _check_rows(table)
+    pointers, (_, given), classes = rows(Pointer), one(*INPUTS), rows(GraphClass)
+    values, modes = isinstance(given, Values), math.prod(row.classes for row in classes.values())
     orders = {pointer(row.order) for row in pointers.values() if row.order}
     comparisons = tuple((pointer(x.a), pointer(x.b), x.places) for x in rows(Comparison).values())
+    saved = [hint(x, Pointer, GraphClass) for x in one(Frame)[1].pointers] if rows(Frame) else []
+    if not pointers or not rows(*OUTPUTS):
+        raise ValueError(f"an algorithm's table needs a Pointer, and a {either(OUTPUTS)}")
+    if len(rows(Swapped)) > 1 or sum(row.given for row in rows(NodeClass).values()) > 1:
+        raise ValueError("an algorithm's table may have one Swapped, and one class that is given")
     if len(orders) > 1:
         raise ValueError("an algorithm's pointers must all take their order from the same one")
     if not values and not all(places for *_, places in comparisons):
         raise ValueError("an algorithm that compares values needs Values as its input")
-    if output.when and output.when[0] not in classes:
-        raise ValueError(f"an algorithm's table has no GraphClass {output.when[0]!r}")
-    modes = [
-        dict(zip(classes, mode, strict=True))
-        for mode in np.ndindex(*(row.classes for row in classes.values()))
-    ]
     return Spec(
         values=values,
         undirected=not values and given.undirected,
         replies=values or given.replies,
-        node_classes=tuple((name, row.classes) for name, row in rows(NodeClass).items()),
-        graph_classes=tuple((name, row.classes) for name, row in classes.items()),
+        node_rows=tuple(rows(NodeClass).items()),
+        graph_rows=tuple(classes.items()),
         pointers=tuple(pointers),
         scalars=tuple(rows(Scalar)),
         operation=one(Operation)[0],
@@ -209,9 +296,12 @@ def read_table(table: Table) -> Spec:
         ordered=tuple(bool(row.order) for row in pointers.values()),
         order=min(orders, default=None),
         comparisons=comparisons,
-        frame=tuple(map(pointer, one(Frame)[1].pointers)) if rows(Frame) else None,
-        output=name,
-        swaps=isinstance(output, Swapped),
-        written=(pointer(output.a), pointer(output.b)),
-        writes=tuple(not output.when or x[output.when[0]] == output.when[1] for x in modes),
+        frame=tuple(pointer(x) for x in saved if x in pointers) if rows(Frame) else None,
+        frame_classes=tuple(x for x in saved if x in classes),
+        outputs=tuple(rows(*OUTPUTS)),
+        written=tuple(written(*x) for x in (rows(Swapped) | rows(Collected)).items()),
+        finals=tuple(
+            (name, hint(row.hint, NodeClass, GraphClass, Pointer))
+            for name, row in rows(Final).items()
+        ),
     )

@@ -47,6 +47,7 @@ class Stack(NamedTuple):
         """Pop, do nothing, or push `frame`. A pop leaves an empty stack empty."""
         capacity = self.frames.shape[self.depth.ndim] - 1
         # The slot above the top is free, so it can be written whatever the operation.
+        frame = jnp.asarray(frame, self.frames.dtype)
         frames = self.frames.at[self._slot(self.depth + 1)].set(frame, mode="drop")
-        depth = self.depth + jnp.asarray(operation) - NOOP
+        depth = self.depth + jnp.asarray(operation, self.depth.dtype) - NOOP
         return Stack(frames, depth.clip(0, capacity), self.overflowed | (depth > capacity))

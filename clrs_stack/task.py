@@ -17,10 +17,10 @@ from flax import nnx
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from clrs_stack import animation, graphs, pictures, traces
+from clrs_stack import animation, graphs, learnable, pictures, traces
 from clrs_stack.algorithms import ALGORITHMS
 from clrs_stack.data import families, files
-from clrs_stack.data.families import BATCH, TEST, TRAIN
+from clrs_stack.data.families import BATCH, CLASSES, TEST, TRAIN, VALIDATION
 from clrs_stack.graphs import Graph
 from clrs_stack.keys import KEYS, MOST_TRAINING_NODES, OPTIONS
 from clrs_stack.named import NamedGraph, from_python
@@ -29,6 +29,16 @@ from clrs_stack.networks.base import Losses, TracedGraph
 from clrs_stack.stack import NOOP
 
 log = logging.getLogger("adrnn")
+CHECKED = 96  # inputs on which a table is tried before training
+CHECKED_NODES = 12, 32  # the size that is always among them, and the most
+
+
+def _node_accuracy(outputs: traces.Outputs, truth: traces.Outputs) -> float:
+    """Over each node's outputs, if there are any. A row that is rightly left blank is left out."""
+    names = [name for name in outputs if np.ndim(outputs[name])] or list(outputs)
+    said, true = (np.hstack([x[name] for name in names]) for x in (outputs, truth))
+    counted = (said >= 0) | (true >= 0)
+    return float((said == true)[counted].mean()) if counted.any() else 1.0
 
 
 class Recursion:
@@ -66,6 +76,11 @@ class Recursion:
         for key in ("train.families", "test.families"):
             yield key, set(config[key]) <= set(fit), f"a list from {', '.join(fit)}"
         yield "test.clrs30", not (test.clrs30 and spec.values), "False, since its inputs are graphs"
+        yield (
+            "test.clrs30",
+            not (test.clrs30 and spec.given),
+            "False, since its nodes have no class",
+        )
         if config.model.name == "mpnn" and spec.modes > 1:
             yield "model.halting", config.model.halting, "True for a trace of any length"
 
@@ -74,6 +89,35 @@ class Recursion:
             wanted = "rows of numbers" if self.algorithm.spec.values else "graphs"
             raise ValueError(f"{self.config.algorithm} takes {wanted}; give those")
         return graph.undirected() if self.algorithm.spec.undirected else graph
+
+    def sample(self, seed: tuple[int, ...], index: int, family: str, n: int) -> Graph:
+        """As `families.sample`, with any classes that the algorithm is given."""
+        algorithm, graph = self.algorithm, families.sample(seed, index, family, n)
+        if not (given := algorithm.spec.given):
+            return graph
+        rng, count = (
+            np.random.default_rng([*seed, index, CLASSES]),
+            algorithm.spec.node_classes[given].classes,
+        )
+        drawn = algorithm.classes(rng, graph) if algorithm.classes else rng.integers(count, size=n)
+        return graph._replace(classes=np.asarray(drawn))
+
+    def check_training(self, examples: Sequence[Graph] | None) -> None:
+        """Refuse a table whose traces of small inputs the network could not learn."""
+        train, (always, most) = self.config.train, CHECKED_NODES
+        if examples:
+            small = (graph for graph in examples if graph.n <= most)
+        else:
+            sizes = sorted({always, *(min(n, most) for n in train.sizes)})
+            pairs = itertools.cycle(itertools.product(dict.fromkeys(train.families), sizes))
+            small = (self.sample((0, TRAIN), i, *pair) for i, pair in enumerate(pairs))
+        inputs = sorted(
+            map(self._as_taken, itertools.islice(small, CHECKED)), key=lambda graph: graph.n
+        )
+        try:
+            learnable.check(self.algorithm, inputs, exact=self.config.model.name == "exact")
+        except ValueError as error:
+            raise ValueError(f"algorithm {self.config.algorithm!r}: {error}") from error
 
     def build(self, rngs: nnx.Rngs) -> Any:
         options = self.config.model.to_dict()
@@ -98,7 +142,7 @@ class Recursion:
         def one(row: int) -> Graph:
             index = step * train.batch_size + row
             family = train.families[index % len(train.families)]
-            return examples[row] if examples else families.sample((seed, TRAIN), index, family, n)
+            return examples[row] if examples else self.sample((seed, TRAIN), index, family, n)
 
         # The longest of the whole batch sets the length, so that every process has the same.
         chosen = [self._as_taken(one(row)) for row in range(train.batch_size)]
@@ -109,7 +153,7 @@ class Recursion:
 
         def traced(row: int) -> TracedGraph:
             graph = graphs.padded(chosen[row], nodes, nodes if spec.values else nodes**2)
-            trace = traces.padded_trace(spec, hints[row], nodes, length)
+            trace = traces.padded_trace(spec, hints[row], graph, length)
             return TracedGraph(graph, trace, steps[row], seeds[row])
 
         return jax.tree.map(lambda *leaves: np.stack(leaves), *map(traced, rows))
@@ -122,7 +166,7 @@ class Recursion:
         test = self.config.test
         sets = {
             f"{family}, n = {n}": [
-                families.sample((test.seed, TEST, n, zlib.crc32(family.encode())), i, family, n)
+                self.sample((test.seed, TEST, n, zlib.crc32(family.encode())), i, family, n)
                 for i in range(count)
             ]
             for n, count in zip(test.sizes, test.examples, strict=True)
@@ -130,26 +174,52 @@ class Recursion:
         }
         return sets | ({"CLRS-30 test": families.clrs30("test")} if test.clrs30 else {})
 
+    def validation_sets(self) -> dict[str, list[Graph]]:
+        """The test's families in turn, at a size over those of training that no test has."""
+        config = self.config
+        n = next(
+            n for n in itertools.count(2 * max(config.train.sizes)) if n not in config.test.sizes
+        )
+        kinds = zip(range(config.validation.examples), itertools.cycle(config.test.families))
+        return {f"n = {n}": [self.sample((0, VALIDATION), i, kind, n) for i, kind in kinds]}
+
     def read(self, path: Path) -> list[Graph]:
         return files.read_set(path, self.algorithm.spec)
 
-    def score(self, model: Any, examples: Sequence[Graph], max_steps: int | None) -> list[dict]:
-        records = [self._score(model, self._as_taken(graph), max_steps) for graph in examples]
+    def score(
+        self,
+        model: Any,
+        examples: Sequence[Graph],
+        max_steps: int | None,
+        threshold: float | None = None,
+    ) -> list[dict]:
+        records = [self._score(model, self._as_taken(x), max_steps, threshold) for x in examples]
         for cause, count in Counter(filter(None, (x.pop("unfit") for x in records))).items():
-            log.warning("%d of %d graphs are %s, and count as wrong", count, len(records), cause)
+            log.warning(
+                "%d of %d graphs are %s, and count as wrong",
+                count,
+                len(records),
+                cause.replace("_", " "),
+            )
         return records
 
-    def _score(self, model: Any, graph: Graph, max_steps: int | None) -> dict[str, Any]:
-        algorithm, (last, _) = self.algorithm, inference.watch(model, graph, max_steps, 0)
-        truth, check = traces.true_answer(algorithm, graph), algorithm.check
-        valid = not check or check(graph, last.answer)
+    def _score(
+        self, model: Any, graph: Graph, max_steps: int | None, threshold: float | None
+    ) -> dict[str, Any]:
+        algorithm, first = self.algorithm, self.algorithm.spec.outputs[0]
+        last, _ = inference.watch(model, graph, max_steps, 0, threshold=threshold)
+        outputs, truth = last.outputs(algorithm.spec), traces.true_outputs(algorithm, graph)
+        valid = algorithm.accepts(graph, outputs)
         return {
             **inference.stop_record(last),
-            "correct": valid and (last.answer == truth).all(),
+            "correct": valid and all(np.array_equal(outputs[x], truth[x]) for x in truth),
             "difficulty": graph.n,
-            "node_accuracy": (last.answer == truth).mean(),
+            "node_accuracy": _node_accuracy(outputs, truth),
             "unfit": None if valid else algorithm.unfit(graph),
-        } | {f"{x.__name__}_accuracy": (x(graph) == truth).mean() for x in algorithm.baselines}
+        } | {
+            f"{rule.__name__}_accuracy": _node_accuracy({first: rule(graph)}, truth)
+            for rule in algorithm.baselines
+        }
 
     def solve(
         self,
@@ -158,30 +228,37 @@ class Recursion:
         max_steps: int | None,
         undirected: bool = False,
         column: str | None = None,
+        threshold: float | None = None,
     ) -> list[tuple[dict, dict]]:
         spec, is_file = self.algorithm.spec, isinstance(source, Path)
         if column is not None and not (spec.values and is_file):
             raise ValueError("a column is chosen only from a file of numbers; leave it out")
         found = files.read(source, spec, column) if is_file else from_python(source, spec)
-        if spec.undirected or (undirected and not spec.values):
+        if undirected and not spec.values:
             found = [named.as_undirected() for named in found]
-        solutions = [self._solve(model, named, max_steps) for named in found]
+        solutions = [self._solve(model, named, max_steps, threshold) for named in found]
         return [
             (({"graph": number} if len(found) > 1 else {}) | line, drawn)
             for number, (line, drawn) in enumerate(solutions, 1)
         ]
 
-    def _solve(self, model: Any, named: NamedGraph, max_steps: int | None) -> tuple[dict, dict]:
-        algorithm, (graph, names) = self.algorithm, named[:2]
-        last, moments = inference.watch(model, graph, max_steps, animation.MOMENTS)
-        line = inference.stop_record(last) | named.as_read() | algorithm.shown(last.answer, names)
+    def _solve(
+        self, model: Any, named: NamedGraph, max_steps: int | None, threshold: float | None
+    ) -> tuple[dict, dict]:
+        algorithm, spec, (graph, names) = self.algorithm, self.algorithm.spec, named[:2]
+        last, moments = inference.watch(
+            model, graph, max_steps, animation.MOMENTS, threshold=threshold
+        )
+        outputs = last.outputs(spec)
+        line = inference.stop_record(last) | named.as_read() | algorithm.shown(outputs, names)
         if algorithm.check:
-            line["valid"] = bool(algorithm.check(graph, last.answer))
+            line["valid"] = algorithm.accepts(graph, outputs)
             if not line["valid"] and (cause := algorithm.unfit(graph)):
-                line |= {cause: True, "fault": f"the graph is {cause}, so it has no answer"}
-        spec, label = algorithm.spec, pictures.labeller(names)
+                fault = f"the graph is {cause.replace('_', ' ')}, so it has no answer"
+                line |= {cause: True, "fault": fault}
+        label = pictures.labeller(names)
         drawn = {"search.gif": animation.gif(animation.frames(spec, graph, moments, label))}
-        if all(spec.writes) and not spec.swaps:
+        if spec.written and all(spec.written[0].writes) and not spec.swaps:
             drawn = {"forest.png": pictures.forest(last.answer, label)} | drawn
         return line, drawn
 
@@ -202,6 +279,7 @@ class Recursion:
         nodes, edges = jax.export.symbolic_shape("nodes, edges")
         kinds: list = [((nodes,), bool), ((edges,), np.int32), ((edges,), np.int32), ((), np.int32)]
         kinds += [((nodes, 2), np.uint32)] * self.algorithm.spec.values
+        kinds += [((nodes,), np.int32)] * bool(self.algorithm.spec.given)
         shapes = tuple(jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in kinds)
         return functools.partial(inference.from_edges, model), shapes
 

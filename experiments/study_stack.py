@@ -15,7 +15,7 @@ def main() -> None:
     for folder in sorted(SHIPPED.glob("stack-*")):
         task, model = open_model(folder.name)
         inputs = [
-            families.sample((SEED, families.TEST), index, family, NODES)
+            task.sample((SEED, families.TEST), index, family, NODES)
             for family in task.config.test.families
             for index in range(EXAMPLES)
         ]

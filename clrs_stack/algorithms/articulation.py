@@ -18,7 +18,7 @@ ENTERED, RESUMED, FINISHED, CUT = range(4)
 
 TABLE = {
     "edges": Edges(undirected=True),
-    "seen": NodeClass(2),
+    "seen": NodeClass(2, ("unseen", "seen")),
     "phase": GraphClass(4),
     "u": Pointer(),
     "parent": Pointer(optional=True),

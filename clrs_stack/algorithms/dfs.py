@@ -7,13 +7,13 @@ import networkx as nx
 import numpy as np
 
 from clrs_stack.graphs import Graph
-from clrs_stack.spec import Collected, Edges, NodeClass, Operation, Pointer, Scalar
+from clrs_stack.spec import Collected, Edges, Operation, Pointer, Scalar
 from clrs_stack.stack import NOOP, POP, PUSH
-from clrs_stack.traces import BLACK, GREY, WHITE, Algorithm, Answer, Call
+from clrs_stack.traces import BLACK, COLOR, GREY, WHITE, Algorithm, Answer, Call
 
 TABLE = {
     "edges": Edges(),
-    "color": NodeClass(3),
+    "color": COLOR,
     "u": Pointer(),
     "u_pi": Pointer(),
     "u_v": Pointer(),

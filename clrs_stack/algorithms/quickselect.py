@@ -10,7 +10,7 @@ import numpy as np
 
 from clrs_stack.algorithms.quicksort import PARTITION, STARTING, partition
 from clrs_stack.graphs import Graph
-from clrs_stack.spec import Comparison, Frame, GraphClass, Pointer
+from clrs_stack.spec import Comparison, Final, Frame, GraphClass, Pointer
 from clrs_stack.stack import NOOP
 from clrs_stack.traces import Algorithm, Answer, Call, Names
 
@@ -21,6 +21,7 @@ TABLE = PARTITION | {
     "k": Pointer(optional=True),
     "i_to_k": Comparison("i", "k", places=True),
     "frame": Frame(()),
+    "place": Final("k"),
 }
 
 
@@ -41,13 +42,15 @@ def select(row: Graph) -> Call:
     yield call(0, row.n - 1)
 
 
-def show(order: Answer, values: Names) -> dict[str, Any]:
-    return {"median": values[order[len(order) // 2]]}
+def show(order: Answer, values: Names, place: int | None = None) -> dict[str, Any]:
+    """A network gives the `place`, which it has had to find."""
+    place = len(order) // 2 if place is None else place
+    return {"median": values[order[place]] if place >= 0 else None}
 
 
-def agrees_with_numpy(row: Graph, order: Answer) -> bool:
-    values = np.asarray(row.values)
-    return bool(values[order[row.n // 2]] == np.sort(values)[row.n // 2])
+def agrees_with_numpy(row: Graph, order: Answer, place: int | None = None) -> bool:
+    values = np.asarray(row.values).tolist()
+    return bool(show(order, values, place)["median"] == np.sort(values)[row.n // 2])
 
 
 QUICKSELECT = Algorithm(select, table=TABLE, check=agrees_with_numpy, show=show)

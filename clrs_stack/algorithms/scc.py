@@ -20,7 +20,7 @@ SEARCHING, FINISHED, GATHERING = range(3)
 
 TABLE = {
     "edges": Edges(),
-    "status": NodeClass(3),
+    "status": NodeClass(3, ("new", "open", "placed")),
     "phase": GraphClass(3),
     "u": Pointer(),
     "parent": Pointer(optional=True),

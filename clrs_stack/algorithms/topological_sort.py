@@ -1,6 +1,6 @@
 """Topological sort (Cormen et al.): as each node finishes, it goes to the head of a linked list.
 
-The answer is each node's follower in that list; the last node is its own.
+The answer is the list's first node, and each node's follower; the last node is its own.
 """
 
 from typing import Any
@@ -9,13 +9,13 @@ import networkx as nx
 import numpy as np
 
 from clrs_stack.graphs import Graph
-from clrs_stack.spec import Collected, Edges, NodeClass, Operation, Pointer
+from clrs_stack.spec import Collected, Edges, Final, Operation, Pointer
 from clrs_stack.stack import NOOP, POP, PUSH
-from clrs_stack.traces import BLACK, GREY, WHITE, Algorithm, Answer, Call, Names, by_name
+from clrs_stack.traces import BLACK, COLOR, GREY, WHITE, Algorithm, Answer, Call, Names, by_name
 
 TABLE = {
     "edges": Edges(),
-    "color": NodeClass(3),
+    "color": COLOR,
     "u": Pointer(),
     "follower": Pointer(),
     "caller": Pointer(),
@@ -23,6 +23,7 @@ TABLE = {
     "head": Pointer(),
     "stack_op": Operation(),
     "followers": Collected("u", "follower"),
+    "first": Final("head"),
 }
 
 
@@ -51,28 +52,30 @@ def sort(graph: Graph) -> Call:
             yield visit(root, root)
 
 
-def _walk(followers: Answer) -> list[int]:
-    """The list from its head, until it ends or comes round."""
-    nodes = np.arange(len(followers))
-    node = np.setdiff1d(nodes, followers[followers != nodes]).min(initial=len(nodes))
+def _walk(followers: Answer, first: int | None) -> list[int]:
+    """The list, until it ends or comes round. By default, from the node that follows none."""
+    nodes, node = np.arange(len(followers)), first
+    if node is None:
+        node = np.setdiff1d(nodes, followers[followers != nodes]).min(initial=len(nodes))
     order: dict[int, None] = {}
-    while 0 <= node < len(nodes) and node not in order:
+    while 0 <= node < len(nodes) and int(node) not in order:
         order[int(node)] = None
         node = followers[node]
     return list(order)
 
 
-def is_sorted(graph: Graph, followers: Answer) -> bool:
+def is_sorted(graph: Graph, followers: Answer, first: int | None = None) -> bool:
     """Whether the list holds every node once, and every edge points down it."""
-    order = _walk(followers)
+    order = _walk(followers, first)
     if len(order) < graph.n or followers[order[-1]] != order[-1]:
         return False
     earlier, later = np.argsort(order)[graph.edges.T]
     return bool((earlier < later).all())
 
 
-def show(followers: Answer, names: Names) -> dict[str, Any]:
-    return {"order": [names[i] for i in _walk(followers)], "followers": by_name(followers, names)}
+def show(followers: Answer, names: Names, first: int | None = None) -> dict[str, Any]:
+    order = [names[i] for i in _walk(followers, first)]
+    return {"order": order, "followers": by_name(followers, names)}
 
 
 TOPOLOGICAL_SORT = Algorithm(

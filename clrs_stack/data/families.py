@@ -11,7 +11,8 @@ from clrs_stack.graphs import Edges, Graph, both_ways
 
 Rng = np.random.Generator
 
-TRAIN, TEST, BATCH = range(3)  # independent streams; the last is for what a whole batch shares
+# Independent streams. BATCH is for what a whole batch shares.
+TRAIN, TEST, BATCH, VALIDATION, CLASSES = range(5)
 
 
 def _random(rng: Rng, n: int, p: float) -> Edges:
@@ -63,6 +64,22 @@ def _loops(rng: Rng, n: int) -> Edges:
     return np.concatenate([tree, np.stack([tails, heads], axis=1)])
 
 
+def _bushy(rng: Rng, n: int) -> Edges:
+    """A shallow tree, whose inner nodes have from 2 to 4 children."""
+    return _below(np.repeat(np.arange(n), rng.integers(2, 5, n))[: n - 1])
+
+
+def _bipartite(rng: Rng, n: int) -> Edges:
+    """Random edges between the even nodes and the odd ones."""
+    pairs = rng.integers(0, n, (round(n * rng.uniform(2, 6)), 2))
+    return pairs[pairs.sum(1) % 2 == 1]
+
+
+def _nearly_bipartite(rng: Rng, n: int) -> Edges:
+    """One more edge at random, which half the time lies within a side."""
+    return np.concatenate([_bipartite(rng, n), rng.integers(0, n, (1, 2))])
+
+
 def _nearly_sorted(rng: Rng, n: int) -> np.ndarray:
     return np.arange(n) + rng.normal(0, 2, n)
 
@@ -80,6 +97,11 @@ FAMILIES: dict[str, Callable[[Rng, int], Edges]] = {
     "tree": _tree,
     "ring": lambda rng, n: np.stack([np.arange(n), np.roll(np.arange(n), -1)], axis=1),
     "loops": _loops,
+    "bushy": _bushy,
+    "binary": _binary_tree,
+    "recursive": lambda rng, n: _below(rng.integers(0, np.arange(n - 1) + 1)),
+    "bipartite": _bipartite,
+    "nearly_bipartite": _nearly_bipartite,
 }
 ROWS: dict[str, Callable[[Rng, int], np.ndarray]] = {
     "random": lambda rng, n: rng.normal(size=n),

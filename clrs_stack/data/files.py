@@ -82,7 +82,7 @@ def read(path: Path, spec: Spec, column: str | None = None) -> list[NamedGraph]:
     if lines := found[0].dropped:
         shown = ", ".join(map(str, lines[:10])) + ", …" * (len(lines) > 10)
         log.warning("%s: left out line %s, as a heading or a comment", path, shown)
-    return found
+    return [named.as_taken(spec) for named in found]
 
 
 def read_set(path: Path, spec: Spec) -> list[Graph]:

@@ -10,9 +10,9 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from clrs_stack.spec import Spec
+from clrs_stack.spec import Spec, Written
 from clrs_stack.stack import Stack
-from clrs_stack.traces import Snapshot, blank, blank_answer
+from clrs_stack.traces import Outputs, Snapshot, blank, blank_answer, hints_of, outputs_of
 
 Real = Bool[Array, " nodes"]  # False for padding
 Losses = dict[str, Float[Array, ""]]
@@ -32,7 +32,7 @@ class TracedGraph(NamedTuple):
 class Memory(NamedTuple):
     """What the snapshots so far have left behind."""
 
-    answer: Int[Array, " nodes"]
+    written: tuple[Int[Array, " nodes"], ...]  # one for each of `Spec.written`
     named_at: Int[Array, " nodes"]  # the step at which the ordering pointer first named each node
 
 
@@ -45,20 +45,27 @@ class Progress(NamedTuple):
     steps: Int[Array, ""]
     halted: Bool[Array, ""]
     nan: Bool[Array, ""]
+    threshold: Float[Array, ""]  # the logit of halting over which it halts
     chances: Any = ()  # the snapshot as probabilities, for a network that passes those on
 
     @property
     def answer(self) -> Any:
-        return self.memory.answer
+        """The first output that is written on the way."""
+        return self.memory.written[0]
+
+    def outputs(self, spec: Spec) -> Outputs:
+        return outputs_of(spec, self.memory.written, hints_of(spec, self.snapshot))
 
 
 def _blank_memory(spec: Spec, nodes: int) -> Memory:
-    return Memory(blank_answer(spec, nodes, jnp), jnp.full(nodes, NEVER, jnp.int32))
+    written = tuple(blank_answer(output, nodes, jnp) for output in spec.written)
+    return Memory(written, jnp.full(nodes, NEVER, jnp.int32))
 
 
-def start(spec: Spec, nodes: int, stack: Stack) -> Progress:
-    first, no = jax.tree.map(jnp.asarray, blank(spec, nodes, jnp)), jnp.bool(False)
-    return Progress(first, stack, _blank_memory(spec, nodes), jnp.int32(0), no, no)
+def start(spec: Spec, graph: jraph.GraphsTuple, stack: Stack) -> Progress:
+    first, no = jax.tree.map(jnp.asarray, blank(spec, graph, jnp)), jnp.bool(False)
+    memory = _blank_memory(spec, graph.nodes.shape[0])
+    return Progress(first, stack, memory, jnp.int32(0), no, no, jnp.float32(0))
 
 
 def going(progress: Progress, max_steps: Any) -> Bool[Array, ""]:
@@ -66,31 +73,41 @@ def going(progress: Progress, max_steps: Any) -> Bool[Array, ""]:
     return ~stopped & (progress.steps < max_steps)
 
 
+def _write(output: Written, answer: Array, rows: Array, snapshot: Snapshot) -> Array:
+    nodes, at, new = answer.shape[0], rows[output.a], snapshot.pointers[output.b]
+    if output.swaps:
+        at = jnp.stack([rows[output.a], rows[output.b]])
+        new = answer.at[at[::-1]].get(mode="clip")
+    writes = jnp.array(output.writes)[snapshot.mode] & (at < nodes).all()
+    return answer.at[jnp.where(writes, at, nodes)].set(new, mode="drop")
+
+
 def remember(spec: Spec, memory: Memory, snapshot: Snapshot, step: Array) -> Memory:
-    answer, named_at = memory
-    nodes = answer.shape[0]
-    rows = jnp.where(snapshot.pointers < 0, nodes, snapshot.pointers)
+    written, named_at = memory
+    rows = jnp.where(snapshot.pointers < 0, named_at.shape[0], snapshot.pointers)
     if spec.order is not None:
         named_at = named_at.at[rows[spec.order]].min(step, mode="drop")
-    a, b = spec.written
-    at, new = rows[a], snapshot.pointers[b]
-    if spec.swaps:
-        at = jnp.stack([rows[a], rows[b]])
-        new = answer.at[at[::-1]].get(mode="clip")
-    writes = jnp.array(spec.writes)[snapshot.mode] & (at < nodes).all()
-    return Memory(answer.at[jnp.where(writes, at, nodes)].set(new, mode="drop"), named_at)
+    pairs = zip(spec.written, written, strict=True)
+    return Memory(tuple(_write(*pair, rows, snapshot) for pair in pairs), named_at)
 
 
 def advance(
-    spec: Spec, progress: Progress, snapshot: Snapshot, stack: Stack, over: Array, nan: Array
+    spec: Spec, progress: Progress, snapshot: Snapshot, stack: Stack, halt: Array, nan: Array
 ) -> Progress:
+    # In JAX's 64-bit mode, a step gives wider types than a loop's carry has.
+    snapshot = jax.tree.map(lambda new, old: new.astype(old.dtype), snapshot, progress.snapshot)
     steps = progress.steps + 1
-    return Progress(
-        snapshot, stack, remember(spec, progress.memory, snapshot, steps), steps, over, nan
+    return progress._replace(
+        snapshot=snapshot,
+        stack=stack,
+        memory=remember(spec, progress.memory, snapshot, steps),
+        steps=steps,
+        halted=halt > progress.threshold,
+        nan=nan,
     )
 
 
-def compare(spec: Spec, graph: jraph.GraphsTuple, answer: Array, pointers: Array) -> Compared:
+def compare(spec: Spec, graph: jraph.GraphsTuple, memory: Memory, pointers: Array) -> Compared:
     """Under, equal or over, one-hot. All three are zero if a pointer names nothing."""
     outcomes = [jnp.zeros(0)]
     for a, b, places in spec.comparisons:
@@ -98,7 +115,9 @@ def compare(spec: Spec, graph: jraph.GraphsTuple, answer: Array, pointers: Array
         if places:
             sign = jnp.sign(pair[0] - pair[1])
         else:
-            x, y = jnp.asarray(graph.globals)[answer[pair] if spec.swaps else pair]
+            x, y = jnp.asarray(graph.globals["words"])[
+                memory.written[0][pair] if spec.swaps else pair
+            ]
             high, low = jnp.int32(x > y) - jnp.int32(x < y)
             sign = jnp.where(high, high, low)
         outcomes.append(jax.nn.one_hot(sign + 1, 3) * (pair >= 0).all())
@@ -110,10 +129,11 @@ def replay(spec: Spec, traced: TracedGraph) -> tuple[Float[Array, "steps compare
 
     def one(memory: Memory, given: tuple[Snapshot, Array]) -> tuple[Memory, Compared]:
         memory = remember(spec, memory, *given)
-        return memory, compare(spec, traced.graph, memory.answer, given[0].pointers)
+        return memory, compare(spec, traced.graph, memory, given[0].pointers)
 
     steps, nodes = traced.trace.states.shape
-    memory, compared = lax.scan(one, _blank_memory(spec, nodes), (traced.trace, jnp.arange(steps)))
+    counted = traced.trace, jnp.arange(steps, dtype=jnp.int32)
+    memory, compared = lax.scan(one, _blank_memory(spec, nodes), counted)
     return compared[:-1], memory
 
 

@@ -1,7 +1,7 @@
 """A network whose graph-level stack does not blur as graphs grow.
 
 Built in: a frame names nodes, and a node sees whether the top frame names it; hints are rounded
-between steps; a pointer is the first node that says yes; and the table's comparisons and output.
+between steps; a pointer is the first node that says yes; and the table's comparisons and outputs.
 Learned: the pointers, the classes, the stack operation, and when the run is over. If the table
 declares no frame, the network also learns which nodes to save, from what later steps need.
 """
@@ -28,13 +28,15 @@ from clrs_stack.networks.base import (
     width,
 )
 from clrs_stack.networks.calls import Network
+from clrs_stack.spec import apart
 from clrs_stack.stack import Stack
 from clrs_stack.traces import Algorithm, Snapshot
 
 KEY_BITS = 64
 
 Matches = Float[Array, "nodes slots"]  # 1 where a slot of the top frame names the node
-Frame = Int[Array, " slots"]
+Frame = Int[Array, " slots"]  # its nodes; on the stack, its classes follow them
+Shared = Float[Array, " features"]  # what all nodes see: comparisons, and the top frame's classes
 
 
 class Decision(NamedTuple):
@@ -49,7 +51,7 @@ class Decision(NamedTuple):
 class Move(NamedTuple):
     snapshot: Snapshot
     frame: Frame
-    over: Bool[Array, ""]
+    halt: Float[Array, ""]
     nan: Bool[Array, ""]
 
 
@@ -65,6 +67,12 @@ def _straight_through(hard: Array, soft: Array) -> Array:
 
 def _for_all(nodes: int, x: Float[Array, " features"]) -> Float[Array, "nodes features"]:
     return jnp.broadcast_to(x, (nodes, len(x)))
+
+
+def _tops(operations: Int[Array, " steps"], frames: Array, bottom: Array, capacity: int) -> Array:
+    """The top of a stack before each of these operations."""
+    empty = Stack.empty(bottom, capacity)
+    return lax.scan(lambda stack, x: (stack.apply(*x), stack.top()), empty, (operations, frames))[1]
 
 
 class ExactNetwork(Network):
@@ -90,7 +98,8 @@ class ExactNetwork(Network):
         self.slots = slots if spec.frame is None else len(spec.frame)
         moves = len(spec.pointers) + 3 + width(spec.modes)
         hints, heard = width(spec.states) + moves, message_features * (1 + spec.replies)
-        inputs = hints + self.slots + 3 * len(spec.comparisons)
+        saved = sum(spec.graph_classes[name].classes for name in spec.frame_classes)
+        inputs = hints + self.slots + 3 * len(spec.comparisons) + saved
         self.encoder = mlp(inputs, features, features, rngs=rngs)
         self.message = nnx.Linear(features, heard, rngs=rngs)
         self.update = mlp(features + heard, features, features, rngs=rngs)
@@ -117,10 +126,26 @@ class ExactNetwork(Network):
         states = jax.nn.one_hot(snapshot.states, width(self.spec.states))
         return jnp.hstack([states, self._moves(snapshot)])
 
+    def _saved(self, last: Snapshot) -> Int[Array, " classes"]:
+        """The classes that a push after this snapshot saves."""
+        hints = apart(self.spec.graph_classes, last.mode)
+        return jnp.array([hints[name] for name in self.spec.frame_classes], jnp.int32)
+
+    def _shared(self, compared: Compared, saved: Int[Array, " classes"]) -> Shared:
+        counts = (self.spec.graph_classes[name].classes for name in self.spec.frame_classes)
+        codes = (jax.nn.one_hot(*pair) for pair in zip(saved, counts, strict=True))
+        return jnp.hstack([compared, *(code * (not self.zero_stack) for code in codes)])
+
+    def seen(self, graph: jraph.GraphsTuple, progress: Progress) -> tuple[Frame, Shared]:
+        """All that a step reads beside the last snapshot."""
+        top = progress.stack.top()
+        compared = base.compare(self.spec, graph, progress.memory, progress.snapshot.pointers)
+        return top[: self.slots], self._shared(compared, top[self.slots :])
+
     def decide(
-        self, graph: jraph.GraphsTuple, last: Snapshot, matches: Matches, compared: Compared
+        self, graph: jraph.GraphsTuple, last: Snapshot, matches: Matches, shared: Shared
     ) -> Decision:
-        given = matches * (not self.zero_stack), _for_all(matches.shape[0], compared)
+        given = matches * (not self.zero_stack), _for_all(matches.shape[0], shared)
         nodes = self.encoder(jnp.hstack([self._features(last), *given]))
         says = jnp.split(self.message(nodes), 1 + self.spec.replies, axis=1)
 
@@ -172,11 +197,7 @@ class ExactNetwork(Network):
             noise = jax.random.gumbel(jax.random.key(traced.seed), (steps, self.slots, nodes))
             chosen = jax.nn.one_hot((scores + noise).argmax(2), nodes)
             frames = _straight_through(chosen, jax.nn.softmax(scores)) @ node_keys(nodes)
-        _, tops = lax.scan(
-            lambda stack, move: (stack.apply(*move), stack.top()),
-            Stack.empty(jnp.zeros(frames.shape[1:]), nodes),
-            (true.operation, frames),
-        )
+        tops = _tops(true.operation, frames, jnp.zeros(frames.shape[1:]), nodes)
         if self.spec.frame is not None:
             return tops.swapaxes(1, 2)
         likeness = node_keys(nodes) @ tops.swapaxes(1, 2) / KEY_BITS
@@ -188,7 +209,11 @@ class ExactNetwork(Network):
         last = jax.tree.map(lambda x: x[:-1], traced.trace)
         true = jax.tree.map(lambda x: x[1:], traced.trace)
         matches, step = self._true_matches(traced, last, true), jnp.arange(len(compared)) + 1
-        decision = jax.vmap(self.decide, (None, 0, 0, 0))(graph, last, matches, compared)
+        saved = jax.vmap(self._saved)(last)
+        if self.spec.frame_classes:
+            saved = _tops(true.operation, saved, jnp.full_like(saved[0], -1), len(graph.nodes))
+        shared = jax.vmap(self._shared)(compared, saved)
+        decision = jax.vmap(self.decide, (None, 0, 0, 0))(graph, last, matches, shared)
 
         # Nodes before the right one must say no. Those after it may say what they like.
         places = jax.vmap(self._places, (None, 0, 0, None))(graph, last, matches, memory.named_at)
@@ -216,13 +241,13 @@ class ExactNetwork(Network):
         graph: jraph.GraphsTuple,
         last: Snapshot,
         top: Frame,
-        compared: Compared,
+        shared: Shared,
         named_at: Int[Array, " nodes"],
     ) -> Move:
         """One step of inference, with every choice rounded."""
         nodes = jnp.arange(graph.nodes.shape[0])[:, None]
         matches = jnp.float32((top == nodes) & (not self.zero_stack))
-        decision = self.decide(graph, last, matches, compared)
+        decision = self.decide(graph, last, matches, shared)
         places = self._places(graph, last, matches, named_at)
         places = jnp.where(decision.pointers > 0, places, NEVER)
         new = last._replace(
@@ -235,19 +260,17 @@ class ExactNetwork(Network):
             frame = (scores := self._scores(new, graph.nodes)).argmax(1)
         else:
             frame = scores = last.pointers[jnp.array(self.spec.frame, int)]
-        return Move(new, frame, decision.halt > 0, base.has_nan((decision, painted, scores)))
+        return Move(new, frame, decision.halt, base.has_nan((decision, painted, scores)))
 
     def commit(self, progress: Progress, move: Move) -> Progress:
-        stack = progress.stack.apply(move.snapshot.operation, move.frame)
-        return base.advance(self.spec, progress, move.snapshot, stack, move.over, move.nan)
+        frame = jnp.append(move.frame, self._saved(progress.snapshot))
+        stack = progress.stack.apply(move.snapshot.operation, frame)
+        return base.advance(self.spec, progress, move.snapshot, stack, move.halt, move.nan)
 
     def begin(self, graph: jraph.GraphsTuple) -> Progress:
-        nodes = graph.nodes.shape[0]
-        return base.start(self.spec, nodes, Stack.empty(jnp.full(self.slots, -1, jnp.int32), nodes))
+        bottom = jnp.full(self.slots + len(self.spec.frame_classes), -1, jnp.int32)
+        return base.start(self.spec, graph, Stack.empty(bottom, graph.nodes.shape[0]))
 
     def step(self, graph: jraph.GraphsTuple, progress: Progress) -> Progress:
-        last, (answer, named_at) = progress.snapshot, progress.memory
-        compared = base.compare(self.spec, graph, answer, last.pointers)
-        return self.commit(
-            progress, self.move(graph, last, progress.stack.top(), compared, named_at)
-        )
+        seen, named_at = self.seen(graph, progress), progress.memory.named_at
+        return self.commit(progress, self.move(graph, progress.snapshot, *seen, named_at))

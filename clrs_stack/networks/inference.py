@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
+import scipy.special
 from jax import lax
 from jaxtyping import Array, ArrayLike, Int
 from tqdm import tqdm
@@ -14,6 +15,7 @@ from tqdm import tqdm
 from clrs_stack.graphs import Graph, bucket, padded
 from clrs_stack.networks import sparse as sparse_driver
 from clrs_stack.networks.base import NEVER, Progress, going
+from clrs_stack.traces import Snapshot
 
 # Steps × (nodes + edges), at which dense steps cost what compiling sparse ones does.
 WORK = 2 * 10**7
@@ -25,9 +27,8 @@ class Moment(NamedTuple):
     """What a picture of one step needs."""
 
     step: int
-    states: Int[np.ndarray, " nodes"]
-    pointers: Int[np.ndarray, " pointers"]
-    answer: Int[np.ndarray, " nodes"]
+    snapshot: Snapshot
+    written: tuple[Any, ...]  # as in `Memory`
     depth: int
     frames: np.ndarray  # the top few, newest last
 
@@ -39,7 +40,7 @@ def _dense(model: Any, graph: jraph.GraphsTuple, progress: Progress, until: Any)
 
 _sparse = jax.jit(sparse_driver.run_sparse, static_argnums=3, donate_argnums=4)
 _census = jax.jit(sparse_driver.take_census, static_argnums=0)
-_begin = jax.jit(lambda model, graph: model.begin(graph))
+_begin = jax.jit(lambda model, graph, logit: model.begin(graph)._replace(threshold=logit))
 
 
 def _settled(last: Progress) -> Progress:
@@ -59,21 +60,41 @@ def in_bucket(graph: Graph) -> jraph.GraphsTuple:
     return padded(graph, nodes, edges)
 
 
+def _unpadded(progress: Progress, n: int) -> Progress:
+    """With copies in NumPy of its hints and its memory."""
+    snapshot = jax.tree.map(np.array, progress.snapshot)
+    return progress._replace(
+        snapshot=snapshot._replace(states=snapshot.states[:n]),
+        memory=jax.tree.map(lambda x: np.array(x)[:n], progress.memory),
+    )
+
+
 def _moment(progress: Progress, n: int) -> Moment:
-    snapshot, depth = progress.snapshot, int(progress.stack.depth)
+    progress, depth = _unpadded(progress, n), int(progress.stack.depth)
     frames = np.asarray(progress.stack.frames)[max(1, depth + 1 - SHOWN_FRAMES) : depth + 1].copy()
-    states, answer = (np.array(x)[:n] for x in (snapshot.states, progress.answer))
-    return Moment(int(progress.steps), states, np.array(snapshot.pointers), answer, depth, frames)
+    return Moment(int(progress.steps), progress.snapshot, progress.memory.written, depth, frames)
+
+
+def _logit(threshold: float | None) -> np.float32:
+    if threshold is not None and not 0 < threshold < 1:
+        raise ValueError(f"threshold must be over 0 and under 1, not {threshold}")
+    return np.float32(0 if threshold is None else scipy.special.logit(threshold))
 
 
 def watch(
-    model: Any, graph: Graph, max_steps: int | None, moments: int, sparse: bool | None = None
+    model: Any,
+    graph: Graph,
+    max_steps: int | None,
+    moments: int,
+    sparse: bool | None = None,
+    threshold: float | None = None,
 ) -> tuple[Progress, list[Moment]]:
     """The last state, as NumPy arrays, and up to so many moments at even intervals.
 
-    Unless `sparse` says, the driver is the faster one for this network and graph.
+    Unless `sparse` says, the driver is the faster one for this network and graph. It halts when the
+    chance that it gives to that is over `threshold`, which by default is a half.
     """
-    cap = min(model.algorithm.cap(graph) if max_steps is None else max_steps, NEVER)
+    cap = min(int(model.algorithm.cap(graph) if max_steps is None else max_steps), NEVER)
     if cap < 1:
         raise ValueError(f"max_steps must be at least 1, not {cap}")
     if graph.n > model.most_nodes:
@@ -81,7 +102,7 @@ def watch(
     # On an accelerator, a dense step costs less than the many small calls of a sparse one.
     allowed = jax.default_backend() == "cpu" if sparse is None else sparse
     rooms, rows = sparse_driver.sizes(model, graph) if allowed else (), graph.n + len(graph.edges)
-    progress = _begin(model, given := jax.device_put(in_bucket(graph)))
+    progress = _begin(model, given := jax.device_put(in_bucket(graph)), _logit(threshold))
     kept: list[Moment] = []
     steps, length, interval, lists = 0, max(1, 10**5 // rows), 1 if moments else cap, None
     with tqdm(desc="thinking", unit=" steps", delay=3, mininterval=1, leave=False) as bar:
@@ -103,8 +124,7 @@ def watch(
             if moments and taken and (over or steps % interval == 0):
                 kept.append(_moment(progress, graph.n))
             if over:
-                last = _settled(jax.device_get(progress))
-                return last._replace(memory=jax.tree.map(lambda x: x[: graph.n], last.memory)), kept
+                return _unpadded(_settled(jax.device_get(progress)), graph.n), kept
             if moments and len(kept) == moments:
                 interval *= 2
                 kept = [moment for moment in kept if moment.step % interval == 0]
@@ -124,9 +144,11 @@ def stop_record(last: Progress) -> dict[str, Any]:
 
 
 def from_edges(
-    model: Any, real: Array, senders: Array, receivers: Array, max_steps: Array, words: Any = None
+    model: Any, real: Array, senders: Array, receivers: Array, max_steps: Array, *inputs: Array
 ) -> dict[str, Array]:
-    """`run` on plain arrays, for export."""
-    sizes = (jnp.full(1, x.shape[0]) for x in (real, senders))
-    last = run(model, jraph.GraphsTuple(real, None, receivers, senders, words, *sizes), max_steps)
-    return {"answer": last.answer, "steps": last.steps, "halted": last.halted}
+    """`run` on plain arrays, for export. The last are any words, and then any classes."""
+    spec, sizes = model.spec, (jnp.full(1, x.shape[0]) for x in (real, senders))
+    given = dict(zip(["words"] * spec.values + ["classes"] * bool(spec.given), inputs, strict=True))
+    last = run(model, jraph.GraphsTuple(real, None, receivers, senders, given, *sizes), max_steps)
+    (_, first), *further = last.outputs(spec).items()
+    return dict(further) | {"answer": first, "steps": last.steps, "halted": last.halted}

@@ -56,7 +56,7 @@ def _certain(spec: Spec, snapshot: Snapshot) -> Snapshot:
     return Snapshot(
         jax.nn.one_hot(snapshot.states, width(spec.states)),
         jax.nn.one_hot(snapshot.pointers, snapshot.states.shape[0]),
-        snapshot.scalars * TICK,
+        jnp.asarray(snapshot.scalars, float) * TICK,
         jax.nn.one_hot(snapshot.operation, 3),
         jax.nn.one_hot(snapshot.mode, width(spec.modes)),
     )
@@ -207,13 +207,13 @@ class StackNetwork(Network):
 
     def begin(self, graph: jraph.GraphsTuple) -> Progress:
         nodes = graph.nodes.shape[0]
-        progress = base.start(self.spec, nodes, self._empty_stack(nodes))
+        progress = base.start(self.spec, graph, self._empty_stack(nodes))
         return progress._replace(chances=_certain(self.spec, progress.snapshot))
 
     def step(self, graph: jraph.GraphsTuple, progress: Progress) -> Progress:
         nodes, n = graph.nodes.shape[0], graph.nodes.sum()
         inputs = _inputs(graph, jnp.arange(nodes) / n)
-        compared = base.compare(self.spec, graph, progress.answer, progress.snapshot.pointers)
+        compared = base.compare(self.spec, graph, progress.memory, progress.snapshot.pointers)
         logits, halt, stack = self.predict(inputs, compared, progress.chances, progress.stack)
         chances, new = (
             _probabilities(logits),
@@ -223,6 +223,7 @@ class StackNetwork(Network):
         if self.rounding:
             chances = chances._replace(pointers=jax.nn.one_hot(pointers, nodes))
         new = new._replace(pointers=pointers, scalars=logits.scalars / TICK)
-        over = halt > 0 if self.halter else progress.steps + 1 == 3 * n
-        progress = base.advance(self.spec, progress, new, stack, over, base.has_nan(logits))
+        if not self.halter:
+            halt = jnp.where(progress.steps + 1 == 3 * n, jnp.inf, -jnp.inf)
+        progress = base.advance(self.spec, progress, new, stack, halt, base.has_nan(logits))
         return progress._replace(chances=chances)

@@ -50,7 +50,7 @@ def _kinds(spec: Spec) -> int:
 def _kind(spec: Spec, real: Array, states: Array, heard: Array) -> Array:
     bits = (heard > 0).reshape(len(heard), -1)
     kinds = states + spec.states * (bits * 2 ** np.arange(bits.shape[1])).sum(1)
-    return jnp.where(real, kinds, _kinds(spec))
+    return jnp.where(real, kinds, _kinds(spec)).astype(jnp.int32)
 
 
 def _directions(spec: Spec, graph: jraph.GraphsTuple) -> list[tuple[Any, Any]]:
@@ -147,7 +147,8 @@ def _sparse_step(
     model: Any, graph: Any, lists: list[Lists], room: int, progress: Progress, census: Census
 ) -> tuple[Progress, Census, Bool[Array, ""], Int[Array, ""]]:
     """Also whether the step could be taken, and the room that it needs."""
-    spec, last, none, top = model.spec, progress.snapshot, len(graph.nodes), progress.stack.top()
+    spec, last, none = model.spec, progress.snapshot, len(graph.nodes)
+    top, shared = model.seen(graph, progress)
     named = jnp.concatenate([last.pointers, top, census.stale])
     named = _distinct(jnp.where(named < 0, none, named), none)
     speakers, hearers, needs = zip(*(_edges_from(named, x, room, none) for x in lists), strict=True)
@@ -175,7 +176,7 @@ def _sparse_step(
             states=jnp.append(states, np.arange(spec.states)), pointers=local(last.pointers, -1)
         ),
         local(top, -1),
-        base.compare(spec, graph, progress.answer, last.pointers),
+        shared,
         jnp.pad(progress.memory.named_at[ids], (0, spec.states)),
     )
     new, kinds = move.snapshot.states[:count], _kind(spec, real, states, others + said)
@@ -195,7 +196,8 @@ def _sparse_step(
     def write(_: Array, both: tuple[Progress, Census]) -> tuple[Progress, Census]:
         progress, census = both
         snapshot = move.snapshot._replace(
-            states=progress.snapshot.states.at[at].set(new, mode="drop"), pointers=pointers
+            states=progress.snapshot.states.at[at].set(jnp.int32(new), mode="drop"),
+            pointers=pointers,
         )
         return model.commit(progress, move._replace(snapshot=snapshot, frame=frame)), Census(
             census.counted.at[at].set(states, mode="drop"),
@@ -205,7 +207,7 @@ def _sparse_step(
             .add(-1, mode="drop")
             .at[kinds, blocks]
             .add(1, mode="drop"),
-            stale,
+            jnp.int32(stale),
         )
 
     # A loop of one turn or none, since a cond would copy the arrays.

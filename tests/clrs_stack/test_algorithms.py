@@ -10,7 +10,7 @@ from clrs_stack.algorithms.topological_sort import TOPOLOGICAL_SORT
 from clrs_stack.data import families
 from clrs_stack.data.families import FAMILIES, ROWS
 from clrs_stack.graphs import Graph, words
-from clrs_stack.traces import trace, true_answer
+from clrs_stack.traces import snapshots, trace, true_answer, true_outputs
 
 
 def test_traces_equal_the_reference(reference):
@@ -94,10 +94,60 @@ def test_each_trace_ends_in_the_right_answer_and_a_wrong_one_is_caught(name):
         for index, n in enumerate([1, 2, 3, 4, 9, 30] * 2):
             graph = families.sample((0,), index, family, n)
             graph = graph.undirected() if algorithm.spec.undirected else graph
-            assert algorithm.check(graph, true_answer(algorithm, graph))
-            assert len(trace(algorithm, graph)["stack_op"]) <= algorithm.cap(graph)
+            assert algorithm.accepts(graph, true_outputs(algorithm, graph))
+            assert len(list(snapshots(algorithm, graph))) <= algorithm.cap(graph)
     graph = Graph.row([3, 1, 2]) if algorithm.spec.values else Graph.of(3, [(0, 1), (1, 2)])
     assert not algorithm.check(graph, np.arange(3) if algorithm.spec.values else np.full(3, -1))
+
+
+def test_read_outs_use_the_head_and_the_place_that_they_are_given():
+    chain, followers = Graph.of(3, [(0, 1), (1, 2)]), np.array([1, 2, 2])
+    outputs = [{"followers": followers, "first": first} for first in (0, 1, -1)]
+    assert [TOPOLOGICAL_SORT.accepts(chain, x) for x in outputs] == [True, False, False]
+    assert TOPOLOGICAL_SORT.shown(outputs[1], "abc")["order"] == ["b", "c"]
+    select, row = ALGORITHMS["quickselect"], Graph.row([4, 5, 6])
+    outputs = [{"order": np.arange(3), "place": place} for place in (1, 2, -1)]
+    assert [select.accepts(row, x) for x in outputs] == [True, False, False]
+    assert [select.shown(x, [4, 5, 6])["median"] for x in outputs] == [5, 6, None]
+
+
+def test_alpha_beta_finds_the_value_of_minimax_and_cuts_off():
+    game, rng, searched = ALGORITHMS["alpha_beta"], np.random.default_rng(0), []
+    for index, n in enumerate([1, 2, 3, 9, 30, 60] * 10):
+        tree = families.sample((0,), index, ["bushy", "binary", "recursive", "tree"][index % 4], n)
+        tree = tree._replace(classes=game.classes(rng, tree))
+        outputs = true_outputs(game, tree)
+        assert game.accepts(tree, outputs)
+        assert not game.accepts(tree, outputs | {"value": outputs["value"] % 3 + 1})
+        searched += [game.shown(outputs, range(n))["searched"]] * (n == 60)
+    assert min(searched) < 30 < max(searched)
+
+
+def test_a_two_colouring_is_found_just_when_networkx_finds_one():
+    colouring, verdicts = ALGORITHMS["two_colouring"], []
+    for index, n in enumerate([1, 2, 5, 9, 30] * 10):
+        graph = families.sample((0,), index, "nearly_bipartite", n).undirected()
+        outputs = true_outputs(colouring, graph)
+        verdicts.append(colouring.shown(outputs, range(n))["bipartite"])
+        assert verdicts[-1] == nx.is_bipartite(graph.networkx(nx.Graph))
+        assert colouring.accepts(graph, outputs)
+        assert not colouring.accepts(graph, outputs | {"verdict": 3 - outputs["verdict"]})
+    assert 10 < sum(verdicts) < 40
+
+
+def test_several_outputs_are_shown_by_name_unless_an_algorithm_says():
+    more = {
+        "colours": spec.Final("color"),
+        "last": spec.Final("u"),
+        "to": spec.Collected("u_pi", "u_v"),
+    }
+    several = Algorithm(DFS.run, table=DFS.table | more)
+    assert several.shown(true_outputs(several, Graph.of(2, [(0, 1)])), "ab") == {
+        "parents": {"a": "a", "b": "a"},
+        "colours": {"a": "black", "b": "black"},
+        "last": "a",
+        "to": {"a": "a", "b": None},
+    }
 
 
 def test_words_compare_as_their_numbers_do():
@@ -115,6 +165,9 @@ def test_the_short_form_of_the_first_release_gives_the_same_table():
     "row, cause",
     [
         (spec.Frame(("nobody",)), "nobody"),
+        (spec.Final("u_d"), "u_d"),
+        (spec.Pointer, r"for 'extra'; give one of .*Pointer\(\)"),
+        (spec.NodeClass(2, ("one",)), "a name for each"),
         (spec.Values(), "one Edges or Values"),
         (spec.Comparison("u", "u_v"), "needs Values"),
     ],

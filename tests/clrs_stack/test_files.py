@@ -8,6 +8,8 @@ from clrs_stack import ALGORITHMS, named
 from clrs_stack.data import files
 from clrs_stack.data.files import read_graphs
 
+pytestmark = pytest.mark.usefixtures("one_shape")
+
 NUMBERS = {"0": "0", "2": "0", "10": "2", "11": "11"}
 FORMS = {
     "spaces.txt": "0 10\n0  2\n2\t10\n2 2\n0 2\n11\n",

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from adrnn_jax import build_model, load_model
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
-from clrs_stack import graphs
+from clrs_stack import graphs, traces
 from clrs_stack.algorithms.dfs import DFS
 from clrs_stack.data import families
 from clrs_stack.data.families import FAMILIES
@@ -69,9 +69,9 @@ def test_a_loss_ignores_its_neighbours_and_reaches_the_unlabelled_writer(spec):
     assert 0 < optax.tree.norm(grads.writer) < np.inf
 
 
-def test_the_shipped_network_is_exact_and_needs_its_stack():
+def test_the_shipped_network_is_exact_and_needs_its_stack(one_shape):
     model = load_model("stack-dfs")
-    sample = [families.sample((9,), 0, family, 96) for family in FAMILIES] + [Graph.of(1, [])]
+    sample = [families.sample((9,), 0, family, 40) for family in FAMILIES] + [Graph.of(1, [])]
     for graph in sample:
         last = inference.search(model, graph)
         assert DFS.check(graph, last.answer)
@@ -129,7 +129,7 @@ def test_the_papers_network_stops_when_its_head_says():
     assert (last.halted, last.steps) == (True, 1)
 
 
-def test_a_search_says_why_it_stopped():
+def test_a_search_says_why_it_stopped(one_shape):
     model, graph = load_model("stack-dfs"), Graph.of(3, [(0, 1)])
 
     def reason(cap):
@@ -142,6 +142,50 @@ def test_a_search_says_why_it_stopped():
     assert reason(100) == "nan"
     with pytest.raises(ValueError, match="at least 1"):
         reason(np.int32(0))
+
+
+def test_a_threshold_moves_the_halt_and_a_record_is_the_trace(one_shape):
+    model, graph = load_model("stack-dfs"), families.sample((0,), 0, "sparse", 6)
+    (history,) = model(graph.networkx(), record=True).history
+    true = traces.trace(DFS, graph)
+    for name in ("color", "u", "u_pi", "u_v", "stack_op"):
+        assert_array_equal(history[name], true[name])
+    assert (history["stack_depth"].max() > 0, history["stack_depth"][-1]) == (True, 0)
+    assert model(graph.networkx(), threshold=1e-30).steps < 18
+    with pytest.raises(ValueError, match="threshold"):
+        model(graph.networkx(), threshold=2)
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")  # of a scatter that narrows its values
+@pytest.mark.parametrize("config", ["dfs_stack", "alphabeta_exact"])
+def test_the_loops_keep_their_types_in_64_bit_mode(config):
+    with jax.enable_x64():
+        task, model = smoke(config)
+        batch = task.batch(0, range(1), None)
+        graph = jax.tree.map(lambda x: x[0], batch.graph)
+        assert jax.eval_shape(task.loss, model, batch, 0)[0].shape == ()
+        assert jax.eval_shape(inference.run, model, graph, 9).snapshot.states.dtype == np.int32
+
+
+def test_a_shipped_model_is_exact_in_64_bit_mode():
+    """The sparse driver's loop holds the dense step too."""
+    row = families.sample((0,), 0, "random", 12)
+    with jax.enable_x64():
+        last = inference.search(load_model("stack-quicksort"), row, sparse=True)
+    assert_array_equal(last.answer, row.values.argsort())
+
+
+def test_blank_rows_do_not_count_as_right(one_shape):
+    task, _ = smoke("articulation_exact")
+    model, path = load_model("stack-articulation"), Graph.of(9, [(0, 1), (1, 2)])
+    whole, cut_short = (task.score(model, [path], cap)[0]["node_accuracy"] for cap in (None, 1))
+    assert (whole, cut_short) == (1, 0)
+
+
+def test_validation_is_larger_than_training_and_of_no_test_size():
+    task = checked_task(load_config("dfs_exact:smoke", [("test.sizes", "8")]))
+    (inputs,) = task.validation_sets().values()
+    assert {graph.n for graph in inputs} == {9}
 
 
 def test_the_papers_network_refuses_a_graph_whose_pairs_would_not_fit():

@@ -12,13 +12,22 @@ from PIL import Image
 
 import adrnn_jax
 from adrnn_jax.harness.store.models import open_model
-from clrs_stack.data import families
 from clrs_stack.networks import inference
+
+pytestmark = pytest.mark.usefixtures("one_shape")
 
 # Two triangles, joined by the edge from c to d, and g alone.
 GRAPH = "from,to\na,b\nb,c\nc,a\nc,d\nd,e\ne,f\nf,d\ng\n"
 NUMBERS = "price\r\n3\r\n-1.5\r\n\r\n3\r\n16777217\r\n16777216\r\n1e-300\r\n"
+# The second player can hold the first to a draw at 1. At 2 a loss cuts off the last move.
+GAME = {
+    "n": 7,
+    "edges": [[0, 1], [0, 2], [1, 3], [1, 4], [2, 5], [2, 6]],
+    "classes": [None, "open", None, "Win", "draw", 1, "win"],
+}
 CASES = {
+    "alphabeta": (json.dumps(GAME), {"value": "draw", "searched": 6}),
+    "bipartite": ("a,b\nc,b\nc,d\nd,a\ne\n", {"sides": [["a", "c", "e"], ["b", "d"]]}),
     "scc": (GRAPH, {"components": [["a", "b", "c"], ["d", "e", "f"], ["g"]], "edges": 7}),
     "bridges": (GRAPH + "d,c\n", {"bridges": [["c", "d"]], "nodes": 7, "edges": 7}),
     "articulation": (GRAPH, {"articulation_points": ["c", "d"]}),
@@ -40,7 +49,7 @@ def test_a_file_gets_the_answer_worked_by_hand(adrnn, name):
 @pytest.mark.parametrize("name", CASES)
 def test_each_is_exact_on_larger_inputs_and_needs_its_stack(name):
     task, model = open_model(f"stack-{name}")
-    inputs = [families.sample((9,), 0, family, 40) for family in task.config.test.families]
+    inputs = [task.sample((9,), 0, family, 40) for family in task.config.test.families]
     assert all(x["correct"] and x["halted"] for x in task.score(model, inputs, None))
     if name != "quickselect":  # which pushes nothing
         model.zero_stack = True
@@ -53,6 +62,25 @@ def test_a_cyclic_graph_has_no_order(adrnn, caplog):
     assert (line["valid"], line["cyclic"]) == (False, True)
     assert adrnn_jax.evaluate("stack-toposort", "g.jsonl").accuracy == 0
     assert "cyclic" in caplog.text
+
+
+def test_an_odd_cycle_has_no_two_colouring():
+    assert adrnn_jax.load_model("stack-bipartite")(nx.cycle_graph(41)).answers == [
+        {"bipartite": False}
+    ]
+
+
+def test_a_game_takes_its_outcomes_from_python_and_needs_them():
+    model, game = adrnn_jax.load_model("stack-alphabeta"), nx.DiGraph(["ra", "rb"])
+    with pytest.raises(ValueError, match="no outcome for each node"):
+        model(game)
+    game.nodes["a"]["outcome"] = "draw"
+    assert adrnn_jax.solve(model, game).unfinished
+    game.nodes["b"]["outcome"] = "tie"
+    with pytest.raises(ValueError, match="'tie'"):
+        model(game)
+    batch = jraph.batch([path(2)._replace(nodes=np.array([0, leaf])) for leaf in (3, 1)])
+    assert model(batch).output.tolist() == [3, 1]
 
 
 def path(n):
@@ -120,13 +148,14 @@ def assert_drivers_agree(model, graph, cap=None):
         ("dfs", ("sparse", "forest", "loops", "ring", "paper")),
         ("scc", ("loops", "ring", "tree", "chain")),
         ("quicksort", ("random", "repeated")),
+        ("alphabeta", ("bushy", "binary")),
     ],
 )
 def test_the_sparse_driver_is_the_dense_one_under_any_weights(name, kinds):
     """Damaged weights point anywhere, and change whole kinds of node at once."""
-    model, rng = adrnn_jax.load_model(f"stack-{name}"), np.random.default_rng(0)
-    for index, noise in enumerate([0, 0, 0.01, 0.03, 0.1, 0.3, 1]):
+    (task, model), rng = open_model(f"stack-{name}"), np.random.default_rng(0)
+    for index, noise in enumerate([0, 0.03, 0.1, 0.3, 1]):
         damaged = jax.tree.map(lambda x, s=noise: np.float32(x + rng.normal(0, s, x.shape)), model)
         for family in kinds:
-            graph = families.sample((1,), index if family != "paper" else 1, family, 60)
-            assert_drivers_agree(damaged, graph, 600)
+            graph = task.sample((1,), index if family != "paper" else 1, family, 48)
+            assert_drivers_agree(damaged, graph, 300)

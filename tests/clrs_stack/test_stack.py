@@ -34,4 +34,4 @@ def test_the_gradient_reaches_the_frame_that_is_read_and_no_other():
             stack = stack.apply(operation, frame)
         return 3 * stack.top()
 
-    assert_array_equal(jax.grad(read)(jnp.ones(5)), [0, 3, 0, 0, 0])
+    assert_array_equal(jax.jit(jax.grad(read))(jnp.ones(5)), [0, 3, 0, 0, 0])

@@ -73,7 +73,9 @@ def _from_json(text: bytes) -> NamedGraph:
             named = from_numbers(record["values"])
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"is not a graph or a row; write it as {FORMS}") from error
-    return named._replace(format="JSON")
+    # Only numbered nodes are sure to be in the order of the list.
+    listed = isinstance(record.get("classes"), list) and ("n" in record or "values" in record)
+    return named._replace(format="JSON", classes=record["classes"] if listed else None)
 
 
 def read(path: Path) -> list[NamedGraph]:
