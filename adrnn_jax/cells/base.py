@@ -2,7 +2,8 @@
 
 import abc
 import functools
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any, ClassVar, NoReturn, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PyTree
 
 from adrnn_jax.layers.conv import CONVOLVED
+from adrnn_jax.layers.lateral import has_lateral, with_spectra
+
+STEP_METHODS = "drive", "begin_masked", "initial_state", "__call__", "step_some"
 
 # On a CPU, the element-wise terms are quicker to compute again than to store and fetch.
 _KEEP_CONVOLUTIONS = jax.checkpoint_policies.save_only_these_names(CONVOLVED)
@@ -32,10 +36,18 @@ class Cell(nnx.Module, abc.ABC):
         tied_layers: names of the attributes whose weights `train.tie_turns` may tie. Name a layer
             only if each `kernel` in it is (rows, columns, inputs, outputs) or (inputs, outputs),
             every other weight has channels last, and no channel has a meaning of its own.
+        state_per: what each leaf of the state has a row for, as for `act`.
     """
 
     features: int
     tied_layers: tuple[str, ...] = ()
+    state_per: PyTree = None
+    _written_for: ClassVar[dict[str, dict[str, Any]]] = {}  # see `still_holds`
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        methods = {name: getattr(cls, name, None) for name in STEP_METHODS}
+        cls._written_for = cls._written_for | dict.fromkeys(vars(cls), methods)
 
     @property
     def radius(self) -> int | None:
@@ -45,6 +57,16 @@ class Cell(nnx.Module, abc.ABC):
         picture then visits only the positions near a change.
         """
         return None
+
+    def prepared(self, h0: Float[Array, "batch *space inputs"]) -> Self:
+        """The same cell, with any work done that all steps over such an input can share.
+
+        Unless overridden, that is the Fourier transform of this package's large kernels.
+        """
+        if not has_lateral(self):
+            return self
+        state = jax.tree.leaves(jax.eval_shape(self.initial_state, h0))
+        return with_spectra(self, max(state, key=lambda x: x.size))
 
     def drive(self, h0: Float[Array, "batch *space inputs"]) -> PyTree:
         """The terms that depend on the input alone, computed once, outside the loop."""
@@ -85,8 +107,23 @@ def declares(module: object, claim: str, method: str) -> bool:
     return next((claim in names for names in owners if claim in names or method in names), False)
 
 
+def still_holds(cell: Cell, claim: str, *methods: str) -> bool:
+    """Whether these methods are still those for which the attribute `claim` was written.
+
+    `LocRNNCell` has a `radius`. A subclass whose `__call__` takes a mean over the picture inherits
+    the attribute, but it is no longer true, unless that subclass states it again.
+    """
+    known = cell._written_for.get(claim)
+    return known is not None and all(known[x] is getattr(type(cell), x, None) for x in methods)
+
+
 def reach(cell: Cell) -> int | None:
-    return cell.radius if declares(cell, "radius", "__call__") else None
+    return cell.radius if still_holds(cell, "radius", "__call__") else None
+
+
+def partial_step(cell: Any) -> Callable[[PyTree, PyTree, PyTree], PyTree] | None:
+    """The cell's `step_some`, if it has one."""
+    return cell.step_some if still_holds(cell, "step_some", "__call__") else None
 
 
 def refuse_padding(self: Cell, *_: Any, **__: Any) -> NoReturn:

@@ -24,6 +24,7 @@ class Rounded(Cell):
         self.cell, self.features = cell, cell.features
         self.spacing, self.tolerance = spacing, tolerance
         self.tied_layers = tuple(f"cell.{name}" for name in cell.tied_layers)
+        self.state_per = cell.state_per
 
     @property
     def radius(self) -> int | None:
@@ -40,6 +41,8 @@ class Rounded(Cell):
 
     def __call__(self, state: Any, drive: Any) -> PyTree:
         def rounded(new: Array, old: Array) -> Array:
+            if not jnp.issubdtype(new.dtype, jnp.floating):
+                return new
             level = jnp.round(new / self.spacing) * self.spacing
             value = jnp.where(abs(new - old) <= self.tolerance, old, level)
             return lax.stop_gradient(value) + (new - lax.stop_gradient(new))

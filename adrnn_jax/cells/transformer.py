@@ -1,15 +1,12 @@
 """The Universal Transformer's block (Dehghani et al., 2019), for halting by token."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from adrnn_jax.cells.base import Cell
-
-Tokens = Float[Array, "batch tokens features"]
-Real = Bool[Array, "batch tokens"]
+from adrnn_jax.cells.attention import AttentionCell, Places, Real, Tokens, Visible
 
 
 class TokenState(NamedTuple):
@@ -27,7 +24,16 @@ def sinusoids(at: Int[Array, "*shape"], features: int) -> Float[Array, "*shape f
     return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)[..., :features]
 
 
-class UniversalTransformerCell(Cell):
+def attention(query: Tokens, key: Tokens, value: Tokens, visible: Visible, heads: int) -> Tokens:
+    """Scaled dot-product attention, with the features split evenly among the heads."""
+    width = query.shape[-1] // heads
+    queries, keys, values = (x.reshape(*x.shape[:2], heads, width) for x in (query, key, value))
+    logits = jnp.einsum("bqhf,bkhf->bhqk", queries, keys) * width**-0.5
+    weights = nnx.softmax(jnp.where(visible[:, None], logits, -1e9))
+    return jnp.einsum("bhqk,bkhf->bqhf", weights, values).reshape(query.shape)
+
+
+class UniversalTransformerCell(AttentionCell):
     """One Transformer block, applied again and again to tokens of shape (batch, tokens, features).
 
     With P the sinusoids of each token's place plus those of its step, and norms first:
@@ -79,10 +85,8 @@ class UniversalTransformerCell(Cell):
         self.attention_norm = nnx.LayerNorm(features, rngs=rngs)
         self.norm = nnx.LayerNorm(features, rngs=rngs)
         self.dropout = nnx.Dropout(dropout, rngs=rngs if dropout else None)
-        if in_features not in (None, features):
-            self.project = nnx.Linear(in_features, features, rngs=rngs)
-        else:
-            self.project = None
+        self.in_features = inputs = in_features or features
+        self.project = nnx.Linear(inputs, features, rngs=rngs) if inputs != features else None
 
     def _normed(self, x: Tokens, place: Array, step: Array) -> Tokens:
         signal = sinusoids(place, self.features) + sinusoids(step, self.features)
@@ -92,32 +96,27 @@ class UniversalTransformerCell(Cell):
         normed = self._normed(x, place, step)
         return TokenState(x, place, step, self.key(normed), self.value(normed))
 
-    def drive(self, h0: Tokens) -> Real:
-        return jnp.ones(h0.shape[:2], bool)
-
-    def initial_state(self, h0: Tokens) -> TokenState:
-        return self.begin_masked(h0, self.drive(h0))[1]
-
-    def begin_masked(self, h0: Tokens, mask: Real, *_: Any) -> tuple[Real, TokenState]:
-        place = mask.cumsum(1) - 1  # so that padding may stand anywhere
+    def start(self, h0: Tokens, place: Places) -> TokenState:
         x = self.project(h0).astype(h0.dtype) if self.project else h0
-        return mask, self._state(x, place, jnp.zeros_like(place))
+        return self._state(x, place, jnp.zeros_like(place))
+
+    def entry(self, state: TokenState) -> tuple[Tokens, Tokens]:
+        return state.key, state.value
+
+    def attend(
+        self, state: TokenState, entries: tuple[Tokens, Tokens], visible: Visible
+    ) -> TokenState:
+        query = self.query(self._normed(state.x, state.place, state.step))
+        x = state.x + self.dropout(self.out(attention(query, *entries, visible, self.heads)))
+        x += self.dropout(self.narrow(nnx.relu(self.widen(self.norm(x)))))
+        return self._state(x.astype(state.x.dtype), state.place, state.step + 1)
 
     def step_some(self, some: TokenState, whole: TokenState, real: Real) -> TokenState:
         """The next state of `some` tokens, which attend to the `whole` sequence."""
-        query = self.query(self._normed(some.x, some.place, some.step))
-        query, key, value = (
-            x.reshape(*x.shape[:2], self.heads, -1) for x in (query, whole.key, whole.value)
-        )
-        visible = real[:, None, None]
+        visible = real[:, None]
         if self.causal:
-            visible &= whole.place[:, None, None] <= some.place[:, None, :, None]
-        logits = jnp.einsum("bqhf,bkhf->bhqk", query, key) * query.shape[-1] ** -0.5
-        weights = nnx.softmax(jnp.where(visible, logits, -1e9))
-        attended = jnp.einsum("bhqk,bkhf->bqhf", weights, value).reshape(some.x.shape)
-        x = some.x + self.dropout(self.out(attended))
-        x += self.dropout(self.narrow(nnx.relu(self.widen(self.norm(x)))))
-        return self._state(x.astype(some.x.dtype), some.place, some.step + 1)
+            visible &= whole.place[:, None] <= some.place[..., None]
+        return self.attend(some, self.entry(whole), visible)
 
     def __call__(self, state: TokenState, drive: Real) -> TokenState:
         return self.step_some(state, state, drive)

@@ -13,7 +13,18 @@ from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, PyTree
 
-from adrnn_jax.halting.step import Mask, Step, common_axes, is_float, select
+from adrnn_jax.halting.layout import (
+    Layout,
+    Mask,
+    Per,
+    common_axes,
+    for_rows,
+    map_per,
+    select,
+    spread,
+)
+from adrnn_jax.halting.sharding import where
+from adrnn_jax.halting.step import Step, is_float
 
 BROKEN = "broken"  # for a `jax.checkpoint` policy: finding this mask again would cost a step
 
@@ -35,21 +46,28 @@ def _splice(values: PyTree, tangents: PyTree) -> PyTree:
     return jax.tree.map(splice, values, tangents)
 
 
-def safe_state(initial: PyTree, mask: Mask | None) -> PyTree:
-    """A state that is stepped anyway: the first, with a real position's in place of padding."""
-    initial = lax.stop_gradient(initial)
+def safe_state(initial: PyTree, layout: Layout) -> PyTree:
+    """A state that is stepped anyway: the first, with a real row in place of padding."""
+    initial, mask = lax.stop_gradient(initial), layout.mask
     if mask is None:
         return initial
-    real = jnp.unravel_index(mask.argmax(), mask.shape)
-    copies = jax.tree.map(lambda x: x[real] if common_axes(mask, x) == mask.ndim else x, initial)
-    return select(
-        mask, initial, jax.tree.map(lambda x, y: jnp.broadcast_to(y, x.shape), initial, copies)
-    )
+
+    def filled(per: Per, x: Array) -> Array:
+        if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) or not x.size:
+            return x
+        real = for_rows(per, mask, x)
+        number = jnp.arange(real.size).reshape(real.shape)
+        first = number == where(real, number, real.size - 1).min()
+        # A sum, since an index into a sharded axis is refused.
+        row = where(spread(first, x), x, 0).sum(range(real.ndim), keepdims=True)
+        return where(spread(real, x), x, row.astype(x.dtype)) if real.ndim else x
+
+    return map_per(filled, layout.state, initial)
 
 
-def guarded(step: Step, safe: PyTree, changing: Mask, state: PyTree) -> Any:
+def guarded(step: Step, safe: PyTree, per: PyTree, changing: Mask, state: PyTree) -> Any:
     """`step(state)`, where only the results for `changing` will be used."""
-    state = select(changing.any(tuple(range(1, changing.ndim))), state, safe)
+    state = select(changing.any(tuple(range(1, changing.ndim))), state, safe, per)
     if changing.ndim == 1:
         return step(state)
     # Other positions read a halted one, so the values must come from its true state. Only where
@@ -63,4 +81,4 @@ def guarded(step: Step, safe: PyTree, changing: Mask, state: PyTree) -> Any:
     )
     broken = functools.reduce(jnp.logical_or, not_finite, jnp.zeros_like(changing)) & ~changing
     intact = ~checkpoint_name(broken, BROKEN)
-    return _splice(values, step(_splice(select(intact, state, safe), state)))
+    return _splice(values, step(_splice(select(intact, state, safe, per), state)))

@@ -11,10 +11,11 @@ from jax import lax
 from jaxtyping import ArrayLike, Float, PyTree
 
 from adrnn_jax.halting.guard import BROKEN, guarded, safe_state
+from adrnn_jax.halting.layout import PLAIN, Ids, Layout, Mask, by_segments
+from adrnn_jax.halting.sharding import anywhere, mesh_of, settle
 from adrnn_jax.halting.step import (
     Cap,
     History,
-    Mask,
     Pondered,
     Step,
     Stopping,
@@ -23,6 +24,8 @@ from adrnn_jax.halting.step import (
     moving,
     running,
 )
+
+MOST_STEPS = 2**31 - 1  # that an int32 counts; a larger cap, such as `sys.maxsize`, means this one
 
 # Bytes in the states of all steps, on one device, for which a step keeps its products. With fewer,
 # computing them again is quicker than storing them; with more, memory is what is short.
@@ -33,34 +36,34 @@ def _known(*values: Any) -> bool:
     return not any(isinstance(value, jax.core.Tracer) for value in values)
 
 
-def check_cap(max_steps: Cap, name: str = "max_steps") -> None:
+def check_cap(max_steps: Cap, name: str = "max_steps") -> Cap:
     """Refuse a cap of any type whose value is known. Under a traced 0, no step is taken."""
-    if _known(max_steps):
-        cap = np.asarray(max_steps)
-        if not ((cap >= 1) & (cap == np.floor(cap))).all():
-            raise ValueError(f"{name} must be a whole number of at least 1, not {max_steps}")
+    if not _known(max_steps):
+        return max_steps
+    cap = np.asarray(max_steps, float)
+    if not ((cap >= 1) & (cap == np.floor(cap))).all():
+        raise ValueError(f"{name} must be a whole number of at least 1, not {max_steps}")
+    return max_steps if (cap < MOST_STEPS).all() else np.minimum(cap, MOST_STEPS).astype(np.int32)
 
 
 def check(stopping: Stopping) -> Stopping:
-    max_steps, threshold, min_steps, _ = stopping
-    check_cap(max_steps)
-    check_cap(min_steps, "min_steps")
+    max_steps, min_steps = check_cap(stopping.max_steps), check_cap(stopping.min_steps, "min_steps")
     if _known(min_steps, max_steps) and np.any(np.asarray(min_steps) > np.asarray(max_steps)):
         raise ValueError(f"min_steps of {min_steps} is over max_steps of {max_steps}")
+    threshold = stopping.threshold
     if _known(threshold) and not np.all(
         (np.asarray(threshold) >= 0) & (np.asarray(threshold) <= 1)
     ):
         raise ValueError(f"the threshold, 1 − epsilon, must be from 0 to 1, not {threshold}")
-    return stopping
+    return stopping._replace(max_steps=max_steps, min_steps=min_steps)
 
 
-def run_to_end(
-    step: Step, carry: Pondered, stopping: Stopping, mask: Mask | None = None
-) -> Pondered:
+def run_to_end(step: Step, first: Pondered, stopping: Stopping, layout: Layout = PLAIN) -> Pondered:
+    def body(carry: Pondered) -> Pondered:
+        return advance(step, carry, stopping, layout)[0]
+
     return lax.while_loop(
-        lambda carry: running(carry, stopping.max_steps).any(),
-        lambda carry: advance(step, carry, stopping, mask)[0],
-        carry,
+        lambda carry: anywhere(running(carry, stopping.max_steps)), body, settle(body, first)
     )
 
 
@@ -75,16 +78,19 @@ def _kept(state: PyTree, steps: int) -> Callable[..., Any]:
 
 
 def scan_to_end(
-    step: Step, first: Pondered, stopping: Stopping, mask: Mask | None, record: bool
+    step: Step, first: Pondered, stopping: Stopping, layout: Layout, record: bool
 ) -> tuple[Pondered, Any]:
     if not _known(stopping.max_steps):
         raise TypeError("differentiable and record need a static max_steps: it is a scan's length")
-    safe = safe_state(first.state, mask)
+    if (length := int(check_cap(stopping.max_steps))) == MOST_STEPS:
+        raise ValueError("differentiable and record store every step, so max_steps must be smaller")
+    first = settle(lambda carry: advance(step, carry, stopping, layout)[0], first)
+    safe = safe_state(first.state, layout)
 
     def work(carry: Pondered) -> tuple[Pondered, History | None]:
-        changing = moving(carry, stopping.max_steps, mask)
-        careful = functools.partial(guarded, step, safe, changing)
-        carry, history = advance(careful, carry, stopping, mask)
+        changing = moving(carry, stopping.max_steps, layout.mask)
+        careful = functools.partial(guarded, step, safe, layout.state, changing)
+        carry, history = advance(careful, carry, stopping, layout)
         return carry, history if record else None
 
     def rest(carry: Pondered) -> tuple[Pondered, History | None]:
@@ -93,13 +99,13 @@ def scan_to_end(
         )
 
     # The checkpoint is outside the cond, or each step would store the weights too.
-    kept = _kept(first.state, int(stopping.max_steps))
+    kept = _kept(first.state, length)
 
     @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept)
     def body(carry: Pondered, _: None) -> tuple[Pondered, History | None]:
-        return lax.cond(running(carry, stopping.max_steps).any(), work, rest, carry)
+        return lax.cond(anywhere(running(carry, stopping.max_steps)), work, rest, carry)
 
-    return lax.scan(body, first, length=int(stopping.max_steps))
+    return lax.scan(body, first, length=length)
 
 
 @overload
@@ -120,6 +126,9 @@ def act(  # type: ignore[misc]
     threshold: Float[ArrayLike, ""] | None = None,
     mix: bool = True,
     record: bool = False,
+    segments: Ids | None = None,
+    state_per: PyTree = None,
+    output_per: PyTree = None,
 ) -> Pondered | tuple[Pondered, History]:
     """Repeat `step` on each example, or each position, until its scores add up to 1 − ε.
 
@@ -136,9 +145,7 @@ def act(  # type: ignore[misc]
 
     Args:
         step: maps a state to (next state, output, score). An output's shape starts as the scores'.
-        state: the state before the first step. A leaf whose shape starts as the scores' stops with
-            them. One that has only the batch first stops with its whole example, and a scalar or a
-            random key with the whole batch. Floats keep their precision.
+        state: the state before the first step. Floats keep their precision.
         max_steps: the cap. It may be traced, unless `differentiable` or `record`.
         epsilon: lets a single step halt. It may be traced.
         differentiable: use a rematerialised scan, which has a reverse mode, in place of a
@@ -149,6 +156,13 @@ def act(  # type: ignore[misc]
         threshold: the sum of scores that halts, in place of 1 − ε. It may be traced.
         mix: with False, the result is the last step's output, y_N.
         record: whether to return each step's output, score and weight too.
+        segments: for each row of the state and of the output, the number of its graph. There is
+            then one score, and one entry of `mask`, for each graph, and its rows stop together.
+        state_per: what each leaf of the state has a row for, and so stops with: "position",
+            "example" (or graph), "batch" for a leaf that all share, or segments of its own, as
+            edges need. Like `in_axes` of `jax.vmap`, it is a prefix of the state. Where it is None,
+            a leaf has rows as `segments` says, or else as far as its shape starts as the scores'.
+        output_per: the same for the output.
 
     Returns:
         A `Pondered`, or with `record`, a `Pondered` and a `History`.
@@ -160,8 +174,11 @@ def act(  # type: ignore[misc]
     threshold = 1 - epsilon if threshold is None else threshold
     stopping = check(Stopping(max_steps, threshold, min_steps, mix))
     mask = None if mask is None else jnp.asarray(mask, bool)
-    first = begin(step, state, mask)
-    if not (differentiable or record):
-        return run_to_end(step, first, stopping, mask)
-    out, history = scan_to_end(step, first, stopping, mask, record)
+    segments = None if segments is None else jnp.asarray(segments)
+    layout = Layout(mask, *by_segments((state_per, output_per), segments))
+    with mesh_of(state):
+        first = begin(step, state, layout)
+        if not (differentiable or record):
+            return run_to_end(step, first, stopping, layout)
+        out, history = scan_to_end(step, first, stopping, layout, record)
     return (out, history) if record else out

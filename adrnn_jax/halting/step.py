@@ -8,10 +8,25 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
+from adrnn_jax.halting import linen
+from adrnn_jax.halting.layout import (
+    PLAIN,
+    Layout,
+    Mask,
+    Per,
+    common_axes,
+    for_rows,
+    leading_shape,
+    map_per,
+    select,
+    spread,
+    zero_padding,
+)
+from adrnn_jax.halting.sharding import where
+
 # state -> (next state, its output, a score in [0, 1] for each example or for each position)
 Step = Callable[[Any], tuple[PyTree, PyTree, Float[Array, "batch *positions"]]]
 Cap = int | Int[Array, ""]
-Mask = Bool[Array, "batch *_positions"]  # False for padding
 
 
 class Reason(enum.IntEnum):
@@ -56,7 +71,7 @@ class Pondered(NamedTuple):
         nan = jnp.isnan(self.mass)
         for x in jax.tree.leaves(self.output):
             nan |= jnp.isnan(x).any(tuple(range(nan.ndim, x.ndim)))
-        return jnp.where(nan, Reason.NAN, jnp.where(self.halted, Reason.HALTED, Reason.CAP))
+        return where(nan, Reason.NAN, where(self.halted, Reason.HALTED, Reason.CAP))
 
 
 class History(NamedTuple):
@@ -82,33 +97,18 @@ class Stopping(NamedTuple):
     mix: Bool[ArrayLike, ""] = True
 
 
-def spread(values: Array, like: Array) -> Array:
-    """`values`, ready to broadcast over the further axes of `like`."""
-    return values.reshape(values.shape + (1,) * (like.ndim - values.ndim))
-
-
-def common_axes(mask: Array, leaf: Any) -> int:
-    pairs = enumerate(zip(mask.shape, leaf.shape, strict=False))
-    return next((axis for axis, (a, b) in pairs if a != b), min(mask.ndim, leaf.ndim))
-
-
-def select(mask: Mask, chosen: Any, other: Any) -> Any:
-    """`jnp.where` over pytrees. A leaf that lacks an axis of `mask` is chosen if any there is."""
-
-    def where(new: Array, old: Array) -> Array:
-        anywhere = mask.any(tuple(range(common_axes(mask, old), mask.ndim)))
-        return jnp.where(spread(anywhere, old), new, old)
-
-    return jax.tree.map(where, chosen, other)
-
-
 def is_float(x: Any) -> bool:
     return jnp.issubdtype(x.dtype, jnp.floating)
 
 
+def at_least_float32(*leaves: Any) -> Any:
+    """The dtype for a sum of these, whatever a cell computes in."""
+    return jnp.result_type(jnp.float32, *(x.dtype for x in leaves if is_float(x)))
+
+
 def _outline(step: Step, state: PyTree) -> tuple[PyTree, PyTree, Any]:
     try:
-        after, output, score = jax.eval_shape(step, state)
+        return linen.outline(step, state)
     except Exception as error:
         if type(error).__name__ != "TraceContextError":  # Flax's, which this file does not import
             raise
@@ -116,18 +116,40 @@ def _outline(step: Step, state: PyTree) -> tuple[PyTree, PyTree, Any]:
             "a step cannot change a Flax module that it closes over; keep a random key in the "
             "state, or make the step a Cell and use ACT"
         ) from error
-    if not score.ndim:
-        raise ValueError("a step must give a score for each example or position, not a scalar")
-    for x in jax.tree.leaves(output):
-        if x.shape[: score.ndim] != score.shape:
+
+
+def _check_shapes(state: PyTree, output: PyTree, score: Any, layout: Layout) -> None:
+    def check(what: str, per: Per, x: Any) -> None:
+        start = leading_shape(per, score, x)
+        if x.shape[: len(start)] != start:
+            raise ValueError(
+                f"{what} of shape {x.shape} must start as {start}; "
+                "state_per and output_per say which leaves have other rows"
+            )
+
+    def check_output(per: Per, x: Any) -> None:
+        by_rows = not (per is None or isinstance(per, str))
+        if not x.ndim or (not by_rows and x.shape[: score.ndim] != score.shape):
             raise ValueError(
                 f"an output of shape {x.shape} must start as the scores', {score.shape}"
             )
-    for x in jax.tree.leaves(after):
+        check("an output", per, x)
+
+    def check_state(per: Per, x: Any) -> None:
         shared = not x.ndim or (x.shape, x.dtype) == ((2,), jnp.uint32)  # as a raw key is
-        if not shared and x.shape[0] != score.shape[0]:
+        if per is None and not shared and x.shape[0] != score.shape[0]:
             raise ValueError(f"a state of shape {x.shape} must be a scalar or have the batch first")
-    return after, output, score
+        check("a state", per, x)
+
+    if not score.ndim:
+        raise ValueError("a step must give a score for each example or position, not a scalar")
+    map_per(check_output, layout.output, output)
+    map_per(check_state, layout.state, state)
+    mask = layout.mask
+    if mask is not None and (
+        not mask.ndim or common_axes(mask, score) < min(mask.ndim, score.ndim)
+    ):
+        raise ValueError(f"a mask of shape {mask.shape} does not fit scores of {score.shape}")
 
 
 def _carried(x: Array, after: Any) -> Array:
@@ -135,23 +157,29 @@ def _carried(x: Array, after: Any) -> Array:
     return jnp.asarray(x, after.dtype) if jax.typeof(x).weak_type else x
 
 
-def begin(step: Step, state: PyTree, mask: Mask | None = None) -> Pondered:
-    """The carry before any step. Sums are at least float32, whatever the cell computes in."""
+def _finite(x: Array) -> Array:
+    return jnp.where(jnp.isfinite(x), x, 0) if is_float(x) else x
+
+
+def begin(step: Step, state: PyTree, layout: Layout = PLAIN) -> Pondered:
+    """The carry before any step."""
     state = jax.tree.map(jnp.asarray, state)
     after, output, score = _outline(step, state)
-    state, real = jax.tree.map(_carried, state, after), jnp.ones(score.shape, bool)
-    if mask is not None:
-        if common_axes(mask, score) < min(mask.ndim, score.ndim) or not mask.ndim:
-            raise ValueError(f"a mask of shape {mask.shape} does not fit scores of {score.shape}")
-        real = select(mask, real, ~real)
-        finite = jax.tree.map(
-            lambda x: jnp.nan_to_num(x, posinf=0, neginf=0) if is_float(x) else x, state
-        )
-        state = select(mask, state, finite)  # or padding would reach gradients as 0 × NaN
-    zeros = jnp.zeros(score.shape, jnp.float32)
-    mix = jax.tree.map(lambda x: jnp.zeros(x.shape, jnp.promote_types(x.dtype, "float32")), output)
-    # Until an example stops, its ponder cost is the weight that is left.
-    return Pondered(mix, zeros.astype(jnp.int32), ~real, real.astype(jnp.float32), state, zeros)
+    _check_shapes(after, output, score, layout)
+    state, real = jax.tree.map(_carried, state, after), jnp.ones_like(score, bool)
+    if layout.mask is not None:
+        real = select(layout.mask, real, ~real)
+        # Or padding would reach gradients as 0 × NaN.
+        state = select(layout.mask, state, jax.tree.map(_finite, state), layout.state)
+    mass = jnp.zeros_like(score, at_least_float32(score, *jax.tree.leaves(output)))
+    return Pondered(
+        output=jax.tree.map(lambda x: jnp.zeros_like(x, jnp.result_type(x.dtype, mass)), output),
+        steps=jnp.zeros_like(score, jnp.int32),
+        halted=~real,
+        ponder_cost=real.astype(mass.dtype),  # until an example stops, the weight that is left
+        state=state,
+        mass=mass,
+    )
 
 
 def running(carry: Pondered, max_steps: Cap) -> Bool[Array, "batch *positions"]:
@@ -165,28 +193,33 @@ def moving(carry: Pondered, max_steps: Cap, mask: Mask | None) -> Mask:
 
 
 def advance(
-    step: Step, carry: Pondered, stopping: Stopping, mask: Mask | None = None
+    step: Step, carry: Pondered, stopping: Stopping, layout: Layout = PLAIN
 ) -> tuple[Pondered, History]:
     """Take one step for the examples that are still running, and leave the others as they are."""
-    active, changing = running(carry, stopping.max_steps), moving(carry, stopping.max_steps, mask)
+    active = running(carry, stopping.max_steps)
+    changing = moving(carry, stopping.max_steps, layout.mask)
     state, output, score = step(carry.state)
     state = jax.tree.map(
         lambda new, old: jnp.asarray(new, old.dtype) if is_float(old) else new, state, carry.state
     )
-    output = select(changing, output, jax.tree.map(jnp.zeros_like, output))
-    score = jnp.where(active, score.astype(jnp.float32), 0)
+    output = zero_padding(changing, output, layout.output)
+    score = where(active, score.astype(carry.mass.dtype), 0)
 
     steps, mass = carry.steps + active, carry.mass + score
     enough = mass >= stopping.threshold
-    halted = jnp.where(active, enough & (steps >= stopping.min_steps), carry.halted)
+    halted = where(active, enough & (steps >= stopping.min_steps), carry.halted)
     last = halted | (steps >= stopping.max_steps)
     # A step that waits for `min_steps` leaves the remainder to that step.
-    early = jnp.where(enough, 0, score * stopping.mix)
+    early = where(enough, 0, score * stopping.mix)
     all_weighed = active & stopping.mix & (carry.mass < stopping.threshold)
-    remainder = jnp.where(all_weighed, 1 - carry.mass, carry.ponder_cost)
-    weight = jnp.where(last, remainder * active, early)
-    left = jnp.where(last, remainder, remainder - early)
+    remainder = where(all_weighed, 1 - carry.mass, carry.ponder_cost)
+    weight = where(last, remainder * active, early)
+    left = where(last, remainder, remainder - early)
 
-    mix = jax.tree.map(lambda total, x: total + spread(weight, x) * x, carry.output, output)
-    state = select(changing, state, carry.state)
+    def add(per: Per, total: Array, x: Array) -> Array:
+        share = spread(for_rows(per, weight, x), x)
+        return total + share * where(share == 0, _finite(x), x)  # 0 × inf would be NaN
+
+    mix = map_per(add, layout.output, carry.output, output)
+    state = select(changing, state, carry.state, layout.state)
     return Pondered(mix, steps, halted, left, state, mass), History(output, score, weight)

@@ -30,6 +30,11 @@ class _Slots(NamedTuple):
     example: Int[Array, " slots"]  # past the last example, a slot is idle
 
 
+class _Loop(NamedTuple):
+    slots: _Slots
+    answers: Answers
+
+
 def _take(tree: Any, row: Array) -> Any:
     return jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, row, 1), tree)
 
@@ -63,7 +68,7 @@ def stream(
         carry = carry._replace(output=finish(carry.output))
         return Answers(carry.output, carry.steps, carry.halted, carry.reason)
 
-    def work(loop: tuple[_Slots, Answers]) -> tuple[_Slots, Answers]:
+    def work(loop: _Loop) -> _Loop:
         busy, answers = loop
 
         def finished(carry: Pondered) -> Array:
@@ -77,7 +82,7 @@ def stream(
         slot, waiting = finished(carry).argmax(), busy.example.max() + 1
         answers = _put(answers, busy.example[slot], answer(_take(carry, slot)))
         fresh = load(_take(inputs, waiting), waiting[None])
-        return _put(busy._replace(carry=carry), slot, fresh), answers
+        return _Loop(_put(busy._replace(carry=carry), slot, fresh), answers)
 
     def shed(drive: PyTree, carry: Pondered) -> Answers:
         """Run until the examples that are left fit a smaller batch, and go on with those."""
@@ -101,4 +106,7 @@ def stream(
         lambda x: jnp.zeros((len(inputs), *x.shape[1:]), x.dtype),
         jax.eval_shape(answer, first.carry),
     )
-    return lax.while_loop(lambda loop: (loop[0].example < count).any(), work, (first, blank))[1]
+    loop = lax.while_loop(
+        lambda loop: (loop.slots.example < count).any(), work, _Loop(first, blank)
+    )
+    return loop.answers

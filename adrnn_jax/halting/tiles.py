@@ -7,7 +7,7 @@ near a change, from which it makes the next list. While that list is long, steps
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -164,6 +164,12 @@ class _Scratch(NamedTuple):
     near: Int[Array, "chunks neighbours"]
 
 
+class _Loop(NamedTuple):
+    tiled: Tiled
+    listed: Int[Array, " tiles"]  # each tile's latest place in a list
+    scratch: _Scratch
+
+
 def _compute(cell: Local, drive: PyTree, tiled: Tiled, chunk: Array) -> _Scratch:
     state, grid = tiled.carry.state, _Grid.of(cell, tiled.carry.state)
     # The last chunk repeats a tile, which does no harm.
@@ -175,9 +181,10 @@ def _compute(cell: Local, drive: PyTree, tiled: Tiled, chunk: Array) -> _Scratch
     return _Scratch(new, ids, grid.near(ids, _changed(new, old), cell.radius))
 
 
-def _write(cell: Local, tiled: Tiled, listed: Array, done: _Scratch) -> tuple[Tiled, Array]:
-    """Write one chunk, and list its neighbours. `listed` has each tile's latest place in a list."""
-    carry, waiting, count, peaks, row_peaks = tiled
+def _write(cell: Local, chunk: Array, loop: _Loop) -> _Loop:
+    """Write one chunk, and list its neighbours."""
+    (carry, waiting, count, peaks, row_peaks), listed = loop.tiled, loop.listed
+    done = jax.tree.map(lambda x: x[chunk], loop.scratch)
     grid = _Grid.of(cell, carry.state)
     at, (rows, columns) = grid.positions(done.ids), jnp.divmod(done.ids, grid.shape[1])
     state = jax.tree.map(lambda maps, new: maps.at[0, *at].set(new), carry.state, done.state)
@@ -193,24 +200,21 @@ def _write(cell: Local, tiled: Tiled, listed: Array, done: _Scratch) -> tuple[Ti
     listed = listed.at[jnp.where(new, near, grid.tiles)].set(place, mode="drop")
     lists = waiting, count + new.sum(dtype=jnp.int32)
     row_peaks = row_peaks.at[rows].set(peaks[rows].max(1))
-    return Tiled(carry._replace(state=state), *lists, peaks, row_peaks), listed
+    return _Loop(Tiled(carry._replace(state=state), *lists, peaks, row_peaks), listed, loop.scratch)
 
 
-def _sparse_step(
-    cell: Local, drive: PyTree, tiled: Tiled, listed: Array, scratch: _Scratch, stopping: Stopping
-) -> tuple[Tiled, Array, _Scratch]:
+def _sparse_step(cell: Local, drive: PyTree, loop: _Loop, stopping: Stopping) -> _Loop:
     def compute(chunk: Array, scratch: _Scratch) -> _Scratch:
-        done = _compute(cell, drive, tiled, chunk)
+        done = _compute(cell, drive, loop.tiled, chunk)
         return jax.tree.map(lambda x, new: x.at[chunk].set(new), scratch, done)
 
-    def write(chunk: Array, written: tuple[Tiled, Array]) -> tuple[Tiled, Array]:
-        return _write(cell, *written, jax.tree.map(lambda x: x[chunk], scratch))
-
     # Every tile is computed from the old state before any is written.
-    chunks = (tiled.length + CHUNK - 1) // CHUNK
-    scratch = lax.fori_loop(0, chunks, compute, scratch)
-    after, listed = lax.fori_loop(0, chunks, write, (tiled._replace(length=jnp.int32(0)), listed))
-    return after._replace(carry=_account(cell, tiled, after.carry.state, stopping)), listed, scratch
+    chunks = (loop.tiled.length + CHUNK - 1) // CHUNK
+    scratch = lax.fori_loop(0, chunks, compute, loop.scratch)
+    unlisted = _Loop(loop.tiled._replace(length=jnp.int32(0)), loop.listed, scratch)
+    after = lax.fori_loop(0, chunks, functools.partial(_write, cell), unlisted)
+    carry = _account(cell, loop.tiled, after.tiled.carry.state, stopping)
+    return after._replace(tiled=after.tiled._replace(carry=carry))
 
 
 def run_tiled(cell: Local, drive: PyTree, tiled: Tiled, stopping: Stopping, until: Cap) -> Tiled:
@@ -220,19 +224,19 @@ def run_tiled(cell: Local, drive: PyTree, tiled: Tiled, stopping: Stopping, unti
     def going(tiled: Tiled) -> Array:
         return running(tiled.carry, jnp.minimum(stopping.max_steps, until))[0]
 
-    def dense_then_sparse(loop: tuple[Tiled, Array, _Scratch]) -> Any:
+    def dense_then_sparse(loop: _Loop) -> _Loop:
         tiled = lax.while_loop(
             lambda tiled: going(tiled) & (tiled.length > grid.capacity),
             lambda tiled: _dense_step(cell, drive, tiled, stopping),
-            loop[0],
+            loop.tiled,
         )
         return lax.while_loop(
-            lambda loop: going(loop[0]) & (loop[0].length <= grid.capacity),
-            lambda loop: _sparse_step(cell, drive, *loop, stopping),
-            (tiled, *loop[1:]),
+            lambda loop: going(loop.tiled) & (loop.tiled.length <= grid.capacity),
+            lambda loop: _sparse_step(cell, drive, loop, stopping),
+            loop._replace(tiled=tiled),
         )
 
     one = jax.eval_shape(lambda: _compute(cell, drive, tiled, jnp.int32(0)))
     scratch = jax.tree.map(lambda x: jnp.zeros((grid.capacity // CHUNK, *x.shape), x.dtype), one)
-    first = tiled, jnp.zeros(grid.tiles, jnp.int32), scratch
-    return lax.while_loop(lambda loop: going(loop[0]), dense_then_sparse, first)[0]
+    first = _Loop(tiled, jnp.zeros(grid.tiles, jnp.int32), scratch)
+    return lax.while_loop(lambda loop: going(loop.tiled), dense_then_sparse, first).tiled

@@ -5,13 +5,16 @@ keep shapes static, one loop follows another, each for as long as they do not fi
 """
 
 import functools
+import operator
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PyTree
 
+from adrnn_jax.halting.sharding import anywhere, settle
 from adrnn_jax.halting.step import Pondered, Stopping, advance, running
 
 SHRINK = 0.8  # from one size to the next: nearer 1 wastes fewer rows, and compiles more loops
@@ -21,32 +24,48 @@ SMALLEST = 16
 PartialStep = Callable[[PyTree, PyTree], tuple[PyTree, PyTree, Array]]
 
 
+class _Loop(NamedTuple):
+    some: Pondered  # the gathered positions
+    whole: PyTree  # the state of all
+
+
+def can_gather(carry: Pondered) -> bool:
+    """Whether every leaf has a row for each token, all of a sequence's on one device."""
+    shape, leaves = carry.steps.shape, jax.tree.leaves(carry)
+    if len(shape) != 2 or jax.export.is_symbolic_dim(shape[1]):
+        return False
+    whole = jax.typeof(carry.steps).sharding.spec[0], None
+    splits = {tuple(jax.typeof(x).sharding.spec)[:2] for x in leaves}
+    return all(x.shape[:2] == shape for x in leaves) and splits <= {whole, (None, None)}
+
+
 def _run_until_fewer(
     step: PartialStep, carry: Pondered, stopping: Stopping, size: int, room: int
 ) -> Pondered:
     """On `size` positions of each example, until no more than `room` of them are running."""
     # Halted positions fill the spare rows, and `advance` leaves them as they are.
-    order = jnp.argsort(~running(carry, stopping.max_steps))
-    rows = jnp.arange(len(order))[:, None], order[:, :size]
+    rows = jnp.argsort(~running(carry, stopping.max_steps))[:, :size]
 
     def put(whole: PyTree, some: PyTree) -> PyTree:
-        return jax.tree.map(lambda x, y: x.at[rows].set(y, unique_indices=True), whole, some)
+        one = jax.vmap(lambda x, rows, new: x.at[rows].set(new, unique_indices=True))
+        return jax.tree.map(lambda x, new: one(x, rows, new), whole, some)
 
-    def too_many(loop: tuple[Pondered, PyTree]) -> Array:
-        return running(loop[0], stopping.max_steps).sum(1).max() > room
+    def too_many(loop: _Loop) -> Array:
+        return anywhere(running(loop.some, stopping.max_steps).sum(1) > room)
 
-    def one_step(loop: tuple[Pondered, PyTree]) -> tuple[Pondered, PyTree]:
-        some, _ = advance(functools.partial(step, loop[1]), loop[0], stopping)
-        return some, put(loop[1], some.state)
+    def one_step(loop: _Loop) -> _Loop:
+        some, _ = advance(functools.partial(step, loop.whole), loop.some, stopping)
+        return _Loop(some, put(loop.whole, some.state))
 
-    first = jax.tree.map(lambda x: x[rows], carry), carry.state
-    some, state = lax.while_loop(too_many, one_step, first)
+    some = jax.tree.map(lambda x: jax.vmap(operator.getitem)(x, rows), carry)
+    some, state = lax.while_loop(too_many, one_step, _Loop(some, carry.state))
     return put(carry._replace(state=()), some._replace(state=()))._replace(state=state)
 
 
 def run_gathered(step: PartialStep, carry: Pondered, stopping: Stopping) -> Pondered:
-    """As `run_to_end`, for a carry whose every leaf starts (batch, positions)."""
+    """As `run_to_end`, where `can_gather`."""
     size = carry.steps.shape[1]
+    carry = settle(lambda x: advance(functools.partial(step, x.state), x, stopping)[0], carry)
     while size:
         room = int(size * SHRINK) if size * SHRINK >= SMALLEST else 0
         carry, size = _run_until_fewer(step, carry, stopping, size, room), room

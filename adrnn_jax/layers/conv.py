@@ -6,6 +6,8 @@ forward NHWC/HWIO convolution. A 1×1 kernel's gradient is one matrix product, w
 first transpose the maps. Other platforms get the plain operation.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -30,7 +32,10 @@ def plain_convolve(x: Maps, kernel: Kernel) -> Maps:
     """The convolution as XLA gives it, against which the tuned one is tested."""
     if kernel.shape[:2] == (1, 1):
         return x @ kernel[0, 0]
-    return _correlate(x, kernel, kernel.shape[:2])
+    correlate = functools.partial(_correlate, window=kernel.shape[:2])
+    if any((sharding := jax.typeof(x).sharding).spec):  # JAX cannot type the kernel's gradient
+        correlate = jax.sharding.auto_axes(correlate, out_sharding=sharding)  # type: ignore[assignment]
+    return correlate(x, kernel)
 
 
 def _forward(x: Maps, kernel: Kernel) -> tuple[Maps, tuple[Maps, Kernel]]:
@@ -54,10 +59,17 @@ _tuned_convolve = jax.custom_vjp(plain_convolve)
 _tuned_convolve.defvjp(_forward, _backward)
 
 
+def is_sharded(x: Array) -> bool:
+    """Whether the type of `x` names a mesh axis, which the tuned gradients do not sum over."""
+    kind = jax.typeof(x)
+    return any(kind.sharding.spec) or bool(kind.manual_axis_type.varying)
+
+
 def convolve(x: Maps, kernel: Kernel) -> Maps:
     """Convolve with a kernel of odd size, in the dtype of `x`. It has no forward-mode rule."""
     kernel = kernel.astype(x.dtype)
-    y = lax.platform_dependent(x, kernel, cpu=_tuned_convolve, default=plain_convolve)
+    on_cpu = plain_convolve if is_sharded(x) else _tuned_convolve
+    y = lax.platform_dependent(x, kernel, cpu=on_cpu, default=plain_convolve)
     return y if kernel.shape[:2] == (1, 1) else checkpoint_name(y, CONVOLVED)
 
 

@@ -9,7 +9,15 @@ from flax import nnx
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 
-from adrnn_jax.layers.conv import CONVOLVED, Conv, Kernel, Maps, convolve, plain_convolve
+from adrnn_jax.layers.conv import (
+    CONVOLVED,
+    Conv,
+    Kernel,
+    Maps,
+    convolve,
+    is_sharded,
+    plain_convolve,
+)
 from adrnn_jax.layers.spectral import spectral_convolve, spectrum
 
 Module = TypeVar("Module")
@@ -17,7 +25,7 @@ Module = TypeVar("Module")
 
 def spectral_pays(x: Maps, kernel: Kernel) -> bool:
     """On a CPU. The transforms' cost grows with the side, and a small batch waits on memory."""
-    if any(map(jax.export.is_symbolic_dim, x.shape)):
+    if x.ndim != 4 or any(map(jax.export.is_symbolic_dim, x.shape)):
         return False
     batch, height, width, _ = x.shape
     size, _, inputs, _ = kernel.shape
@@ -31,6 +39,7 @@ class Lateral(nnx.Module):
     def __init__(self, inputs: int, features: int, sizes: Sequence[int], **options: Any) -> None:
         self.convs = nnx.List([Conv(inputs, features, size, **options) for size in sizes])
         self.spectrum = nnx.data(None)
+        self.spectrum_for: tuple[int, ...] | None = None  # the height and width
 
     def fused(self) -> Kernel:
         """The kernels side by side, the smaller ones padded with zeros."""
@@ -42,7 +51,7 @@ class Lateral(nnx.Module):
 
     def __call__(self, x: Maps) -> list[Maps]:
         kernel = self.fused()
-        if self.spectrum is not None:
+        if self.spectrum_for == x.shape[1:3] and not is_sharded(x):
             y = lax.platform_dependent(
                 x,
                 cpu=lambda x: spectral_convolve(x, self.spectrum, len(kernel)),
@@ -57,6 +66,10 @@ class Lateral(nnx.Module):
         return [conv.add_bias(part) for conv, part in zip(self.convs, parts, strict=True)]
 
 
+def has_lateral(module: nnx.Module) -> bool:
+    return any(isinstance(node, Lateral) for _, node in nnx.iter_graph(module))
+
+
 def with_spectra(module: Module, like: Maps) -> Module:
     """A copy of `module` with the spectra that pay in a loop over maps of this shape."""
 
@@ -64,6 +77,7 @@ def with_spectra(module: Module, like: Maps) -> Module:
         if isinstance(node, Lateral) and spectral_pays(like, node.fused()):
             node = nnx.clone(node)
             node.spectrum = nnx.data(spectrum(node.fused(), *like.shape[1:3]))
+            node.spectrum_for = like.shape[1:3]
         return node
 
     return jax.tree.map(prepare, module, is_leaf=lambda node: isinstance(node, Lateral))

@@ -18,8 +18,8 @@ def axes_of(over: str) -> tuple[int, ...]:
 
 
 def normalise(x: Maps, axes: tuple[int, ...], epsilon: float, scale: Array, bias: Array) -> Maps:
-    """Zero mean and unit variance, taken in float32, then a scale and a shift."""
-    y = x.astype(jnp.float32)
+    """Zero mean and unit variance, taken in float32 at least, then a scale and a shift."""
+    y = x.astype(jnp.promote_types(x.dtype, jnp.float32))
     if axes == NORM_AXES["channel"]:
         y -= y[..., :1, :1, :]  # or a flat channel becomes its mean's rounding error, magnified
     # As one gain and one offset, it and its gradient make few passes over the maps.

@@ -8,8 +8,10 @@ from jax import lax
 from jaxtyping import PyTree
 
 from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.head import Pool
+from adrnn_jax.halting.losses import readiness_loss
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Outputs, Ready, Scalar, Scores
-from adrnn_jax.halting.rules.head import HaltingHead, readiness_loss
+from adrnn_jax.halting.rules.head import HaltingHead
 from adrnn_jax.halting.step import Mask
 from adrnn_jax.halting.tiles import Pooling
 
@@ -66,7 +68,7 @@ class ACT(HaltingRule):
         return cls(cell, **{key: halting[key] for key in keys}, rngs=rngs)
 
     def score(
-        self, before: Features, after: Features, memory: Any, mask: Mask | None
+        self, before: Features, after: Features, memory: Any, mask: Pool
     ) -> tuple[Scores, PyTree]:
         return self._floored(self.head(before, mask)), memory
 
@@ -74,8 +76,9 @@ class ACT(HaltingRule):
         score = nnx.sigmoid(logit)
         return score - lax.stop_gradient(jnp.where(score < self.floor, score, 0))
 
-    def pooling(self) -> Pooling:
-        # `score` in two parts, with a maximum over positions between them.
+    def pooling(self) -> Pooling | None:
+        if type(self).score is not ACT.score:
+            return None
         return Pooling(self.head.conv, lambda peaks: self._floored(self.head.dense(peaks)[:, 0]))
 
     def supervised_loss(

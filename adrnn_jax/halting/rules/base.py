@@ -7,30 +7,27 @@ from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
-from adrnn_jax.cells.base import Cell, declares
-from adrnn_jax.halting.loops import check, run_to_end, scan_to_end
-from adrnn_jax.halting.rules import streams
-from adrnn_jax.halting.step import Cap, History, Mask, Pondered, Stopping, advance, begin, select
-from adrnn_jax.halting.tokens import run_gathered
-from adrnn_jax.layers.lateral import with_spectra
+from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.cache import Cache, check_room
+from adrnn_jax.halting.head import Pool
+from adrnn_jax.halting.layout import Ids, Layout, Mask, Segments, map_per, zero_padding
+from adrnn_jax.halting.loops import check, check_cap
+from adrnn_jax.halting.losses import Ready, Scalar, act_loss, masked_mean
+from adrnn_jax.halting.rules import rngs, running
+from adrnn_jax.halting.rules.running import Features, Inputs, RuleState
+from adrnn_jax.halting.sharding import following, mesh_of, settle
+from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin
+from adrnn_jax.halting.tiles import Pooling
 
-Features = Float[Array, "batch *space _features"]
 Outputs = Float[Array, "steps batch *space _features"]
-Ready = Bool[Array, "steps batch *_positions"]
 Scores = Float[Array, " batch"]
-Scalar = Float[Array, ""]
 Loss = tuple[Scalar, dict[str, Scalar]]
 # The cell's output -> the error of each example or position, and a dict of its metrics.
 Error = Callable[[Features], tuple[Float[Array, "batch *_positions"], dict[str, Array]]]
-
-
-def masked_mean(x: Array, mask: Mask | None) -> Scalar:
-    real = jnp.ones(x.shape, bool)
-    real = real if mask is None else select(jnp.asarray(mask, bool), real, ~real)
-    return jnp.where(real, x, 0).sum(dtype=jnp.float32) / jnp.maximum(real.sum(), 1)
 
 
 class HaltingRule(nnx.Module, abc.ABC):
@@ -68,11 +65,12 @@ class HaltingRule(nnx.Module, abc.ABC):
 
     @abc.abstractmethod
     def score(
-        self, before: Features, after: Features, memory: Any, mask: Mask | None
+        self, before: Features, after: Features, memory: Any, mask: Pool
     ) -> tuple[Scores, PyTree]:
         """The scores of a step, from the cell's output before and after it, and the next memory.
 
-        If there is a `mask`, the score must not depend on the positions where it is False.
+        If there is a `mask`, the score must not depend on the positions where it is False. In a
+        call with `segments` it is a `Segments`, and there is a score for each graph.
         """
 
     @abc.abstractmethod
@@ -104,6 +102,8 @@ class HaltingRule(nnx.Module, abc.ABC):
         ponder_weight: Float[ArrayLike, ""],
         mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
+        segments: Ids | None = None,
+        num_segments: int | None = None,
     ) -> Loss:
         """The loss from labels alone, and its metrics. Nobody says when to halt.
 
@@ -119,9 +119,12 @@ class HaltingRule(nnx.Module, abc.ABC):
             ponder_weight: the weight of the cost of thinking, τ.
             mask: as for a call.
             halting: False runs every example to the cap, as a warm-up. It may be traced.
+            segments: as for a call. `error` then gives a value for each graph.
+            num_segments: as for a call.
         """
         stopping = self._in_training(max_steps, halting)
-        out, _ = self.run(h0, context, mask, stopping, differentiable=True)
+        graphs = as_segments(segments, num_segments, mask)
+        out, _ = self.run(h0, context, mask, stopping, differentiable=True, segments=graphs)
         return _pondered_loss(out, error, ponder_weight, mask, halting)
 
     def loss_over(
@@ -140,31 +143,33 @@ class HaltingRule(nnx.Module, abc.ABC):
         `loss` overrides this too.
         """
         stopping = self._in_training(len(outputs), halting)
-        if mask is not None:
-            mask = jnp.asarray(mask, bool)
-            initial, outputs = _zero_padding(mask, initial), zero_each(mask, outputs)
-        pooled = self._pooled_over(mask)
+        mask = None if mask is None else jnp.asarray(mask, bool)
+        initial, outputs = zero_padding(mask, initial), zero_each(mask, outputs)
+        layout = Layout(mask, RuleState(None, running.memory_per(self)))
 
-        def step(after: Features, carry: PyTree) -> tuple[PyTree, Features, Array]:
-            score, memory = self.by_position(self.score, after, carry[0], after, carry[1], pooled)
-            return (after, memory), after, score
+        def step(after: Features, before: RuleState) -> tuple[RuleState, Features, Array]:
+            arguments = before.cell, after, before.memory, self._pool(mask)
+            score, memory = self.by_position(self.score, after, *arguments)
+            return RuleState(after, memory), after, score
 
         def replay(carry: Pondered, after: Features) -> tuple[Pondered, None]:
-            return advance(functools.partial(step, after), carry, stopping, mask)[0], None
+            return advance(functools.partial(step, after), carry, stopping, layout)[0], None
 
-        memory = self.by_position(self.initial_memory, initial, initial)
-        first = begin(functools.partial(step, initial), (initial, memory), mask)
-        out, _ = jax.lax.scan(replay, first, outputs)
+        state = RuleState(initial, self.by_position(self.initial_memory, initial, initial))
+        first = begin(functools.partial(step, outputs[0]), state, layout)
+        out, _ = jax.lax.scan(replay, settle(lambda x: replay(x, outputs[0])[0], first), outputs)
         return _pondered_loss(out, error, ponder_weight, mask, halting)
 
-    def _pooled_over(self, mask: Mask | None) -> Mask | None:
-        """The mask that `score` is given: one of positions, where a score covers many of them."""
+    def _pool(self, mask: Pool) -> Pool:
+        """What `score` is given: a mask only where one score covers many positions."""
+        if isinstance(mask, Segments):
+            return mask
         return None if mask is None or self.per_position or mask.ndim == 1 else mask
 
-    def _each_step(self, head: Callable[..., Scores], outputs: Outputs, mask: Mask | None) -> Array:
+    def _each_step(self, head: Callable[..., Scores], outputs: Outputs, mask: Pool) -> Array:
         """`head` of each step's output: a value for each example, or for each position."""
-        outputs = outputs if mask is None else zero_each(mask, outputs)
-        return jax.vmap(lambda x: self.by_position(head, x, x, self._pooled_over(mask)))(outputs)
+        outputs = outputs if isinstance(mask, Segments) else zero_each(mask, outputs)
+        return jax.vmap(lambda x: self.by_position(head, x, x, self._pool(mask)))(outputs)
 
     def _in_training(self, max_steps: int, halting: Bool[ArrayLike, ""]) -> Stopping:
         threshold = jnp.where(halting, 1 - self.epsilon, jnp.inf)
@@ -180,23 +185,86 @@ class HaltingRule(nnx.Module, abc.ABC):
         min_steps: Cap = 1,
         threshold: Float[ArrayLike, ""] | None = None,
         record: bool = False,
+        segments: Ids | None = None,
+        num_segments: int | None = None,
     ) -> Any:
         """Run the cell until everything has halted, and return what `act` does.
 
         Args:
             h0: the cell's input.
             context: further arrays for the cell's `drive`, such as a graph's edges.
-            mask: True for the real positions of `h0`. Padding never changes an answer.
+            mask: True for the real positions of `h0`, or with `segments`, for the real graphs.
+                Padding never changes an answer.
+            segments: for each row of `h0`, the number of its graph. Each graph halts as a whole.
+            num_segments: the static number of graphs. Under `jit`, give it or a `mask`.
             max_steps: like the remaining arguments, as for `act`.
         """
         stopping = check(self.stopping(max_steps, threshold, min_steps))
-        out, history = self.run(h0, context, mask, stopping, differentiable, record)
-        output = out.output.astype(self.cell.output(out.state).dtype)
-        return (out._replace(output=output), history) if record else out._replace(output=output)
+        graphs = as_segments(segments, num_segments, mask)
+        out, history = self.run(h0, context, mask, stopping, differentiable, record, graphs)
+        return (self._as_cell_gives(out), history) if record else self._as_cell_gives(out)
+
+    def init_cache(self, batch: int, length: int, max_steps: int, dtype: Any = float) -> Cache:
+        """An empty cache for `decode`. The cell is a causal `AttentionCell`, and halts by token.
+
+        Args:
+            batch: how many sequences it holds.
+            length: the most tokens in each.
+            max_steps: the cap. The cache has an entry for each token and step.
+            dtype: of the inputs that `decode` will be given.
+        """
+        cell, steps = running.attention_cell(self), int(check_cap(max_steps))
+        h0 = jax.ShapeDtypeStruct(
+            (batch, length, cell.in_features or cell.features), jnp.result_type(dtype)
+        )
+        place = jax.ShapeDtypeStruct((batch, length), jnp.int32)
+        entry = nnx.eval_shape(
+            lambda cell, *inputs: cell.entry(cell.start(*inputs)), cell, h0, place
+        )
+        entries = jax.tree.map(lambda x: jnp.zeros((steps, *x.shape), x.dtype), entry)
+        return Cache(entries, jnp.zeros(batch, jnp.int32))
+
+    def decode(
+        self,
+        h0: Float[Array, "batch tokens _features"],
+        cache: Cache,
+        *,
+        mask: Mask | None = None,
+        min_steps: Cap = 1,
+        threshold: Float[ArrayLike, ""] | None = None,
+    ) -> tuple[Pondered, Cache]:
+        """Run tokens that follow those in `cache`, and return their result and the new cache.
+
+        The result is what a call on the whole sequence gives for them. More tokens than the cache
+        has room for raise a ValueError, or under `jit`, a `JaxRuntimeError` with the same message.
+
+        Args:
+            h0: the cell's input for a prompt, or for one more token.
+            cache: from `init_cache`, or from the last `decode`.
+            mask: True for the real tokens. Padding may stand anywhere, and takes no room.
+            min_steps: like `threshold`, as for `act`.
+        """
+        running.attention_cell(self)
+        if h0.ndim != 3 or len(h0) != len(cache.filled):
+            wanted = f"({len(cache.filled)}, tokens, features)"
+            raise ValueError(f"this cache takes an input of shape {wanted}, not {h0.shape}")
+        stopping = check(self.stopping(cache.max_steps, threshold, min_steps))
+        mask = jnp.ones_like(h0[..., 0], bool) if mask is None else _mask(mask, h0.shape[:-1])
+        mask = following(mask, h0[..., 0])
+        cache = cache._replace(filled=check_room(cache, mask))
+        out, entries = running.compiled(running.decode, self, h0, mask, cache, stopping)
+        return self._as_cell_gives(out), Cache(entries, cache.filled + mask.sum(1, dtype=jnp.int32))
+
+    def _as_cell_gives(self, out: Pondered) -> Pondered:
+        return out._replace(output=out.output.astype(self.cell.output(out.state).dtype))
 
     def stopping(self, max_steps: Cap, threshold: Any = None, min_steps: Cap = 1) -> Stopping:
         threshold = 1 - self.epsilon if threshold is None else threshold
         return Stopping(max_steps, threshold, min_steps, self.mix)
+
+    def pooling(self) -> Pooling | None:
+        # `score` in two parts, with a maximum over positions between them, if it is of that form.
+        return None
 
     def by_position(self, function: Callable[..., Any], like: Features, *arguments: Any) -> Any:
         if not self.per_position:
@@ -205,27 +273,32 @@ class HaltingRule(nnx.Module, abc.ABC):
         flat = jax.tree.map(lambda x: jax.lax.collapse(x, 0, len(axes)), arguments)
         return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[1:]), function(*flat))
 
-    def begin(self, h0: Features, *context: Any, mask: Mask | None = None) -> tuple[PyTree, PyTree]:
-        # The drive, and the loop's first carry: (the cell's state, the rule's memory).
-        if mask is None:
+    def begin(self, h0: Features, *context: Any, mask: Pool = None) -> tuple[PyTree, RuleState]:
+        # The drive, and the state before the first step.
+        if mask is None or isinstance(mask, Segments):
             drive, state = self.cell.drive(h0, *context), self.cell.initial_state(h0)
         else:
-            h0 = _zero_padding(mask, h0)
+            # With zeros there, a convolution meets padding as it meets the edge of the picture.
+            h0 = zero_padding(mask, h0)
             drive, state = self.cell.begin_masked(h0, mask, *context)
-            state = _zero_padding(mask, state)
-        return drive, (state, self.by_position(self.initial_memory, h0, h0))
+            state = map_per(functools.partial(_zero_positions, mask), self.cell.state_per, state)
+        examples = mask.max(h0) if isinstance(mask, Segments) else h0
+        return drive, RuleState(state, self.by_position(self.initial_memory, h0, examples))
 
     def step(
-        self, drive: PyTree, carry: PyTree, mask: Mask | None = None
-    ) -> tuple[PyTree, Features, Array]:
+        self, drive: PyTree, state: RuleState, mask: Pool = None
+    ) -> tuple[RuleState, Features, Array]:
         # With its drive bound, a step function for `act`.
-        return self._scored(carry, self.cell(carry[0], drive), mask)
+        return self.scored(state, self.cell(state.cell, drive), mask)
 
-    def _scored(self, carry: PyTree, after: PyTree, mask: Mask | None) -> tuple[Any, Any, Array]:
-        before, output = self.cell.output(carry[0]), self.cell.output(after)
-        mask = None if self.per_position else mask
-        score, memory = self.by_position(self.score, output, before, output, carry[1], mask)
-        return (after, memory), output, score
+    def scored(
+        self, before: RuleState, after: PyTree, mask: Pool = None
+    ) -> tuple[RuleState, Features, Array]:
+        # `step`, for a cell that has already stepped.
+        output = self.cell.output(after)
+        arguments = self.cell.output(before.cell), output, before.memory, self._pool(mask)
+        score, memory = self.by_position(self.score, output, *arguments)
+        return RuleState(after, memory), output, score
 
     def run(
         self,
@@ -235,19 +308,48 @@ class HaltingRule(nnx.Module, abc.ABC):
         stopping: Stopping,
         differentiable: bool = False,
         record: bool = False,
-    ) -> tuple[Pondered, History]:
-        if mask is not None:
-            mask = jnp.asarray(mask, bool)
-            if mask.shape not in (h0.shape[:-1], h0.shape[:1]):
-                raise ValueError(f"a mask must have shape {h0.shape[:-1]}, not {mask.shape}")
-        if differentiable or record:
-            out, history, changed = _run(
-                self, h0, context, mask, stopping, scan=True, record=record
-            )
-        else:
-            out, history, changed = _infer(*nnx.split(self), h0, context, mask, stopping)
-        streams.write(self, changed)
-        return out, history
+        segments: Segments | None = None,
+    ) -> tuple[Pondered, Any]:
+        if segments is not None and (self.per_position or segments.ids.shape != h0.shape[:1]):
+            raise ValueError(f"segments need shape {h0.shape[:1]}, and per_position=False")
+        shapes = [h0.shape[:-1], h0.shape[:1]] if segments is None else [(segments.count,)]
+        inputs = Inputs(h0, context, None if mask is None else _mask(mask, *shapes), segments)
+        with mesh_of(h0):
+            if differentiable or record:
+                result = running.run(self, inputs, stopping, scan=True, record=record)
+            else:
+                result = running.compiled(running.run, self, inputs, stopping)
+        rngs.write(self, result.changed)
+        return result.out, result.history
+
+
+def _mask(mask: Mask, *shapes: tuple[int, ...]) -> Mask:
+    mask = jnp.asarray(mask, bool)
+    if mask.shape not in shapes:
+        raise ValueError(f"a mask must have shape {shapes[0]}, not {mask.shape}")
+    return mask
+
+
+def as_segments(ids: Ids | None, count: int | None, mask: Mask | None) -> Segments | None:
+    if ids is None:
+        return None
+    if count is None and mask is None and isinstance(ids, jax.core.Tracer):
+        raise ValueError("under jit, segments need num_segments, or a mask of the graphs")
+    if count is None:
+        count = int(np.max(np.asarray(ids), initial=-1)) + 1 if mask is None else len(mask)
+    return Segments(jnp.asarray(ids), count)
+
+
+def zero_each(mask: Mask | None, outputs: Outputs) -> Outputs:
+    """Each step's output, with zeros at the padding."""
+    if mask is None:
+        return outputs
+    return jax.vmap(zero_padding, (None, 0))(jnp.asarray(mask, bool), outputs)
+
+
+def _zero_positions(mask: Mask, per: Any, x: Array) -> Array:
+    has_positions = x.shape[: mask.ndim] == mask.shape if per is None else per == "position"
+    return zero_padding(mask, x) if has_positions else x
 
 
 def _pondered_loss(
@@ -260,61 +362,4 @@ def _pondered_loss(
     errors, metrics = error(out.output)
     metrics = metrics | {"steps": out.steps, "capped": ~out.halted & halting}
     means = {name: masked_mean(x, mask) for name, x in metrics.items()}
-    return masked_mean(errors, mask) + ponder_weight * masked_mean(out.ponder_cost, mask), means
-
-
-def _zero_padding(mask: Mask, tree: PyTree) -> PyTree:
-    """So that a convolution meets padding as it meets the edge of the picture."""
-    return jax.tree.map(
-        lambda x: select(mask, x, jnp.zeros_like(x)) if x.shape[: mask.ndim] == mask.shape else x,
-        tree,
-    )
-
-
-def zero_each(mask: Mask, outputs: Outputs) -> Outputs:
-    return jax.vmap(_zero_padding, (None, 0))(jnp.asarray(mask, bool), outputs)
-
-
-def _run(
-    rule: HaltingRule,
-    h0: Features,
-    context: tuple,
-    mask: Mask | None,
-    stopping: Stopping,
-    scan: bool = False,
-    record: bool = False,
-) -> tuple[Pondered, Any, streams.Values]:
-    """The result, the history, and the variables that changed. `rule` itself is left as it was."""
-    rule = with_spectra(rule, h0)
-    inside = mask if mask is not None and mask.ndim > 1 else None
-    (drive, carry), changed = streams.call(lambda x: x.begin(h0, *context, mask=inside), rule, {})
-
-    def step(state: tuple[PyTree, streams.Values]) -> tuple[Any, Features, Array]:
-        carry, counts = state
-        stepped, counts = streams.call(lambda x: x.step(drive, carry, inside), rule, counts)
-        carry, output, score = stepped
-        return (carry, counts), output, score
-
-    counts = streams.counts(rule, jax.eval_shape(step, (carry, {}))[0][1])
-    counts = {path: changed.get(path, count) for path, count in counts.items()}
-    first, history = begin(step, (carry, counts), mask), None
-    gather = rule.per_position and rule.skip_halted and declares(rule.cell, "step_some", "__call__")
-    if scan:
-        out, history = scan_to_end(step, first, stopping, mask, record)
-    elif gather and not counts and not jax.export.is_symbolic_dim(h0.shape[1]):
-        out = run_gathered(functools.partial(_step_some, rule, drive), first, stopping)
-    else:
-        out = run_to_end(step, first, stopping, mask)
-    (state, _), counts = out.state
-    return out._replace(state=state), history, changed | counts
-
-
-def _step_some(rule: HaltingRule, drive: PyTree, whole: Any, some: Any) -> tuple:
-    after = rule.cell.step_some(some[0][0], whole[0][0], drive)  # type: ignore[attr-defined]
-    carry, output, score = rule._scored(some[0], after, None)
-    return (carry, {}), output, score
-
-
-@jax.jit  # outside any jit, a bare while_loop would compile again at every call
-def _infer(graph: nnx.GraphDef, state: nnx.State, *arguments: Any) -> tuple:
-    return _run(nnx.merge(graph, state), *arguments)
+    return act_loss(out, errors, ponder_weight=ponder_weight, mask=mask), means

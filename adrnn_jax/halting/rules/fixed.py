@@ -7,27 +7,27 @@ from flax import nnx
 from jaxtyping import Array, Int
 
 from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
-from adrnn_jax.halting.step import Mask
 
 
 class FixedSteps(HaltingRule):
     """Halt after `steps` steps. Its `loss` is the error there, plus a constant."""
 
-    def __init__(self, cell: Cell, steps: int) -> None:
-        self.cell, self.steps = cell, steps
+    def __init__(self, cell: Cell, steps: int, *, per_position: bool = False) -> None:
+        self.cell, self.steps, self.per_position = cell, steps, per_position
 
     @classmethod
     def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
         return cls(cell, halting["steps"])
 
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
-        return jnp.zeros(h0.shape[0], int)
+        return jnp.zeros(h0.shape[0], jnp.int32)
 
     def score(
-        self, before: Features, after: Features, memory: Array, mask: Mask | None
+        self, before: Features, after: Features, memory: Array, mask: Pool
     ) -> tuple[Scores, Array]:
-        return (memory + 1 >= self.steps).astype(float), memory + 1
+        return (memory + 1 >= self.steps).astype(jnp.float32), memory + 1
 
     def supervised_loss(self, *_: Any, **__: Any) -> Scalar:
         return jnp.zeros(())

@@ -8,20 +8,28 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.head import Pool
+from adrnn_jax.halting.layout import Ids, Mask, Segments
+from adrnn_jax.halting.losses import (
+    Ready,
+    Scalar,
+    expectation,
+    last_step_chances,
+    pondernet_loss,
+    readiness_loss,
+)
 from adrnn_jax.halting.rules.base import (
     Error,
     Features,
     HaltingRule,
     Loss,
     Outputs,
-    Ready,
-    Scalar,
     Scores,
-    masked_mean,
+    as_segments,
     zero_each,
 )
-from adrnn_jax.halting.rules.head import HaltingHead, readiness_loss
-from adrnn_jax.halting.step import Mask, Stopping, spread
+from adrnn_jax.halting.rules.head import HaltingHead
+from adrnn_jax.halting.step import Stopping, at_least_float32
 
 
 class PonderNet(HaltingRule):
@@ -66,10 +74,10 @@ class PonderNet(HaltingRule):
         return cls(cell, **{key: halting[key] for key in keys}, rngs=rngs)
 
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:
-        return jnp.ones(h0.shape[0], jnp.float32)
+        return jnp.ones(h0.shape[0], at_least_float32(h0))
 
     def score(
-        self, before: Features, after: Features, memory: Array, mask: Mask | None
+        self, before: Features, after: Features, memory: Array, mask: Pool
     ) -> tuple[Scores, Array]:
         chance = nnx.sigmoid(self.head(after, mask))
         return memory * chance, memory * (1 - chance)
@@ -83,13 +91,16 @@ class PonderNet(HaltingRule):
         ponder_weight: Float[ArrayLike, ""],
         mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
+        segments: Ids | None = None,
+        num_segments: int | None = None,
     ) -> Loss:
         """Each step's error by its chance, plus β times the divergence from the prior (Equation 3).
 
         `ponder_weight` is β. The other arguments are as for `HaltingRule.loss`.
         """
-        _, history = self.run(h0, context, mask, Stopping(max_steps, jnp.inf), record=True)
-        return self._expected_loss(history.output, error, ponder_weight, mask, halting)
+        graphs, endless = as_segments(segments, num_segments, mask), Stopping(max_steps, jnp.inf)
+        _, history = self.run(h0, context, mask, endless, record=True, segments=graphs)
+        return self._expected_loss(history.output, error, ponder_weight, mask, halting, graphs)
 
     def loss_over(
         self,
@@ -101,8 +112,7 @@ class PonderNet(HaltingRule):
         mask: Mask | None = None,
         halting: Bool[ArrayLike, ""] = True,
     ) -> Loss:
-        outputs = outputs if mask is None else zero_each(mask, outputs)
-        return self._expected_loss(outputs, error, ponder_weight, mask, halting)
+        return self._expected_loss(zero_each(mask, outputs), error, ponder_weight, mask, halting)
 
     def _expected_loss(
         self,
@@ -111,25 +121,21 @@ class PonderNet(HaltingRule):
         ponder_weight: Float[ArrayLike, ""],
         mask: Mask | None,
         halting: Bool[ArrayLike, ""],
+        segments: Segments | None = None,
     ) -> Loss:
-        logits = self._each_step(self.head, outputs, mask)
-        log_stop, log_go = jax.nn.log_sigmoid(logits), jax.nn.log_sigmoid(-logits)
-        reached = jnp.exp(log_go.cumsum(0) - log_go)
-        stop, go = reached * jnp.exp(log_stop), reached * jnp.exp(log_go)
-        divergence = stop * (log_stop - jnp.log(self.prior)) + go * (
-            log_go - jnp.log1p(-self.prior)
-        )
-        chances = (stop * halting).at[-1].add(1 - (stop * halting).sum(0))
-
-        def expected(x: Array) -> Scalar:
-            wide = chances if x.ndim < chances.ndim else x
-            return masked_mean((spread(chances, wide) * spread(x, wide)).sum(0), mask)
-
+        logits = self._each_step(self.head, outputs, mask if segments is None else segments)
         errors, metrics = jax.vmap(error)(outputs)
-        steps = jnp.arange(1, len(outputs) + 1)
+        loss = pondernet_loss(
+            logits,
+            errors,
+            ponder_weight=ponder_weight,
+            prior=self.prior,
+            mask=mask,
+            halting=halting,
+        )
+        steps, chances = jnp.arange(1, len(outputs) + 1), last_step_chances(logits, halting)
         metrics |= {"steps": steps, "capped": (steps == len(outputs)) & halting}
-        cost = halting * masked_mean(divergence.sum(0), mask)
-        return expected(errors) + ponder_weight * cost, jax.tree.map(expected, metrics)
+        return loss, {name: expectation(chances, x, mask) for name, x in metrics.items()}
 
     def supervised_loss(
         self,

@@ -6,8 +6,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.head import Pool
+from adrnn_jax.halting.layout import Segments
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
-from adrnn_jax.halting.step import Mask
+from adrnn_jax.halting.sharding import where
+from adrnn_jax.halting.step import at_least_float32
 
 
 class Stability(HaltingRule):
@@ -25,14 +28,18 @@ class Stability(HaltingRule):
         self.cell, self.ratio, self.per_position = cell, ratio, per_position
 
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:
-        return jnp.full(h0.shape[0], -1, jnp.float32)
+        return jnp.full(h0.shape[0], -1, at_least_float32(h0))
 
     def score(
-        self, before: Features, after: Features, memory: Array, mask: Mask | None
+        self, before: Features, after: Features, memory: Array, mask: Pool
     ) -> tuple[Scores, Array]:
-        change = abs(after - before) if mask is None else abs(after - before) * mask[..., None]
-        change = change.reshape(after.shape[0], -1).mean(1, dtype=jnp.float32)
-        first = jnp.where(memory < 0, change, memory)
+        change = abs(after - before)
+        if isinstance(mask, Segments):
+            change = mask.sum(change.astype(memory.dtype))
+        elif mask is not None:
+            change *= mask[..., None]
+        change = change.mean(range(1, change.ndim), dtype=memory.dtype)
+        first = where(memory < 0, change, memory)
         # Unlike a comparison, a step function passes a NaN on, which stops the example.
         return jnp.heaviside(self.ratio * first - change, 1.0), first
 

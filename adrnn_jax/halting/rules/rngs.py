@@ -35,6 +35,11 @@ def counts(module: nnx.Module, changed: Values) -> Values:
     """The present counts of the streams that a step has `changed`. It may change nothing else."""
     variables = _variables(module)
     for path in changed:
+        if isinstance(variables[path], nnx.Cache):
+            raise ValueError(
+                f"a step changes {path}, but that cache has no entry for each step; use "
+                "decode=False in an AttentionCell, and the rule's init_cache and decode"
+            )
         if not isinstance(variables[path], nnx.RngCount):
             raise ValueError(
                 f"a step changes {path}, as BatchNorm does in training, but its statistics would "

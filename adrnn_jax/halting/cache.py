@@ -1,0 +1,127 @@
+"""A driver for generation, which runs new tokens against a cache of the earlier ones.
+
+At step t a token reads each earlier token as that one stood at step t, or at its last step if it
+halted sooner. So the cache has an entry for every token and step.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int, PyTree
+
+from adrnn_jax.halting.layout import Layout, Mask
+from adrnn_jax.halting.sharding import anywhere, following, settle, typed_as
+from adrnn_jax.halting.step import Pondered, Stopping, advance, running
+
+Places = Int[Array, "batch tokens"]
+Visible = Bool[Array, "batch tokens length"]
+# (the entries of all tokens, which of them each new token may read, the new tokens' state)
+# -> what a `Step` gives
+CachedStep = Callable[[PyTree, Visible, PyTree], tuple[PyTree, PyTree, Array]]
+
+
+class Cache(NamedTuple):
+    """What later tokens will read of those so far. A rule's `init_cache` makes an empty one.
+
+    Attributes:
+        entries: the cell's `entry` of each token before each step. Every leaf's shape starts
+            (max_steps, batch, length).
+        filled: how many tokens each sequence holds. Setting it lower forgets the latest ones.
+    """
+
+    entries: PyTree
+    filled: Int[Array, " batch"]
+
+    @property
+    def max_steps(self) -> int:
+        """The cap on a token's steps."""
+        return jax.tree.leaves(self.entries)[0].shape[0]
+
+    @property
+    def length(self) -> int:
+        """The most tokens that a sequence may hold."""
+        return jax.tree.leaves(self.entries)[0].shape[2]
+
+
+class _Loop(NamedTuple):
+    carry: Pondered
+    entries: PyTree
+    step: Int[Array, ""]
+
+
+def places(cache: Cache, mask: Mask) -> Places:
+    """Where new tokens stand in their sequences. Padding takes no room."""
+    return cache.filled[:, None] + mask.cumsum(1, dtype=cache.filled.dtype) - 1
+
+
+def _fitting(filled: Array, length: int) -> Array:
+    if (filled > length).any():
+        raise ValueError(
+            f"the cache is full: it has room for {length} tokens, and a sequence has "
+            f"{filled.max()}; give init_cache a greater length"
+        )
+    return filled
+
+
+def check_room(cache: Cache, mask: Mask) -> Int[Array, " batch"]:
+    """`cache.filled`, if these tokens fit. Under `jit`, the error comes as the program runs."""
+    filled = cache.filled + mask.sum(1, dtype=cache.filled.dtype)
+    if not isinstance(filled, jax.core.Tracer):
+        _fitting(filled, cache.length)
+        return cache.filled
+
+    def fail(most: Array) -> Array:
+        check = functools.partial(_fitting, length=cache.length)
+        shape = jax.ShapeDtypeStruct((), most.dtype)
+        return typed_as(jax.pure_callback(check, shape, most, vmap_method="expand_dims"), most)
+
+    # Every result depends on the check, or the compiler would drop it.
+    most = filled.max(initial=0)
+    return jnp.minimum(cache.filled, lax.cond(most > cache.length, fail, lambda most: most, most))
+
+
+def run_cached(
+    step: CachedStep,
+    entry: Callable[[PyTree], PyTree],
+    first: Pondered,
+    cache: Cache,
+    stopping: Stopping,
+    layout: Layout,
+) -> tuple[Pondered, PyTree]:
+    """As `run_to_end`, and the cache's entries with those of the new tokens."""
+    assert layout.mask is not None
+    place = places(cache, layout.mask)
+    visible = jnp.arange(cache.length) <= place[..., None]
+    slots = jnp.where(layout.mask, place, cache.length)  # past the end, a write is dropped
+
+    def write(loop: _Loop) -> _Loop:
+        def one_sequence(stored: Array, new: Array, slots: Array) -> Array:
+            return stored.at[loop.step, slots].set(new.astype(stored.dtype), mode="drop")
+
+        def put(stored: Array, new: Array) -> Array:
+            return jax.vmap(one_sequence, (1, 0, 0), 1)(following(stored, new, skip=1), new, slots)
+
+        return loop._replace(entries=jax.tree.map(put, loop.entries, entry(loop.carry.state)))
+
+    def think(loop: _Loop) -> _Loop:
+        loop = write(loop)
+        level = jax.tree.map(lambda x: x[loop.step], loop.entries)
+        carry, _ = advance(functools.partial(step, level, visible), loop.carry, stopping, layout)
+        return _Loop(carry, loop.entries, loop.step + 1)
+
+    loop = lax.while_loop(
+        lambda loop: anywhere(running(loop.carry, stopping.max_steps)),
+        think,
+        settle(think, _Loop(first, cache.entries, jnp.int32(0))),
+    )
+    # The steps that no token took get a copy of its last entry, and cost no more than that.
+    loop = lax.while_loop(
+        lambda loop: loop.step < cache.max_steps,
+        lambda loop: write(loop)._replace(step=loop.step + 1),
+        loop,
+    )
+    return loop.carry, loop.entries
