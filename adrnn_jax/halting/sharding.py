@@ -5,7 +5,6 @@ along which it varies. A loop's carry must start with the type that the loop giv
 """
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -54,9 +53,10 @@ def where(flags: Array, chosen: ArrayLike, other: ArrayLike) -> Array:
     arrays = flags, chosen, other
     if not any(any(jax.typeof(x).sharding.spec) for x in arrays):
         return jnp.where(*arrays)
-    dtype, (flags, *cases) = jnp.result_type(chosen, other), jnp.broadcast_arrays(*arrays)
-    like = functools.reduce(following, cases, flags)
-    return jnp.where(like, *(following(x.astype(dtype), like) for x in cases))
+    dtype = jnp.result_type(chosen, other)
+    flags, chosen, other = jnp.broadcast_arrays(*arrays)
+    flags = following(following(flags, chosen), other)
+    return jnp.where(flags, following(chosen, flags), following(other, flags)).astype(dtype)
 
 
 def settle(body: Callable[[PyTree], PyTree], carry: PyTree) -> PyTree:
@@ -76,10 +76,10 @@ def mesh_of(tree: PyTree) -> contextlib.AbstractContextManager:
     """Outside `jit`, JAX can make a sharded array only under `set_mesh`. Enter that of `tree`."""
     for x in jax.tree.leaves(tree) if jax.sharding.get_abstract_mesh().empty else ():
         if isinstance(x, jax.Array) and not isinstance(x, jax.core.Tracer) and sharding_of(x):
-            return _outside_jit(x.sharding.mesh)
+            return _outside_jit(x)
     return contextlib.nullcontext()
 
 
-def _outside_jit(mesh: Any) -> contextlib.AbstractContextManager:
+def _outside_jit(x: Any) -> contextlib.AbstractContextManager:
     traced = isinstance(jnp.zeros(()), jax.core.Tracer)
-    return contextlib.nullcontext() if traced else jax.set_mesh(mesh)
+    return contextlib.nullcontext() if traced else jax.set_mesh(x.sharding.mesh)

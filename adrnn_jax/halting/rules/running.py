@@ -121,7 +121,7 @@ def decode(
     """The result for these new tokens, and the cache's entries with theirs."""
     h0 = zero_padding(mask, h0)
 
-    def steady(method: Callable[["HaltingRule"], Any]) -> Any:
+    def steady(method: Callable[[Any], Any]) -> Any:
         result, changed = rngs.call(method, rule, {})
         if rngs.counts(rule, changed):
             raise ValueError("decode draws no random numbers; call .eval() to turn dropout off")

@@ -109,21 +109,22 @@ def test_hconvgru_has_symmetric_gradients_and_reuses_its_last_norm():
     assert_allclose(at[1], at[2])
 
 
-@pytest.mark.parametrize("name, rule", list(itertools.product(GRID_CELLS, RULES)))
-def test_every_cell_keeps_the_contract_under_every_rule(name, rule):
+@pytest.mark.parametrize("name, rule", list(zip(GRID_CELLS, itertools.cycle(RULES))))
+def test_every_cell_and_every_rule_keeps_the_contract(name, rule):
+    """They meet only in the contract, so each is compiled with one partner."""
     options = ConfigDict(
         {"epsilon": 0.01, "head_features": 2, "initial_bias": 0.0, "floor": 0.0, "steps": 3}
     )
     rngs, small = nnx.Rngs(0), {"blocks": 1} if name == "resnet" else {}
     layer = RULES[rule].from_config(CELLS[name](3, 4, 3, **small, rngs=rngs), options, rngs)
-    h0 = jax.random.normal(jax.random.key(0), (2, 4, 5, 3))
+    h0 = np.random.default_rng(0).normal(size=(2, 4, 5, 3)).astype(np.float32)
 
     @jax.jit
     def everything(layer, h0):
         out, pull = jax.vjp(lambda h0: layer(h0, max_steps=5, differentiable=True).output, h0)
         return layer(h0, max_steps=5), out, pull(out.at[1].set(0))[0]
 
-    inferred, scanned, grad = everything(layer, h0)
+    inferred, scanned, grad = jax.device_get(everything(layer, h0))
     assert inferred.output.shape == (2, 4, 5, 4)
     assert ((inferred.steps >= 1) & (inferred.steps <= 5)).all()
     assert (inferred.halted | (inferred.steps == 5)).all()

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 from adrnn_jax import ACT, LocRNNCell, PonderNet, UniversalTransformerCell, act
 
-MESH, ROWS = jax.make_mesh((2,), ("rows",)), P("rows")
+MESH, ROWS = jax.make_mesh((jax.device_count(),), ("rows",)), P("rows")
 
 
 def normal(*shape):
@@ -87,7 +87,7 @@ def test_both_drivers_and_the_gradient_under_explicit_sharding_and_shard_map(nam
     with jax.set_mesh(MESH):
         explicit = jax.jit(results)(weights, *sharded((x, mask)))
         mapped = jax.jit(results, static_argnums=3)(weights, *sharded((x, mask)), by_device)
-    assert explicit[0][0].sharding.spec[0] == "rows"
+    assert len(explicit[0][0].addressable_shards[0].data) == len(x) // 2
     assert_same((explicit, mapped), (whole, whole))
 
 

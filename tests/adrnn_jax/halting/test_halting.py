@@ -42,7 +42,7 @@ def small_layer(bias=-1.0):
 def test_weights_are_those_of_graves_and_sum_to_one_at_the_cap_too(differentiable):
     rng = np.random.default_rng(0)
     scores = rng.random((64, 12)) * rng.random((64, 1)) ** 2
-    out = scripted(scores, 9, differentiable)
+    out = jax.device_get(scripted(scores, 9, differentiable))
     assert 0 < out.halted.mean() < 1
     assert_allclose(out.output.sum(1), 1, atol=1e-6)
     for i, row in enumerate(scores):
@@ -98,7 +98,7 @@ def test_the_cap_is_chosen_at_call_time_without_compiling_again():
 
     rngs = nnx.Rngs(0)
     layer, h0 = (
-        ACT(Counted(3, 4, 3, rngs=rngs), initial_bias=-20, rngs=rngs),
+        ACT(Counted(3, 4, 3, interneurons=False, rngs=rngs), initial_bias=-20, rngs=rngs),
         jnp.ones((1, 4, 4, 3)),
     )
     assert [layer(h0, max_steps=cap).steps.item() for cap in (3, 500, 12)] == [3, 500, 12]
@@ -123,7 +123,10 @@ def test_mass_is_summed_in_float32_under_bfloat16(differentiable):
 
 def test_a_further_step_costs_no_memory_to_infer_and_one_state_to_train(monkeypatch):
     rngs, h0 = nnx.Rngs(0), jnp.ones((2, 12, 12, 8))
-    layer, state_bytes = ACT(LocRNNCell(8, 8, 3, rngs=rngs), rngs=rngs), 2 * h0.nbytes
+    layer, state_bytes = (
+        ACT(LocRNNCell(8, 8, 3, interneurons=False, rngs=rngs), rngs=rngs),
+        h0.nbytes,
+    )
 
     def total(layer, steps, differentiable):
         return layer(h0, max_steps=steps, differentiable=differentiable).output.sum()
@@ -149,14 +152,13 @@ def test_a_result_says_why_each_example_stopped(differentiable):
     assert roots.reason.tolist() == [Reason.NAN, Reason.HALTED]
 
 
-@pytest.mark.parametrize(
-    "cap", [0, -1, 0.0, 2.5, np.nan, np.int32(0), np.uint8(0), np.array(0), jnp.int32(-3)], ids=repr
-)
-def test_a_bad_cap_of_any_type_is_refused(cap):
-    with pytest.raises(ValueError, match="at least 1"):
-        scripted([[1.0]], cap)
-    with pytest.raises(ValueError, match="at least 1"):
-        small_layer()(jnp.ones((1, 2, 2, 3)), max_steps=cap)
+def test_a_bad_cap_of_any_type_is_refused():
+    layer = small_layer()
+    for cap in (0, -1, 0.0, 2.5, np.nan, np.int32(0), np.uint8(0), np.array(0), jnp.int32(-3)):
+        with pytest.raises(ValueError, match="at least 1"):
+            scripted([[1.0]], cap)
+        with pytest.raises(ValueError, match="at least 1"):
+            layer(np.ones((1, 2, 2, 3)), max_steps=cap)
 
 
 def test_a_traced_cap_is_refused_for_a_scan():

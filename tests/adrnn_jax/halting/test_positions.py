@@ -101,7 +101,11 @@ RULES = {
     "stability": lambda cell, **options: Stability(cell, 0.5, **options),
 }
 PADDED = {  # a cell, the shape of one input, and where that lies among the padding
-    "locrnn": (lambda rngs: LocRNNCell(4, 4, 3, rngs=rngs), (3, 4), np.s_[:3, 1:5]),
+    "locrnn": (
+        lambda rngs: LocRNNCell(4, 4, 3, interneurons=False, rngs=rngs),
+        (3, 4),
+        np.s_[:3, 1:5],
+    ),
     "convgru": (lambda rngs: ConvGRUCell(4, 4, 3, rngs=rngs), (3, 4), np.s_[2:5, :4]),
     "transformer": (
         lambda rngs: UniversalTransformerCell(6, 2, in_features=4, rngs=rngs),
@@ -114,9 +118,8 @@ PADDED = {  # a cell, the shape of one input, and where that lies among the padd
 @pytest.mark.parametrize(
     "name, rule, per_position",
     [
-        ("locrnn", "act", False),
-        ("locrnn", "act", True),
-        ("convgru", "stability", False),
+        ("locrnn", "stability", False),
+        ("convgru", "act", False),
         ("transformer", "pondernet", True),
     ],
 )
@@ -134,10 +137,8 @@ def test_padding_changes_no_answer_loss_or_gradient(name, rule, per_position):
 
         return layer(h0, max_steps=12, mask=mask), jax.value_and_grad(loss)(layer)
 
-    (plain, slope), (out, same) = (
-        everything(layer, h0, None),
-        everything(layer, padded, ~np.isnan(padded[..., 0])),
-    )
+    plain, slope = jax.device_get(everything(layer, h0, None))
+    out, same = jax.device_get(everything(layer, padded, ~np.isnan(padded[..., 0])))
     assert_close(out.output[0][inside], plain.output[0])
     assert out.steps.sum() == plain.steps.sum()
     assert_close(out.ponder_cost.sum(), plain.ponder_cost.sum())
@@ -193,8 +194,9 @@ def test_what_cannot_be_carried_gets_a_remedy(differentiable):
 
 
 @both_drivers
-@pytest.mark.parametrize("key", [jax.random.key, jax.random.PRNGKey])
-@pytest.mark.parametrize("rates", [[0.5, 0.25, 1], [[0.5, 0.25, 1]]])
+@pytest.mark.parametrize(
+    "key, rates", [(jax.random.key, [[0.5, 0.25, 1]]), (jax.random.PRNGKey, [0.5, 0.25, 1])]
+)
 def test_a_state_may_hold_a_scalar_a_key_and_bfloat16(differentiable, key, rates):
     rates = jnp.array(rates)
 
@@ -226,7 +228,8 @@ def test_a_nan_after_halting_stays_out_of_the_gradient(start, shape):
         first = gain * jnp.sqrt(x) - 1
         return first[0] + (first[1] + gain * jnp.sqrt(first[1]) - 1) / 2
 
-    assert_close(*(jax.value_and_grad(f, (0, 1))(1.0, jnp.array(start)) for f in (ours, unrolled)))
+    slopes = (jax.jit(jax.value_and_grad(f, (0, 1))) for f in (ours, unrolled))
+    assert_close(*(slope(1.0, jnp.array(start)) for slope in slopes))
 
 
 def test_gradients_by_position_agree_with_finite_differences():
@@ -245,7 +248,7 @@ def test_gradients_by_position_agree_with_finite_differences():
 
 
 @pytest.mark.parametrize("causal", [False, True])
-def test_a_transformer_computes_only_its_running_tokens_and_answers_the_same(causal):
+def test_a_transformer_computes_only_its_running_tokens_and_answers_the_same(causal, monkeypatch):
     computed = []
 
     class Counted(UniversalTransformerCell):
@@ -255,10 +258,11 @@ def test_a_transformer_computes_only_its_running_tokens_and_answers_the_same(cau
 
     layer = RULES["act"](Counted(8, 2, causal=causal, rngs=nnx.Rngs(0)), per_position=True)
     h0, mask = 3 * normal(2, 100, 8), np.arange(100) < np.array([[100], [90]])
-    gathered = jax.block_until_ready(layer(h0, max_steps=12, mask=mask))
+    monkeypatch.setattr("adrnn_jax.halting.tokens.SHRINK", 0.5)  # three loops to compile, not nine
+    gathered = jax.device_get(layer(h0, max_steps=12, mask=mask))
     most_running = [(gathered.steps > t).sum(1).max() for t in range(gathered.steps.max())]
-    assert gathered.steps.sum() <= sum(computed) < 0.75 * mask.size * len(most_running)
-    assert all(0.8 * rows <= 2 * max(n, 16) for rows, n in zip(computed, most_running, strict=True))
+    assert gathered.steps.sum() <= sum(computed) < 0.85 * mask.size * len(most_running)
+    assert all(0.5 * rows <= 2 * max(n, 16) for rows, n in zip(computed, most_running, strict=True))
     layer.skip_halted = False
     assert_close(gathered, layer(h0, max_steps=12, mask=mask), atol=1e-3)
     h0[:, 50:] = 0

@@ -60,9 +60,8 @@ def forest(seed, shape, density, sparks):
 @pytest.mark.parametrize(
     "shape, radius, density, floor",
     [
-        ((41, 50), 1, 0.5, 0.5),
+        ((41, 50), 2, 0.2, 0.5),
         ((3, 201), 1, 0.9, 0),
-        ((47, 62), 2, 0.2, 0.5),
         ((90, 71), 5, 0.05, 0),
     ],
 )

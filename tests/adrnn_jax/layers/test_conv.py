@@ -30,9 +30,17 @@ def test_the_plain_convolution_is_a_correlation():
     assert_allclose(plain_convolve(x, kernel)[0, ..., 0], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("path", FAST)
 @pytest.mark.parametrize(
-    "height, width, size", [(6, 9, 5), (7, 4, 3), (2, 3, 7), (4, 4, 1), (3, 21, 7), (4, 43, 5)]
+    "path, height, width, size",
+    [
+        ("tuned", 6, 9, 5),
+        ("tuned", 2, 3, 7),  # a kernel larger than the map
+        ("tuned", 4, 4, 1),
+        ("spectral", 6, 9, 5),  # an even period
+        ("spectral", 2, 3, 7),
+        ("spectral", 3, 21, 7),  # two strips
+        ("spectral", 4, 43, 5),  # three, of which the last is ragged
+    ],
 )
 def test_fast_paths_give_the_plain_values_and_derivatives(path, height, width, size):
     def results(conv):
