@@ -6,18 +6,12 @@ from PIL import Image
 
 from adrnn_jax.vision.pictures import BLUE, FRAME_SIDE, ORANGE, Rgb
 
-# Black and white, then colours that colour-blind eyes tell apart (Okabe and Ito, 2008).
+# White and black, then colours that colour-blind eyes tell apart (Okabe and Ito, 2008).
 GREYS = [(255, 255, 255), (40, 40, 40)]
-COLOURS = [
-    ORANGE,
-    BLUE,
-    (0, 158, 115),
-    (204, 121, 167),
-    (213, 94, 0),
-    (86, 180, 233),
-    (240, 228, 66),
-]
-SYMBOLS, CLASSES = np.uint8(GREYS + COLOURS[::-1]), np.uint8([(235, 235, 235), *COLOURS])
+GREEN, PINK, RED, SKY = (0, 158, 115), (204, 121, 167), (213, 94, 0), (86, 180, 233)
+COLOURS = [ORANGE, BLUE, GREEN, PINK, SKY, RED]
+SYMBOLS = np.array(GREYS + COLOURS[::-1], np.uint8)
+CLASSES = np.array([(235, 235, 235), *COLOURS], np.uint8)
 THINNEST = 24  # pixels, of a row
 GAP = 8
 
@@ -41,7 +35,7 @@ def beside(given: np.ndarray, found: np.ndarray) -> Rgb:
     zoom = FRAME_SIDE / max(given.shape[:2])
     size = [max(THINNEST, int(side * (int(zoom) or zoom))) for side in given.shape[1::-1]]
     first, second = (
-        np.asarray(Image.fromarray(x).resize(tuple(size), Image.Resampling.NEAREST))
+        np.asarray(Image.fromarray(x).resize(size, Image.Resampling.NEAREST))
         for x in (given, found)
     )
     gap = np.full_like(first.take(range(GAP), axis), 255)

@@ -51,9 +51,11 @@ class Arrays(Supervised):
     @functools.cached_property
     def layout(self) -> Layout:
         """Until the data has been read, any layout that suits the cell will do."""
-        known = {key: x for key, x in self.config.arrays.items() if x is not None}
-        known = {key: tuple(x) if isinstance(x, list) else x for key, x in known.items()}
-        return Layout(**{"axes": max(POSITION_AXES.get(self.config.cell.name, [2]))} | known)
+        known: dict[str, Any] = {"axes": max(POSITION_AXES.get(self.config.cell.name, [2]))}
+        for key, value in self.config.arrays.items():
+            if value is not None:  # as tuples, since the stem holds the layout as a static value
+                known[key] = tuple(value) if isinstance(value, list) else value
+        return Layout(**known)
 
     @property
     def axes(self) -> int:  # type: ignore[override]

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax.numpy as jnp
 import numpy as np
@@ -35,7 +35,7 @@ class BitHead(PositionHead):
 
     def __init__(self, in_features: int, rngs: nnx.Rngs) -> None:
         dense = nnx.Linear(in_features, 1, rngs=rngs)
-        self.kernel, self.bias = dense.kernel, dense.bias
+        self.kernel, self.bias = dense.kernel, cast(nnx.Param, dense.bias)
 
     def __call__(self, x: Array, mask: Array | None = None) -> Array:
         return (x @ self.kernel + self.bias)[..., 0]

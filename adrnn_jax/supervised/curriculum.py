@@ -20,7 +20,7 @@ SCHEDULES = "halting_warm_up", "soft_pooling", "ponder_half_life"
 def stage_at(stages: Sequence[Stage], progress: float) -> Stage:
     """Each stage takes its share of a run, whose progress goes from 0 to 1."""
     ends = np.cumsum([stage["share"] for stage in stages])
-    return stages[np.searchsorted(ends / ends[-1], progress, "right")]
+    return stages[int(np.searchsorted(ends / ends[-1], progress, "right"))]
 
 
 def temperature_at(step: int, soft_steps: int) -> np.float32:
