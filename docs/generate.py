@@ -25,6 +25,8 @@ RECIPES = {
     "adrnn_jax.mazes.presets": ["recipe", "stage"],
     "adrnn_jax.routes.presets": ["recipe"],
     "adrnn_jax.images.presets": ["recipe"],
+    "adrnn_jax.arrays.presets": ["recipe"],
+    "adrnn_jax.masks.presets": ["recipe"],
     "adrnn_jax.sequences.presets": ["recipe"],
     "clrs_stack.presets": ["recipe"],
 }

@@ -41,9 +41,9 @@ def _axes(part: Part) -> int:
     axes = part.x.ndim - 1 - floats
     if axes not in (1, 2) or (floats and part.y.shape == part.x.shape):
         raise ValueError(
-            f"x{part.suffix} is {part.x.dtype} {part.x.shape}; symbols are whole numbers of "
-            "shape (N, L) or (N, H, W), and floats have a further axis of channels, last: use "
-            "x.astype(int), x.astype(float) or x[..., None]"
+            f"x{part.suffix} is {part.x.dtype} {part.x.shape}; symbols are whole "
+            "numbers of shape (N, L) or (N, H, W), and floats have a further axis of channels, "
+            "last: use x.astype(int), x.astype(float) or x[..., None]"
         )
     return axes
 

@@ -136,7 +136,7 @@ class Masks(Supervised):
 
     def describe(self, examples: Sequence[Example], sets: dict[str, Sequence]) -> str:
         sizes = ", ".join(f"{name}: {len(x):,}" for name, x in {"train": examples, **sets}.items())
-        counts = sum(np.bincount(x.y.ravel(), minlength=len(self.classes)) for x in examples)
+        counts = np.sum([np.bincount(x.y.ravel(), None, len(self.classes)) for x in examples], 0)
         classes = (f"{name} ({n:,})" for name, n in zip(self.classes, counts, strict=True))
         return (
             f"pictures in {sizes}; the first is of shape {examples[0].y.shape}\n"
@@ -155,7 +155,7 @@ class Masks(Supervised):
             top, left = rng.integers(np.array(example.y.shape) - side + 1)
             x, y = (array[top : top + side, left : left + side] for array in example[:2])
             if train.flips:
-                turns, flip = rng.integers(4), rng.choice([1, -1])
+                turns, flip = int(rng.integers(4)), rng.choice([1, -1])
                 x, y = (np.rot90(array[::flip], turns) for array in (x, y))
             return example._replace(x=x, y=y)
 
@@ -183,7 +183,7 @@ class Masks(Supervised):
         after = (np.asarray(places, int) - self.rarest) % len(self.classes)
         colours = np.take(COLOURS, np.maximum(after - 1, 0), 0, mode="wrap")
         blended = (np.asarray(picture) + colours) // 2
-        return np.where((after == 1)[..., None], picture, blended).astype(np.uint8)
+        return np.where((after == 1)[..., None], np.asarray(picture), blended).astype(np.uint8)
 
     def solve(
         self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None

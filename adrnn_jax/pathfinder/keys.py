@@ -14,7 +14,7 @@ KEYS: Keys = {
     "halting.max_steps": (int, 100, "at least 1",
         "The cap in testing."),
     "objective.tracing_weight": (float, 0.3, "at least 0",
-        "Where halting is taught: the weight of the tracing loss."),
+        "For `stepwise`, `settling` and `equilibrium`: the weight of the tracing loss."),
     "objective.tracing_pace": (float, 0.7, "at least 0",
         "Paddles a step that the tracing loss asks for."),
     "objective.early_negatives": (bool, False, None,

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import cast
 
 import numpy as np
 from flax import nnx
@@ -85,7 +86,7 @@ class PathFinder(Supervised):
             log.warning("train.data has no tracing labels; the preset labels_only needs none")
         if t is None or not traces or "order" not in batch:
             return plain
-        trace = model.readout.trace(output.astype(np.float32))[..., 0]
+        trace = cast(TracingHead, model.readout).trace(output.astype(np.float32))[..., 0]
         stride, reach = math.prod(model.stem.strides), t * options.tracing_pace
         stray, traced = tracing.grade(trace, stride, batch["centres"], batch["order"], reach)
         # Then "connected" needs evidence, which comes when the two waves meet, halfway.
