@@ -5,12 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adrnn_jax.cells import CELLS as CELLS
+    from adrnn_jax.cells.attention import AttentionCell as AttentionCell
     from adrnn_jax.cells.base import Cell as Cell
     from adrnn_jax.cells.convgru import ConvGRUCell as ConvGRUCell
     from adrnn_jax.cells.locrnn import LocRNNCell as LocRNNCell
+    from adrnn_jax.cells.lookup import LookupCell as LookupCell
     from adrnn_jax.cells.rounded import Rounded as Rounded
     from adrnn_jax.cells.transformer import UniversalTransformerCell as UniversalTransformerCell
+    from adrnn_jax.halting.cache import Cache as Cache
+    from adrnn_jax.halting.head import halting_head as halting_head
+    from adrnn_jax.halting.head import init_halting_head as init_halting_head
+    from adrnn_jax.halting.layout import Segments as Segments
     from adrnn_jax.halting.loops import act as act
+    from adrnn_jax.halting.losses import act_loss as act_loss
+    from adrnn_jax.halting.losses import pondernet_loss as pondernet_loss
     from adrnn_jax.halting.rules import RULES as RULES
     from adrnn_jax.halting.rules.act import ACT as ACT
     from adrnn_jax.halting.rules.base import HaltingRule as HaltingRule
@@ -48,6 +56,12 @@ _HOMES = {
     "Pondered": "halting.step",
     "History": "halting.step",
     "Reason": "halting.step",
+    "Segments": "halting.layout",
+    "Cache": "halting.cache",
+    "init_halting_head": "halting.head",
+    "halting_head": "halting.head",
+    "act_loss": "halting.losses",
+    "pondernet_loss": "halting.losses",
     "ACT": "halting.rules.act",
     "PonderNet": "halting.rules.pondernet",
     "Stability": "halting.rules.stability",
@@ -56,9 +70,11 @@ _HOMES = {
     "HaltingRule": "halting.rules.base",
     "RULES": "halting.rules",
     "Cell": "cells.base",
+    "AttentionCell": "cells.attention",
     "LocRNNCell": "cells.locrnn",
     "ConvGRUCell": "cells.convgru",
     "UniversalTransformerCell": "cells.transformer",
+    "LookupCell": "cells.lookup",
     "Rounded": "cells.rounded",
     "CELLS": "cells",
     "Objective": "training.objective",

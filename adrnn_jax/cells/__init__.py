@@ -9,6 +9,7 @@ from adrnn_jax.cells.convgru import ConvGRUCell
 from adrnn_jax.cells.gated import GatedConvCell
 from adrnn_jax.cells.hconvgru import HConvGRUCell
 from adrnn_jax.cells.locrnn import LocRNNCell
+from adrnn_jax.cells.lookup import LookupCell
 from adrnn_jax.cells.residual import RecallCell, ResNetCell, RResNetCell
 from adrnn_jax.cells.tanh import TanhCell
 from adrnn_jax.cells.transformer import UniversalTransformerCell
@@ -41,12 +42,18 @@ CELLS: dict[str, Callable[..., Cell]] = {
     "resnet": ResNetCell,
     "gated": GatedConvCell,
     "transformer": _Transformer,
+    "lookup": LookupCell,
     "tanh": TanhCell,
 }
 """The cells, by `cell.name`. One is built as `CELLS[name](in_features, **options, rngs=rngs)`,
-where the options are the other keys of the config's `cell` section. `gated` and `transformer` are
-for rows, `tanh` reads no neighbour, and the others are for grids."""
+where the options are the other keys of the config's `cell` section. `gated`, `transformer` and
+`lookup` are for rows, `tanh` reads no neighbour, and the others are for grids."""
 
 # How many axes of positions a cell can take. One that is not listed is for grids.
-POSITION_AXES: dict[str, tuple[int, ...]] = {"gated": (1,), "transformer": (1,), "tanh": (0, 1, 2)}
+POSITION_AXES: dict[str, tuple[int, ...]] = {
+    "gated": (1,),
+    "transformer": (1,),
+    "lookup": (1,),
+    "tanh": (0, 1, 2),
+}
 GRID_CELLS = tuple(name for name in CELLS if name not in POSITION_AXES)

@@ -1,23 +1,17 @@
 """What a halting rule needs from a recurrent cell."""
 
 import abc
-import functools
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn, Self
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax import lax
 from jaxtyping import Array, Bool, Float, PyTree
 
-from adrnn_jax.layers.conv import CONVOLVED
 from adrnn_jax.layers.lateral import has_lateral, with_spectra
 
 STEP_METHODS = "drive", "begin_masked", "initial_state", "__call__", "step_some"
-
-# On a CPU, the element-wise terms are quicker to compute again than to store and fetch.
-_KEEP_CONVOLUTIONS = jax.checkpoint_policies.save_only_these_names(CONVOLVED)
 
 
 def sigmoid(x: Array) -> Array:
@@ -98,15 +92,6 @@ class Cell(nnx.Module, abc.ABC):
         return state
 
 
-def declares(module: object, claim: str, method: str) -> bool:
-    """Whether `module` has the attribute `claim`, from a class that knew its present `method`.
-
-    A subclass that overrides the method does not inherit what was said about the old one.
-    """
-    owners = (vars(cls) for cls in type(module).__mro__)
-    return next((claim in names for names in owners if claim in names or method in names), False)
-
-
 def still_holds(cell: Cell, claim: str, *methods: str) -> bool:
     """Whether these methods are still those for which the attribute `claim` was written.
 
@@ -132,14 +117,3 @@ def refuse_padding(self: Cell, *_: Any, **__: Any) -> NoReturn:
         f"padding would reach this {type(self).__name__}'s answer, so it takes no mask; use "
         'LocRNNCell or ConvGRUCell with norm="pixel"'
     )
-
-
-def unroll(cell: Cell, state: Any, drive: Any, steps: int) -> Float[Array, "steps batch *rest"]:
-    """The cell's output after each of so many steps, with no halting."""
-
-    @functools.partial(jax.checkpoint, prevent_cse=False, policy=_KEEP_CONVOLUTIONS)
-    def step(state: Any, _: None) -> tuple[Any, Array]:
-        state = cell(state, drive)
-        return state, cell.output(state)
-
-    return lax.scan(step, state, length=steps)[1]

@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import Array, Float
 from tqdm import tqdm
 
-from adrnn_jax.cells.base import declares, reach
+from adrnn_jax.cells.base import reach
 from adrnn_jax.halting.loops import check
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin, running
 from adrnn_jax.halting.stream import Answers
@@ -28,13 +28,9 @@ Activity = Float[np.ndarray, "*positions"]
 
 
 def _local(model: Network) -> Local | None:
-    rule: Any = model.layer
-    if (
-        (radius := reach(rule.cell))
-        and declares(rule, "pooling", "score")
-        and not rule.per_position
-    ):
-        return Local(rule.cell, rule.cell.output, radius, rule.pooling())
+    rule = model.layer
+    if (radius := reach(rule.cell)) and (pooling := rule.pooling()) and not rule.per_position:
+        return Local(rule.cell, rule.cell.output, radius, pooling)
     return None
 
 
@@ -54,7 +50,7 @@ def _begin(model: Network, images: Array, tiled: bool) -> tuple[Any, Pondered | 
     drive, state = model.layer.begin(model.encode(images))
     carry = begin(lambda state: model.layer.step(drive, state), state)
     if tiled and (cell := _local(model)):
-        return drive, begin_tiled(cell, carry._replace(state=state[0]))
+        return drive, begin_tiled(cell, carry._replace(state=state.cell))
     return drive, carry
 
 
@@ -72,7 +68,7 @@ def _run(model: Network, drive: Any, carry: Any, stopping: Stopping, until: Cap)
 
 @jax.jit
 def _activity(model: Network, carry: Any) -> Array:
-    state = carry.carry.state if isinstance(carry, Tiled) else carry.state[0]
+    state = carry.carry.state if isinstance(carry, Tiled) else carry.state.cell
     output = model.layer.cell.output(state)
     sides = output.shape[1:-1]
     stride = -(-max(sides) // MOST_POSITIONS) | 1  # odd, or it might meet only walls
@@ -105,6 +101,7 @@ def watch(
     Unless `tiled` says, the driver is the faster one for this network and picture.
     """
     stopping = check(model.layer.stopping(max_steps, threshold))
+    max_steps = int(stopping.max_steps)
     tiled = tiles_pay(model, image) if tiled is None else tiled
     drive, carry = _begin(model, image[None], tiled)
     kept: dict[int, Activity] = {}

@@ -11,10 +11,9 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.layout import Mask, select
 from adrnn_jax.halting.rules.base import Features
-from adrnn_jax.halting.step import Mask, select
 from adrnn_jax.layers.conv import CONVOLVED
-from adrnn_jax.layers.lateral import with_spectra
 
 Module = TypeVar("Module", bound=nnx.Module)
 
@@ -65,7 +64,7 @@ class Recurrence(NamedTuple):
         context: tuple = (),
         key: Array | None = None,
     ) -> Self:
-        cell = with_spectra(reseeded(cell, key), h0)
+        cell = reseeded(cell, key).prepared(h0)
         if mask is None:
             return cls(cell, cell.drive(h0, *context), cell.initial_state(h0), None, key)
         drive, initial = cell.begin_masked(jnp.where(mask[..., None], h0, 0), mask, *context)
@@ -75,7 +74,7 @@ class Recurrence(NamedTuple):
     def blanked(self, state: PyTree) -> PyTree:
         """With zeros at padding, which a convolution then meets as the edge of the picture."""
         zeros = optax.tree.zeros_like(state)
-        return state if self.mask is None else select(self.mask, state, zeros)
+        return state if self.mask is None else select(self.mask, state, zeros, self.cell.state_per)
 
     def step(self, state: PyTree, t: Int[ArrayLike, ""]) -> PyTree:
         """The state after step t, from the one before it."""

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from adrnn_jax.cells.base import Cell
+from adrnn_jax.halting.head import Pool, pool_max
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
-from adrnn_jax.halting.step import Mask
 
 
 class Rest(HaltingRule):
@@ -32,10 +32,9 @@ class Rest(HaltingRule):
         return jnp.zeros(h0.shape[0], jnp.int32)
 
     def score(
-        self, before: Features, after: Features, memory: Array, mask: Mask | None
+        self, before: Features, after: Features, memory: Array, mask: Pool
     ) -> tuple[Scores, Array]:
-        change = abs(after - before) if mask is None else abs(after - before) * mask[..., None]
-        change = change.max(tuple(range(1, change.ndim)))
+        change = pool_max(abs(after - before), mask).max(-1)
         still = jnp.where(change <= self.tolerance, memory + 1, 0)  # steps in a row
         return jnp.where(jnp.isnan(change), jnp.nan, still >= self.patience), still
 

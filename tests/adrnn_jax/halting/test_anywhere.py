@@ -13,9 +13,17 @@ import pytest
 from flax import linen, nnx
 from numpy.testing import assert_allclose
 
-from adrnn_jax import ACT, Cell, LocRNNCell, PonderNet, act
-from adrnn_jax.halting.head import halting_head, init_halting_head
-from adrnn_jax.halting.losses import act_loss, pondernet_loss
+from adrnn_jax import (
+    ACT,
+    Cell,
+    LocRNNCell,
+    PonderNet,
+    act,
+    act_loss,
+    halting_head,
+    init_halting_head,
+    pondernet_loss,
+)
 
 X = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 KEY = jax.random.key(0)

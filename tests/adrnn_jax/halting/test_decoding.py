@@ -7,8 +7,7 @@ import pytest
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adrnn_jax import ACT, Cell, PonderNet, UniversalTransformerCell
-from adrnn_jax.cells.attention import AttentionCell
+from adrnn_jax import ACT, AttentionCell, Cell, PonderNet, UniversalTransformerCell
 
 TOKENS = 3 * np.random.default_rng(0).normal(size=(2, 12, 8)).astype(np.float32)
 

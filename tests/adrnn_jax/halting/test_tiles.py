@@ -35,7 +35,7 @@ class Fire(Cell):
 
 
 class Identity(nnx.Module):
-    def __call__(self, x):
+    def __call__(self, x, mask=None):
         return x
 
     def activity(self, x):
