@@ -20,7 +20,7 @@ import numpy as np
 import torch
 from benchmark_solving import graphs, largest, routes
 from benchmark_stack import call_stack
-from benchmark_tokens import tokens
+from benchmark_tokens import generation, tokens
 from flax import nnx
 from timing import Subject, Work, race
 from torch_peer import TORCH_DEVICE, Peer
@@ -223,6 +223,8 @@ PARTS: dict[str, Callable[[int], Any]] = {
     "call_stack": call_stack,
     "tokens": functools.partial(tokens, 8),
     "few_tokens": functools.partial(tokens, 2),
+    "generation": functools.partial(generation, 1),
+    "batched_generation": functools.partial(generation, 8),
     "halting": halting,
     "others": others,
     "growth": growth,

@@ -26,9 +26,16 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
-def race(contestants: dict[str, Work], rounds: int) -> dict[str, dict[str, float]]:
-    """The contestants take turns, after a first call each, which compiles."""
-    first = {name: seconds(work) for name, work in contestants.items()}
+def race(
+    contestants: dict[str, Work], rounds: int, results: dict[str, Any] | None = None
+) -> dict[str, dict[str, float]]:
+    """The contestants take turns, after a first call each, which compiles and fills `results`."""
+    kept = {} if results is None else results
+
+    def first_call(name: str) -> float:
+        return seconds(lambda: kept.setdefault(name, contestants[name]()))
+
+    first = {name: first_call(name) for name in contestants}
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _, (name, work) in itertools.product(range(rounds), contestants.items()):
         times[name].append(seconds(work))

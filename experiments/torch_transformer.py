@@ -1,7 +1,7 @@
 """The benchmark's peer for tokens: a Universal Transformer in PyTorch, from a JAX layer's weights.
 
 Like the usual ports, it computes every token at every step, masks the halted ones, and stops when
-all have halted.
+all have halted. `decode` is the same layer, made causal, with a cache for each step.
 """
 
 from typing import Any
@@ -29,9 +29,14 @@ class Transformer(nn.Module):
         )
         self.head = nn.Sequential(linear(layer.head.conv), linear(layer.head.dense), nn.Sigmoid())
 
-    def block(self, x: Tensor, signal: Tensor) -> Tensor:
+    def project(self, x: Tensor, signal: Tensor) -> list[Tensor]:
         normed = self.attention_norm(x + signal)
-        split = (f(normed).unflatten(2, (self.heads, -1)).transpose(1, 2) for f in self.projections)
+        return [f(normed).unflatten(2, (self.heads, -1)).transpose(1, 2) for f in self.projections]
+
+    def block(self, x: Tensor, signal: Tensor) -> Tensor:
+        return self.attend(x, *self.project(x, signal))
+
+    def attend(self, x: Tensor, *split: Tensor) -> Tensor:
         x = x + self.out(functional.scaled_dot_product_attention(*split).transpose(1, 2).flatten(2))
         return x + self.feedforward(x)
 
@@ -49,3 +54,40 @@ class Transformer(nn.Module):
             mix = mix + torch.where(last, 1 - mass, score) * x
             mass, steps = mass + score, steps + running
         return mix
+
+    @torch.inference_mode()
+    def decode(self, tokens: Tensor, max_steps: int, halting: bool) -> Tensor:
+        """One token at a time. Attention reads only the part of the cache that is filled."""
+        batch, length, features = tokens.shape
+        signals = _sinusoids(torch.arange(length + max_steps, device=tokens.device), features)
+        shape = 2, max_steps, batch, self.heads, length, features // self.heads
+        keys, values = tokens.new_zeros(shape)
+
+        def step(x: Tensor, signal: Tensor, t: int, place: int) -> Tensor:
+            query, key, value = self.project(x, signal)
+            keys[t, :, :, place], values[t, :, :, place] = key[:, :, 0], value[:, :, 0]
+            return self.attend(x, query, keys[t, :, :, : place + 1], values[t, :, :, : place + 1])
+
+        def to_the_cap(x: Tensor, place: int) -> Tensor:
+            for t in range(max_steps):
+                x = step(x, signals[place] + signals[t], t, place)
+            return x
+
+        def until_halted(x: Tensor, place: int) -> Tensor:
+            mix, mass = torch.zeros_like(x), torch.zeros_like(x[..., :1])
+            steps = torch.zeros_like(x[..., 0], dtype=torch.long)
+            for t in range(max_steps):
+                signal = signals[place] + signals[steps]
+                if not (running := mass < self.threshold).any():
+                    _, key, value = self.project(x, signal)
+                    keys[t:, :, :, place], values[t:, :, :, place] = key[:, :, 0], value[:, :, 0]
+                    break
+                score = self.head(x) * running
+                x = torch.where(running, step(x, signal, t, place), x)
+                last = running & ((mass + score >= self.threshold) | (t + 1 == max_steps))
+                mix = mix + torch.where(last, 1 - mass, score) * x
+                mass, steps = mass + score, steps + running[..., 0]
+            return mix
+
+        think = until_halted if halting else to_the_cap
+        return torch.cat([think(tokens[:, i : i + 1], i) for i in range(length)], 1)
