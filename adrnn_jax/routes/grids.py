@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from adrnn_jax.mazes import carving
 from adrnn_jax.mazes.carving import Open
-from adrnn_jax.mazes.distances import distances
+from adrnn_jax.mazes.distances import MOVES, Distances, distances
 from adrnn_jax.mazes.problem import Problem
 
 Rng = np.random.Generator
@@ -89,6 +89,31 @@ def _mixed(rng: Rng, size: int) -> Problem | None:
     return _with_ends(rng, grid, grid, rng.integers(2, 8) if rng.random() < 0.4 else 1)
 
 
+def _random(rng: Rng, size: int) -> Problem | None:
+    """From no walls to 60%, scattered at random, with 1 to 15 goals, and ends anywhere."""
+    grid = rng.random((size, size)) >= rng.uniform(0, 0.6)
+    return _with_ends(rng, grid, grid, rng.integers(1, 16))
+
+
+def _start_on(choose: Callable[[Distances], Open]) -> Callable[[Rng, int], Problem | None]:
+    """Mixed and random grids, with the start moved to one of the open blocks chosen."""
+
+    def style(rng: Rng, size: int) -> Problem | None:
+        if not (problem := (_mixed if rng.random() < 0.5 else _random)(rng, size)):
+            return None
+        places = np.argwhere(problem.grid & choose(distances(problem))).tolist()
+        return problem._replace(start=tuple(places[rng.integers(len(places))])) if places else None
+
+    return style
+
+
+def _tied(distance: Distances) -> Open:
+    """Blocks as far from a goal as a neighbour is. Two waves meet there, side by side."""
+    padded = np.pad(distance, 1, constant_values=-1)
+    neighbours = [np.roll(padded, move, (0, 1))[1:-1, 1:-1] for move in MOVES]
+    return (distance > 0) & (distance == neighbours).any(0)
+
+
 def _of(terrain: Callable[[Rng, int], Open]) -> Callable[[Rng, int], Problem | None]:
     return lambda rng, size: _joined(rng, terrain(rng, size))
 
@@ -98,7 +123,11 @@ STYLES: dict[str, Callable[[Rng, int], Problem | None]] = {
     "several_goals": lambda rng, size: _joined(rng, _any_terrain(rng, size), rng.integers(2, 6)),
     "no_route": _parted,
     "mixed": _mixed,
+    "random": _random,
+    "waves_meet": _start_on(_tied),
+    "cut_off": _start_on(lambda distance: distance < 0),
 }
+TESTED = *TERRAINS, "several_goals", "no_route"  # unless a config says otherwise
 
 
 def sample(seed: tuple[int, ...], index: int, size: int, style: str) -> Problem:

@@ -1,7 +1,7 @@
 """The route task's config keys: (type, default, limits, meaning)."""
 
 from adrnn_jax.presets import Keys
-from adrnn_jax.routes.grids import STYLES
+from adrnn_jax.routes.grids import STYLES, TESTED
 
 # fmt: off
 KEYS: Keys = {
@@ -18,7 +18,7 @@ KEYS: Keys = {
         "The side of the stage's grids, which is odd."),
     "test.sizes": (list[int], (31, 59), "at least 5",
         "The side of each test set's grids, which is odd."),
-    "test.styles": (list[str], tuple(STYLES)[:-1], STYLES,
+    "test.styles": (list[str], TESTED, STYLES,
         "Each size is tested in each of these styles."),
 }
 # fmt: on

@@ -35,6 +35,21 @@ PRESETS: Presets = {
         "test.examples": 100,
         "run.log_every": 200,
     },
+    # A second run, from the weights of the first, which `train.init_from` names.
+    "fine_tune": {
+        "seed": 1,
+        "objective.worst_weight": 0.4,
+        "objective.halting_weight": 1.0,
+        "objective.haste_weight": 1.0,
+        "optimizer.learning_rate": 3e-3,
+        "train.steps": 9000,
+        "train.batch_size": 16,
+        "train.styles": ("no_route", "random", *2 * ("mixed", "waves_meet", "cut_off")),
+        "train.curriculum": (
+            {"share": 0.6, "size": 9, "unroll": 4, "burn_in": 10},
+            {"share": 0.4, "size": 9, "unroll": 4, "burn_in": 24},
+        ),
+    },
     "smoke": {
         **SMOKE,
         "halting.steps_per_block": 0.1,
