@@ -6,6 +6,7 @@ from typing import Any
 import numba
 import numpy as np
 from jaxtyping import Int
+from numpy.typing import ArrayLike
 
 from adrnn_jax.mazes.carving import Open
 from adrnn_jax.mazes.problem import Block, Problem
@@ -61,8 +62,13 @@ def in_order(marked: Open, start: Block) -> list[Block]:
     return [(y, x) for y, x in np.argwhere(marked)[order].tolist()]
 
 
-def report(route: list[Block], problem: Problem, origin: int) -> dict[str, Any]:
+def report(route: list[Block], problem: Problem, origin: ArrayLike) -> dict[str, Any]:
     """A route as `solve` prints it, with the check's verdict."""
     why = fault(route, problem.start, distances(problem))
     blocks = (np.array(route, int).reshape(-1, 2) - origin).tolist()
     return {"route": blocks, "valid": not why} | ({"fault": why} if why else {})
+
+
+def nan_fault(stop: dict[str, Any]) -> dict[str, Any]:
+    """NaN marks nothing, which must not pass for the answer that there is no route."""
+    return {"valid": False, "fault": "the network gave NaN"} if stop["reason"] == "nan" else {}

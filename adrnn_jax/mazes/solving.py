@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from adrnn_jax.mazes import generator, pictures
-from adrnn_jax.mazes.distances import in_order, report
+from adrnn_jax.mazes.distances import in_order, nan_fault, report
 from adrnn_jax.mazes.formats import read_maze
-from adrnn_jax.mazes.formats.drawing import check_size, pose
+from adrnn_jax.mazes.formats.drawing import as_read, check_size, pose
 from adrnn_jax.mazes.problem import Block, paint
 from adrnn_jax.supervised import inference
 from adrnn_jax.supervised.network import Network
@@ -22,11 +22,12 @@ def solve(
     model: Network,
     source: Source,
     max_steps: int | None,
-    undirected: bool = False,
     start: Block | None = None,
     ends: Sequence[Block] = (),
+    pixels: bool = False,
+    threshold: float | None = None,
 ) -> list[tuple[dict, dict]]:
-    problem = pose(drawing := read_maze(source), start, ends)
+    problem = pose(drawing := read_maze(source, pixels), start, ends)
     check_size(problem.grid.shape, LONGEST_SIDE)
     if len(problem.goals) > 1:
         count, name = len(problem.goals), drawing.names[1]
@@ -35,13 +36,15 @@ def solve(
     pad = int(problem.grid[1:-1, 1:-1].sum() < problem.grid.sum())
     inner = tuple(slice(pad, pad + side) for side in problem.grid.shape)
     image = generator.to_pixels(np.pad(paint(problem), [(pad, pad), (pad, pad), (0, 0)]))
-    answer, search = task.watch(model, image, max_steps)
+    answer, search = task.watch(model, image, max_steps, threshold=threshold)
     marked = task.by_block(answer.output) > 0
     y, x = problem.start
     route = [(v - pad, u - pad) for v, u in in_order(marked, (y + pad, x + pad))]
-    line = inference.stop_record(answer) | report(route, problem, drawing.origin)
+    line = inference.stop_record(answer) | as_read(drawing, problem)
+    line |= report(route, problem, drawing.origin)
     if not route:  # this network has no way of saying that there is none
         line |= {"valid": False, "fault": "the network marked no block"}
+    line |= nan_fault(line)
     canvas = pictures.Canvas.of(drawing, problem)
     small = canvas.for_frames()
     frames = [small.tinted(task.by_block(x)[inner]).picture for x in search.values()]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from adrnn_jax.mazes.distances import report
+from adrnn_jax.mazes.distances import nan_fault, report
 from adrnn_jax.mazes.formats import read_maze
-from adrnn_jax.mazes.formats.drawing import pose
+from adrnn_jax.mazes.formats.drawing import as_read, pose
 from adrnn_jax.mazes.pictures import Canvas
 from adrnn_jax.mazes.problem import Block, paint
 from adrnn_jax.routes.arrows import follow
@@ -24,15 +24,16 @@ def solve(
     model: Network,
     source: Source,
     max_steps: int | None,
-    undirected: bool = False,
     start: Block | None = None,
     ends: Sequence[Block] = (),
+    pixels: bool = False,
+    threshold: float | None = None,
 ) -> list[tuple[dict, dict]]:
-    problem = pose(drawing := read_maze(source), start, ends)
-    answer, search = task.watch(model, paint(problem), max_steps, frames=30)
+    problem = pose(drawing := read_maze(source, pixels), start, ends)
+    answer, search = task.watch(model, paint(problem), max_steps, frames=30, threshold=threshold)
     route = follow(answer.output > 0, problem.start)
-    line = stop_record(answer) | {"reachable": bool(route)}
-    line |= report(route, problem, drawing.origin)
+    line = stop_record(answer) | as_read(drawing, problem) | {"reachable": bool(route)}
+    line |= report(route, problem, drawing.origin) | nan_fault(line)
 
     canvas = Canvas.of(drawing, problem)
     small = canvas.for_frames()

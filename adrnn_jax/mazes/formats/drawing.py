@@ -23,8 +23,8 @@ class Drawing(NamedTuple):
         grid: True for an open block.
         starts, goals: every block that is marked as one.
         names: what the file's marks of a start and a goal are called, for messages.
-        own_coordinates: whether [0, 0] is the file's first block, whatever its outer wall.
-        either_way: whether the file leaves it unsaid which of its two values is a wall.
+        own_coordinates: whether [0, 0] is the file's first block or pixel, whatever its outer wall.
+        table: the values of a file that leaves it unsaid which of its two is a wall.
         picture: the user's, in which block i lies between `lines` i and i + 1.
     """
 
@@ -33,14 +33,16 @@ class Drawing(NamedTuple):
     goals: Sequence[Block] = ()
     names: tuple[str, str] = ("start", "end")
     own_coordinates: bool = False
-    either_way: bool = False
+    table: np.ndarray | None = None
     picture: Rgb | None = None
     lines: Sequence[Lines] = ()
 
     @property
-    def origin(self) -> int:
+    def origin(self) -> Int[np.ndarray, "2"]:
         """The row and column in `grid` of the block that answers and flags call [0, 0]."""
-        return int(not self.own_coordinates and has_outer_wall(self.grid))
+        if self.own_coordinates:
+            return -np.array([axis[0] for axis in self.lines] or [0, 0])
+        return np.full(2, int(has_outer_wall(self.grid)))
 
 
 def check_size(shape: tuple[int, ...], longest: int = LONGEST_SIDE) -> None:
@@ -64,16 +66,29 @@ def gaps(grid: Mask) -> list[list[Block]]:
     """The blocks of each opening in the outer wall, in reading order."""
     ring = grid & has_outer_wall(grid)
     ring[1:-1, 1:-1] = False
+    corners = np.ix_([0, -1], [0, -1])  # a missing corner leads nowhere
+    ring[corners] &= ndimage.binary_dilation(ring, [[0, 1, 0], [1, 0, 1], [0, 1, 0]])[corners]
     places = ndimage.value_indices(ndimage.label(ring)[0], ignore_value=0).values()
     return [list(zip(y.tolist(), x.tolist(), strict=True)) for y, x in places]
 
 
+def _named(drawing: Drawing, block: Sequence[int]) -> str:
+    return ",".join(map(str, block - drawing.origin))
+
+
 def _given(drawing: Drawing, flag: str, block: Block) -> Block:
-    y, x = (index + drawing.origin for index in block)
-    if not (0 <= y < drawing.grid.shape[0] and 0 <= x < drawing.grid.shape[1]):
-        last = ",".join(str(side - 1 - drawing.origin) for side in drawing.grid.shape)
-        raise ValueError(f"has no block {block[0]},{block[1]} for {flag}; its last is {last}")
+    y, x = (int(at) + int(origin) for at, origin in zip(block, drawing.origin, strict=True))
+    rows, columns = drawing.grid.shape
+    if not (0 <= y < rows and 0 <= x < columns):
+        span = f"{_named(drawing, (0, 0))} to {_named(drawing, (rows - 1, columns - 1))}"
+        raise ValueError(f"has no block {block[0]},{block[1]} for {flag}; choose from {span}")
     return y, x
+
+
+def _wall_value(table: np.ndarray, start: Block) -> float:
+    """Whichever value the start does not have."""
+    value = float(0 if table[start] else table.flat[np.argmax(table != 0)] or 1)
+    return int(value) if value.is_integer() else value
 
 
 def pose(drawing: Drawing, start: Block | None, ends: Sequence[Block]) -> Problem:
@@ -81,7 +96,7 @@ def pose(drawing: Drawing, start: Block | None, ends: Sequence[Block]) -> Proble
     starts = list(drawing.starts) if start is None else [_given(drawing, "--start", start)]
     goals = [_given(drawing, "--end", end) for end in ends] or list(drawing.goals)
     grid = drawing.grid
-    if not drawing.own_coordinates:
+    if not drawing.own_coordinates or drawing.picture is not None:
         free = [gap[len(gap) // 2] for gap in gaps(grid) if not {*starts, *goals} & set(gap)]
         if len(free) == (not starts) + (not goals):
             starts, goals = starts or free[:1], goals or free[-1:]
@@ -90,11 +105,21 @@ def pose(drawing: Drawing, start: Block | None, ends: Sequence[Block]) -> Proble
         raise ValueError(f"has {len(starts) or 'no'} {drawing.names[0]} markers; {remedy}")
     if not goals:
         raise ValueError(f"has no {drawing.names[1]} markers; {remedy}")
-    if drawing.either_way and not grid[starts[0]]:
-        grid = ~grid
-    for y, x in (block for block in starts + goals if not grid[block]):
-        place = f"{y - drawing.origin},{x - drawing.origin}"
-        raise ValueError(f"has a wall at {place}; give --start and --end on open blocks")
+    remedy = "give --start and --end on open blocks"
+    if drawing.table is not None:
+        grid, wall = grid == grid[starts[0]], _wall_value(drawing.table, starts[0])
+        remedy = f"give two ends of one value, since the other ({wall}) is taken for a wall"
+    for block in (block for block in starts + goals if not grid[block]):
+        raise ValueError(f"has a wall at {_named(drawing, block)}; {remedy}")
     if starts[0] in goals:
         raise ValueError("has its start on an end; give two different blocks")
     return Problem(grid, starts[0], tuple(goals))
+
+
+def as_read(drawing: Drawing, problem: Problem) -> dict[str, float]:
+    """What an answer says of its file, so that the user can tell a misreading."""
+    rows, columns = problem.grid.shape
+    if drawing.own_coordinates and drawing.picture is not None:
+        rows, columns, _ = drawing.picture.shape
+    wall = {} if drawing.table is None else {"wall": _wall_value(drawing.table, problem.start)}
+    return {"rows": rows, "columns": columns} | wall

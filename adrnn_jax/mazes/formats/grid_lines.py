@@ -1,12 +1,22 @@
-"""Rule a picture of walls and corridors into blocks: block i lies between lines i and i + 1."""
+"""Rule a picture of walls and corridors into blocks: block i lies between lines i and i + 1.
+
+Two like rows of blocks show no line between them. So the lines that show are found first, and each
+way of drawing a maze then proposes the lines that it would add.
+"""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
-from jaxtyping import Bool, Float
 from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
 
 from adrnn_jax.mazes.formats.drawing import Lines, Mask, check_size, has_outer_wall
+from adrnn_jax.mazes.formats.redrawing import shares
+
+MOST_STRETCH = 3  # a block's longer side, over its shorter
+
+Ruling = list[Lines]  # between rows, and between columns
 
 
 def _thinnest(is_open: Mask) -> float:
@@ -15,9 +25,8 @@ def _thinnest(is_open: Mask) -> float:
     for mask in (is_open, is_open.T):
         row, change = np.nonzero(mask[:, 1:] != mask[:, :-1])
         widths.append(np.diff(change)[np.diff(row) == 0])
-    if not len(runs := np.concatenate(widths)):
-        raise ValueError("has no grid; draw dark walls and light corridors")
-    return float(np.percentile(runs, 20))
+    runs = np.concatenate(widths)
+    return float(np.percentile(runs, 20)) if len(runs) else np.inf
 
 
 def _lines(is_open: Mask, thinnest: float) -> Lines:
@@ -26,21 +35,65 @@ def _lines(is_open: Mask, thinnest: float) -> Lines:
     edges = ndimage.grey_opening(is_open[1:] != is_open[:-1], (1, speck))
     changes = np.concatenate([[0], edges.sum(1)])
     reach, lines = int(thinnest / 2 + 0.49), [0, len(is_open)]
+    changes[[1 % len(changes), -1]] *= thinnest < 4  # else it is the outer wall's ragged edge
     while changes.max() > thinnest / 2:
         lines.append(line := int(changes.argmax()))
         changes[max(0, line - reach + (reach == thinnest)) : line + reach + (reach < thinnest)] = 0
     return np.sort(lines)
 
 
-def _as_narrow(widths: np.ndarray, width: float) -> Bool[np.ndarray, " bands"]:
+def _exact_lines(is_open: Mask) -> Lines:
+    return np.array([0, *1 + np.flatnonzero((is_open[1:] != is_open[:-1]).any(1)), len(is_open)])
+
+
+def lines_seen(is_open: Mask, crisp: bool) -> list[Ruling]:
+    """Two sets of the lines that show, the likelier first. A `crisp` picture has no blur."""
+    if (thinnest := _thinnest(is_open)) == np.inf:
+        return []
+    turns = is_open, is_open.T
+    plain = [_lines(x, thinnest) for x in turns]
+    check_size(tuple(len(lines) - 1 for lines in plain))
+    if crisp:
+        found = [[_exact_lines(x) for x in turns], plain]
+    else:
+        slight = max(1, min(thinnest / 2, plain[0][1]))
+        found = [plain, [_lines(x, slight) for x in turns]]
+        if thinnest > MOST_STRETCH * plain[0][1]:  # a field so bare that `thinnest` is a room's
+            found.reverse()
+    return [seen for seen in found if min(map(len, seen)) >= 4]
+
+
+def _as_narrow(widths: np.ndarray | float, width: float) -> np.ndarray:
     """Which bands are no wider than `width`, allowing for a picture that was resized."""
-    return widths <= 1.25 * width + 1
+    return np.less_equal(widths, 1.25 * width + 1)
+
+
+def _inner_widths(*axes: Lines) -> np.ndarray:
+    return np.concatenate([np.diff(lines)[1:-1] for lines in axes])
 
 
 def _narrowest(*axes: Lines) -> float:
     """The usual width of the narrowest kind of inner band."""
-    widths = np.concatenate([np.diff(lines)[1:-1] for lines in axes])
+    widths = _inner_widths(*axes)
     return float(widths[_as_narrow(widths, widths.min())].mean())
+
+
+def _best_count(axes: Ruling, span: float, least: float, most: float) -> int:
+    """Into how many equal parts, each from `least` to `most` wide, the lines best cut `span`."""
+    counts = np.arange(max(1, int(span / most)), max(1, int(span / least)) + 1)
+    phases = (np.exp(2j * np.pi * np.outer(counts, lines) / span) for lines in axes)
+    return int(counts[np.argmax(sum(abs(phase.sum(1)) for phase in phases))])
+
+
+def _block_width(seen: Ruling) -> float:
+    """It is within a pixel of the narrowest band's."""
+    widths = _inner_widths(*seen)
+    if len(widths) == 2:  # an empty field shows a block only in its outer wall
+        widths = np.append(widths, seen[0][1])
+    if not (widths % (least := int(widths.min()))).any():
+        return least
+    span = seen[0][-2] - seen[0][1]
+    return span / _best_count(seen, span, max(least - 1, 2), least + 1)
 
 
 def _even_blocks(lines: Lines, block: float) -> Lines:
@@ -51,83 +104,54 @@ def _even_blocks(lines: Lines, block: float) -> Lines:
 
 def _thin_walls(lines: Lines, wall: float) -> Lines:
     """Corridor, wall, corridor, …, each kind of one width."""
-    widths = np.diff(lines)[1:-1]
+    inner, widths = lines[1:-1], _inner_widths(lines)
     wide = widths[~_as_narrow(widths, wall)]
     if not len(wide):
         return lines
-    cells = int(np.round(wide / (np.quantile(wide, 0.25, method="lower") + wall)).sum())
-    starts = np.linspace(lines[1], lines[-2] + wall, cells + 1)
-    ruled = np.stack([starts[:-1], starts[1:] - wall], axis=1).ravel().round().astype(int)
-    ruled[abs(ruled - lines[1:-1, None]).argmin(1)] = lines[1:-1]  # a line that was seen is exact
-    return np.unique([*lines, *ruled])
+    cell, span = np.quantile(wide, 0.25, method="lower") + wall, inner[-1] + wall - inner[0]
+    count = _best_count([inner], span, 0.8 * cell, 1.5 * cell)
+    starts = np.linspace(inner[0], inner[-1] + wall, count + 1)
+    ruled = np.stack([starts[:-1], starts[1:] - wall], axis=1).ravel()
+    seen, nearest = linear_sum_assignment(np.square(ruled - inner[:, None]))
+    ruled[nearest] = inner[seen]  # a line that was seen is exact
+    return np.unique([lines[0], *ruled.round().astype(int), lines[-1]])
 
 
-def shares(is_open: Mask, rows: Lines, columns: Lines) -> Float[np.ndarray, "rows columns"]:
-    """How much of each block is open."""
-    counts = np.add.reduceat(np.add.reduceat(is_open, rows[:-1], 0, int), columns[:-1], 1)
-    return counts / np.outer(np.diff(rows), np.diff(columns))
+def _is_lattice(grid: Mask, ruled: Ruling) -> bool:
+    """Whether it has open cells of much the same size, and a post wherever a wall ends."""
+    if any(len(lines) % 2 for lines in ruled) or not grid[1::2, 1::2].all():
+        return False
+    cells = np.concatenate([np.diff(lines)[1::2] for lines in ruled])
+    wall_ends = ndimage.binary_dilation(~grid)[2:-1:2, 2:-1:2]
+    return bool(cells.max() <= 2 * cells.min() + 1 and not (wall_ends & grid[2:-1:2, 2:-1:2]).any())
 
 
-def _exact_lines(is_open: Mask) -> Lines:
-    return np.array([0, *1 + np.flatnonzero((is_open[1:] != is_open[:-1]).any(1)), len(is_open)])
+def as_corridors(is_open: Mask, seen: Ruling, marker: float | None) -> Iterator[Ruling]:
+    """The rulings that leave every corridor a single block wide. `marker` is a marker's width."""
+    narrowest, each = _narrowest(*seen), [_narrowest(lines) for lines in seen]
+    widths = [[narrowest] * 2] + [each] * (max(each) <= MOST_STRETCH * min(each))
+    even = [list(map(_even_blocks, seen, pair)) for pair in widths]
+    thin = [[_thin_walls(lines, wall) for lines in seen] for wall in (narrowest, narrowest + 1)]
+    for i, ruled in enumerate([*even, *thin, seen]):
+        grid = shares(is_open, *ruled) > 0.5
+        if (grid[1:, 1:] & grid[:-1, 1:] & grid[1:, :-1] & grid[:-1, :-1]).any():
+            continue
+        # A cell or two across are rather rooms, of blocks that are the size of the marker.
+        fewest = 7 if marker and _as_narrow(marker, narrowest) else 5 if marker else 0
+        if min(grid.shape) >= fewest and (i < len(even) or _is_lattice(grid, ruled)):
+            yield ruled
 
 
-def _walls_are_thin(is_open: Mask, lines: list[Lines]) -> bool:
-    """Whether bands of wall and of corridor alternate, each of one width, with no solid cell."""
-    corridors = np.concatenate([np.diff(axis)[1::2] for axis in lines])
-    walls = np.concatenate([np.diff(axis)[2:-1:2] for axis in lines])
-    even = _as_narrow(corridors, corridors.min()).all() and not any(len(axis) % 2 for axis in lines)
-    wider = not _as_narrow(corridors, walls.max(initial=0)).any()
-    return bool(even and wider and (shares(is_open, *lines)[1::2, 1::2] > 0.5).all())
-
-
-def _with_rooms(is_open: Mask, seen: list[Lines], marker: float | None) -> list[Lines]:
-    """Where corridors may be wide, so that a band must be as many blocks as it is long."""
-    widths = np.concatenate([np.diff(lines)[1:-1] for lines in seen])
-    block = _narrowest(*seen) if (widths % widths.min()).any() else float(widths.min())
-    if len(widths) == 2:  # an empty field shows a block only in its outer wall
-        block = float(seen[0][1])
-    thin = [_thin_walls(lines, block) for lines in seen]
-    if (marker is None or marker > 1.25 * block + 1) and _walls_are_thin(is_open, thin):
-        return thin
-    if marker and marker > 2 * block + 1:
-        raise ValueError("has no grid; its walls must be straight, level and upright")
-    # An outer wall is one block, however thick. Without one, the outermost bands are split too.
-    walled = has_outer_wall(shares(is_open, *seen) > 0.5)
-    return [_even_blocks(lines if walled else np.pad(lines, 1, "edge"), block) for lines in seen]
-
-
-def _fit(ruled: list[Lines], marker: float | None) -> bool:
-    """Whether there is a maze at all: a lone cell is rather a room of a marker's blocks."""
-    return marker is None or max(map(len, ruled)) > 4
-
-
-def find_lines(is_open: Mask, crisp: bool, marker: float | None) -> list[Lines]:
-    """The lines between rows, and between columns, given the width of a marker if there is one.
-
-    Two like rows of blocks show no line between them. So each way of drawing a maze is tried for
-    the lines that it would add, until one leaves every corridor a single block wide.
-    """
-    thinnest = _thinnest(is_open)
-    seen = [_lines(is_open, thinnest), _lines(is_open.T, thinnest)]
-    check_size(tuple(len(lines) - 1 for lines in seen))
-    if min(map(len, seen)) >= 4:
-        narrowest = _narrowest(*seen)
-        for ruled in (
-            [_even_blocks(lines, narrowest) for lines in seen],
-            [_even_blocks(lines, _narrowest(lines)) for lines in seen],  # stretched
-            [_thin_walls(lines, narrowest) for lines in seen],
-        ):
-            grid = (openness := shares(is_open, *ruled)) > 0.5
-            rooms = (grid[1:, 1:] & grid[:-1, 1:] & grid[1:, :-1] & grid[:-1, :-1]).any()
-            if (
-                not rooms
-                and not (crisp and (abs(openness - grid) > 0.4).any())
-                and _fit(ruled, marker)
-            ):
-                return ruled
-    if crisp:
-        seen = [_exact_lines(is_open), _exact_lines(is_open.T)]
-    if min(map(len, seen)) < 4:
-        raise ValueError("has no grid; draw dark walls and light corridors")
-    return _with_rooms(is_open, seen, marker)
+def as_rooms(is_open: Mask, seen: Ruling, marker: float | None) -> Iterator[Ruling]:
+    """The rulings for wide corridors, in which a band is as many blocks as it is long."""
+    block = _block_width(seen)
+    if not marker or not _as_narrow(marker, block):
+        thin = [_thin_walls(lines, _narrowest(*seen)) for lines in seen]
+        cells = np.concatenate([np.diff(lines)[1::2] for lines in thin])
+        alike = _as_narrow(cells, cells.min()).all() and not _as_narrow(cells, block).any()
+        if alike and _is_lattice(shares(is_open, *thin) > 0.5, thin):
+            yield thin
+    if not marker or marker <= 2 * block + 1:
+        # An outer wall is one block, however thick. Without one, the outermost bands are split too.
+        walled = has_outer_wall(shares(is_open, *seen) > 0.5)
+        yield [_even_blocks(lines if walled else np.pad(lines, 1, "edge"), block) for lines in seen]

@@ -1,6 +1,5 @@
 """Mazes drawn with posts and walls, as for Micromouse: `o---o` or `+--+`, and `|`."""
 
-import itertools
 import re
 import textwrap
 
@@ -10,32 +9,35 @@ from adrnn_jax.mazes.formats.drawing import Drawing, check_size, where
 
 POST_ROW = re.compile(r"\s*[O+.][-O+. SAEGBF]*[O+.]")
 STARTS, GOALS = "SA", "EGBF"
+WALL, POST, START, GOAL = 1, 2, 4, 8  # one bit for each thing that a block may hold
+KINDS = {"-|": WALL, "O+.": POST, STARTS: START, GOALS: GOAL, " ": 0}
+BITS = str.maketrans({mark: kind for marks, kind in KINDS.items() for mark in marks})
 
 
-def _spans(posts: list[int]) -> list[slice]:
-    """A block for each post, and one for what lies between two."""
-    pairs = ((slice(a, a + 1), slice(a + 1, b)) for a, b in itertools.pairwise(posts))
-    return [*itertools.chain(*pairs), slice(posts[-1], posts[-1] + 1)]
+def _by_block(bits: np.ndarray, posts: np.ndarray) -> np.ndarray:
+    """Along the first axis, what each post's block holds, and each block between two posts."""
+    edges = np.stack([posts, posts + 1], 1).ravel().clip(max=len(bits))
+    padded = np.concatenate([bits, np.zeros((1, *bits.shape[1:]), bits.dtype)])
+    held = np.bitwise_or.reduceat(padded, edges)[:-1]
+    held[np.diff(edges) == 0] = 0
+    return held
 
 
 def read(lines: list[str]) -> Drawing | None:
     ruled = [i for i, line in enumerate(lines) if "-" in line and POST_ROW.fullmatch(line)]
     if len(ruled) < 2 or not any("|" in line for line in lines[ruled[0] : ruled[-1]]):
         return None
-    lines = textwrap.dedent("\n".join(lines[ruled[0] : ruled[-1] + 1])).splitlines()
-    if odd := set("".join(lines)) - set(f"O+.-| {STARTS}{GOALS}"):
+    lines = textwrap.dedent("\n".join(lines[ruled[0] : ruled[-1] + 1])).split("\n")
+    if odd := set("".join(lines)) - set("".join(KINDS)):
         raise ValueError(f"has {min(odd)!r} among its posts and walls; mark only S and G")
-    rows = [i for i, line in enumerate(lines) if POST_ROW.fullmatch(line)]
-    columns = sorted({post.start() for i in rows for post in re.finditer("[O+.]", lines[i])})
+    bits = [np.frombuffer(line.translate(BITS).encode(), np.uint8) for line in lines]
+    rows = np.flatnonzero([bool(POST_ROW.fullmatch(line)) for line in lines])
+    columns = np.unique(np.concatenate([np.flatnonzero(bits[i] == POST) for i in rows]))
     check_size((2 * len(rows) - 1, 2 * len(columns) - 1))
-    if any(bar.start() not in columns for line in lines for bar in re.finditer(r"\|", line)):
-        raise ValueError("has a | that is not in line with its posts; use a fixed-width layout")
-    across = _spans(columns)
-    blocks = [["".join(line[x] for line in lines[y]) for x in across] for y in _spans(rows)]
-
-    def holding(marks: str) -> np.ndarray:
-        return np.array([[not set(marks).isdisjoint(block) for block in row] for row in blocks])
-
-    grid = ~holding("-|")
-    grid[::2, ::2] &= ~holding("O+.")[::2, ::2]
-    return Drawing(grid, where(holding(STARTS)), where(holding(GOALS)), ("S (start)", "G (goal)"))
+    for line in lines:
+        if line.count("|") > sum(line[x : x + 1] == "|" for x in columns.tolist()):
+            raise ValueError("has a | that is not in line with its posts; use a fixed-width layout")
+    held = _by_block(np.stack([_by_block(line, columns) for line in bits]), rows)
+    grid = held & WALL == 0
+    grid[::2, ::2] &= held[::2, ::2] & POST == 0
+    return Drawing(grid, where(held & START > 0), where(held & GOAL > 0), ("S (start)", "G (goal)"))

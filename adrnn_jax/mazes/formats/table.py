@@ -1,6 +1,7 @@
 """Tables of 0 and 1, as text or as an array. Whichever value the start has is open."""
 
 import functools
+import math
 import re
 
 import numpy as np
@@ -8,16 +9,18 @@ import numpy as np
 from adrnn_jax.mazes.formats.drawing import Drawing, check_size
 
 SEPARATORS = re.compile(r"""[\s,;|"'\[\]]+""")
+ROOM_FOR_CAPTIONS = 100  # as so many further rows and columns
 
 
 def from_array(values: np.ndarray) -> Drawing:
     if (
         values.dtype.kind not in "biuf"
         or not values.size
+        or not np.isfinite(values).all()
         or len(np.unique(values[values != 0])) > 1
     ):
         raise ValueError("is not a table of 0 and 1; give one value for walls and one for the rest")
-    return Drawing(np.asarray(values) == 0, own_coordinates=True, either_way=True)
+    return Drawing(np.asarray(values) == 0, own_coordinates=True, table=values)
 
 
 @functools.lru_cache(64)
@@ -29,8 +32,12 @@ def _bit(word: str) -> bool | None:
 
 
 def read(lines: list[str]) -> Drawing | None:
-    rows = [(n, list(filter(None, SEPARATORS.split(line)))) for n, line in enumerate(lines, 1)]
-    rows = [(n, words) for n, words in rows if words]
+    rows, count = [], 0
+    for n, line in enumerate(lines, 1):
+        if words := list(filter(None, SEPARATORS.split(line))):
+            rows.append((n, words))
+            count += len(words) if len(words) > 1 else len(words[0])
+            check_size((math.isqrt(count) - ROOM_FOR_CAPTIONS,))
     # pandas writes the numbers of the columns above, and perhaps each row's number before it.
     counted = [words[0] for _, words in rows[1:]] == list(map(str, range(len(rows) - 1)))
     if len(rows) > 2 and counted and len(rows[0][1]) == len(rows[1][1]) - 1:
@@ -41,9 +48,10 @@ def read(lines: list[str]) -> Drawing | None:
         return None
     width = len(bits[whole[-1]])
     check_size((len(whole), width))
-    for n, row in bits.items():
+    numbers = list(map(str, range(width)))
+    for (n, words), row in zip(rows, bits.values(), strict=True):
         # Above and below the table, only a line that is mostly not 0 and 1 is a caption.
-        heading = n < whole[0] and dict(rows)[n] == list(map(str, range(width)))
+        heading = n < whole[0] and words == numbers
         inside = whole[0] <= n <= whole[-1] or (2 * row.count(None) < len(row) >= width)
         if inside and not heading and (None in row or len(row) != width):
             raise ValueError(f"line {n} is not {width} values of 0 or 1, as the table's last is")

@@ -48,7 +48,7 @@ def read(lines: list[str]) -> Drawing | None:
     ]
     if not plain:
         return None
-    spaced = textwrap.dedent("\n".join(lines[plain[0] : plain[-1] + 1])).splitlines()
+    spaced = textwrap.dedent("\n".join(lines[plain[0] : plain[-1] + 1])).split("\n")
     lines = list(filter(None, spaced))
     if odd := set("".join(lines)) - symbols:
         allowed = ", ".join(map(repr, wall + others + start + goals))

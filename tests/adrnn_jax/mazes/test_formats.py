@@ -1,5 +1,6 @@
 """Grids with loops and rooms read the same from every kind of file."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw, ImageOps
 
 from adrnn_jax.mazes import generator
+from adrnn_jax.mazes.distances import distances
 from adrnn_jax.mazes.formats import read_maze
-from adrnn_jax.mazes.formats.drawing import pose
+from adrnn_jax.mazes.formats.drawing import as_read, pose
 from adrnn_jax.mazes.problem import Problem, paint
 from adrnn_jax.routes import grids
 from adrnn_jax.routes.examples import example
@@ -138,24 +140,47 @@ def test_a_table_keeps_its_coordinates_and_its_ends_say_what_is_open(name, wall,
     problem = walled(grids.sample((1,), 0, 9, "loops"))
     TABLES[name](tmp_path / name, np.where(problem.grid, 1 - wall, wall))
     assert_reads_as(tmp_path / name, problem, problem.start, problem.goals)
+    assert as_read(read_maze(tmp_path / name), problem) == {"rows": 11, "columns": 11, "wall": wall}
 
 
-BAD = {
-    "ends.csv": ("0,1\n0,0\n", [], ["--start", "--end"]),
-    "wall.csv": ("0,1\n0,0\n", ["--start=0,0", "--end=0,1"], ["wall at 0,1"]),
-    "far.csv": ("0,1\n0,0\n", ["--start=0,0", "--end=5,0"], ["5,0", "1,1"]),
-    "same.csv": ("0,1\n0,0\n", ["--start=0,0", "--end=0,0"], ["different"]),
-    "ragged.csv": ("0,1,0\n0,0\n0,0,0\n", [], ["line 2"]),
-    "two.csv": ("0,2,0\n0,0,0\n0,0,1\n", [], ["line 1"]),
-    "cut.map": ("type octile\nheight 3\nwidth 2\nmap\n..\n..\n", [], ["3 rows"]),
-    "huge.map": ("type octile\nheight 9000\nwidth 2\nmap\n", [], ["2,003"]),
-    "starts.txt": ("#####\n#SSE#\n#####\n", [], ["2 S", "--start"]),
-    "pickle.npy": ("not an array", [], ["np.save"]),
+BAD = {  # the text, the start and ends that are given, and words of the message
+    "ends.csv": ("0,1\n0,0\n", [], "--start.*--end"),
+    "wall.csv": ("0,1\n0,0\n", [(0, 0), (0, 1)], r"wall at 0,1.*\(1\) is taken for a wall"),
+    "inside_out.csv": ("0,1\n0,0\n", [(0, 1), (0, 0)], r"wall at 0,0.*\(0\) is taken for a wall"),
+    "far.csv": ("0,1\n0,0\n", [(0, 0), (5, 0)], "5,0.*0,0 to 1,1"),
+    "same.csv": ("0,1\n0,0\n", [(0, 0), (0, 0)], "different"),
+    "ragged.csv": ("0,1,0\n0,0\n0,0,0\n", [], "line 2"),
+    "two.csv": ("0,2,0\n0,0,0\n0,0,1\n", [], "line 1"),
+    "dirty.csv": ("about 0,0,0,0\n0,1,1,0\n0,0,0,0\n", [], "line 1"),
+    "cut.map": ("type octile\nheight 3\nwidth 2\nmap\n..\n..\n", [], "3 rows"),
+    "huge.map": ("type octile\nheight 9000\nwidth 2\nmap\n", [], "2,003"),
+    "tall.csv": ("0\r" * 20_000, [], "2,003"),
+    "long.csv": ("0," * 40_000, [], "2,003"),
+    "starts.txt": ("#####\n#SSE#\n#####\n", [], "2 S.*--start"),
+    "crooked.txt": ("+--+--+\n|S | G|\n+  +  +\n| |   |\n+--+--+\n", [], "not in line"),
+    "pickle.npy": ("not an array", [], "np.save"),
+    "other.yaml": ("- a list", [], "ROS map"),
+    "raw.yaml": ("{image: a, free_thresh: 0, occupied_thresh: 1, mode: raw}", [], "trinary"),
+    "alone.yaml": ("{image: a.pgm, free_thresh: 0, occupied_thresh: 1}", [], "a.pgm"),
 }
 
 
 @pytest.mark.parametrize("name", BAD)
-def test_a_bad_file_gets_its_cause(adrnn, name):
-    text, flags, words = BAD[name]
-    Path(name).write_text(text)
-    adrnn("solve", "locrnn-mazes", name, *flags).refused(name, *words)
+def test_a_bad_file_gets_its_cause(name, tmp_path):
+    text, ends, words = BAD[name]
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=words):
+        pose(read_maze(tmp_path / name), ends[0] if ends else None, ends[1:])
+
+
+CASES = Path(__file__).parents[2] / "data/mazes"
+EXPECTED = json.loads((CASES / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_kind_of_file_has_its_route(name):
+    case, drawing = EXPECTED[name], read_maze(CASES / name)
+    start, *ends = [tuple(map(int, x.split(","))) for x in case.get("flags", [])[1::2]] or [None]
+    problem = pose(drawing, start, ends)
+    assert distances(problem)[problem.start] + 1 == case["blocks"]
+    assert "first" not in case or (problem.start - drawing.origin).tolist() == case["first"]

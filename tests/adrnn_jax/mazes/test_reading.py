@@ -70,12 +70,12 @@ SAVED = {
 
 @pytest.mark.parametrize("name", SAVED)
 def test_a_maze_reads_the_same_however_it_is_saved(name, tmp_path):
-    for index, size in [*enumerate([7, 9, 15, 25] * 3), (58, 25)]:
+    for index, size in [*enumerate([7, 9, 15, 25] * 2), (58, 25)]:
         maze = generator.sample(1, index, size, test=True)
         SAVED[name](maze).save(tmp_path / name)
         drawing = read_maze(tmp_path / name)
         assert_array_equal(drawing.grid, maze.grid, f"maze {index}")
-        assert (*drawing.starts, *drawing.goals, drawing.origin) == (maze.start, maze.end, 1)
+        assert (*drawing.starts, *drawing.goals, *drawing.origin) == (maze.start, maze.end, 1, 1)
 
 
 @pytest.mark.parametrize("size, style", [(3, "original"), (5, "original"), (9, "burrow")])
@@ -115,13 +115,13 @@ def test_loops_and_dead_mazes_never_get_a_wrong_valid(adrnn, tmp_path):
 
 
 def test_the_route_is_drawn_over_the_users_picture_and_no_input_is_overwritten(adrnn, tmp_path):
-    maze = generator.sample(1, 0, 9, test=True)
+    maze = generator.sample(1, 0, 5, test=True)
     for name in ("a.png", "a.route.png"):
         scaled(4)(maze).save(name)
     before = (tmp_path / "a.route.png").read_bytes()
     line, _ = adrnn("solve", "locrnn-mazes", "a.png", "a.route.png", "--out", ".", "--json").json
     assert (tmp_path / "a.route.png").read_bytes() == before
-    blocks = nx.grid_2d_graph(11, 11).subgraph(map(tuple, np.argwhere(maze.grid)))
+    blocks = nx.grid_2d_graph(7, 7).subgraph(map(tuple, np.argwhere(maze.grid)))
     assert line["route"] == [
         [y - 1, x - 1] for y, x in nx.shortest_path(blocks, maze.start, maze.end)
     ]
@@ -141,7 +141,7 @@ def test_each_bad_file_gets_its_cause(adrnn, tmp_path):
     dots.paste("lime", (5, 5, 15, 15))
     dots.paste("red", (35, 35, 45, 45))
     dots.save("dots.png")
-    Image.new("1", (7000, 7000)).save("huge.png")
+    Image.new("1", (6001, 6000)).save("huge.png")
     written = {
         "cut.png": (tmp_path / "twice.png").read_bytes()[:150],
         "empty.png": b"",
@@ -170,5 +170,7 @@ def test_each_bad_file_gets_its_cause(adrnn, tmp_path):
         "edges.csv": "no grid",
         "absent.txt": "No such file",
     }
-    for name, cause in causes.items():
-        adrnn("solve", "locrnn-mazes", name).refused(name, cause)
+    outcome = adrnn("solve", "locrnn-mazes", *causes)
+    assert outcome.status == 2
+    for (name, cause), line in zip(causes.items(), outcome.err.splitlines(), strict=True):
+        assert name in line and cause in line

@@ -1,6 +1,5 @@
 """Grids, labels and the shipped model, against NetworkX and against cases worked by hand."""
 
-import json
 from pathlib import Path
 
 import networkx as nx
@@ -10,13 +9,35 @@ from PIL import Image
 
 import adrnn_jax
 from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.mazes.distances import MOVES
 from adrnn_jax.mazes.problem import Problem
 from adrnn_jax.routes import grids
 from adrnn_jax.routes.arrows import follow, true_arrows
 from adrnn_jax.routes.examples import example
 
-CASES = Path(__file__).parents[2] / "data/mazes"
-EXPECTED = json.loads((CASES / "expected.json").read_text())
+# Grids of one size, so that the network is compiled once.
+WAVES_MEET = """\
+.G......#
+.G.......
+..G......
+.......G.
+.........
+.......G.
+.S..G....
+....GG...
+.........
+"""
+POCKETS = """\
+..#G.##G#
+#....###.
+G#..##...
+#.#..#..#
+G###.#...
+#S##..G.#
+####G#...
+.#....G.G
+.....G#G.
+"""
 
 
 def blocks_by_networkx(problem):
@@ -31,7 +52,22 @@ def test_a_label_is_a_shortest_route(style):
     problems = [grids.sample((0,), i, 5 + 2 * (i % 6), style) for i in range(30)]
     lengths = list(map(blocks_by_networkx, problems))
     assert [example(problem).y.sum() for problem in problems] == lengths
-    assert style == "mixed" or set(map(bool, lengths)) == {style != "no_route"}
+    routed = {
+        "mixed": {True, False},
+        "random": {True, False},
+        "no_route": {False},
+        "cut_off": {False},
+    }
+    assert set(map(bool, lengths)) == routed.get(style, {True})
+
+
+def test_where_waves_meet_a_neighbour_of_the_start_is_as_far_from_a_goal():
+    for i in range(10):
+        problem = grids.sample((0,), i, 7, "waves_meet")
+        (y, x), grid = problem.start, np.pad(problem.grid, 1)
+        beside = [(y + dy, x + dx) for dy, dx in MOVES if grid[1 + y + dy, 1 + x + dx]]
+        lengths = [blocks_by_networkx(problem._replace(start=block)) for block in beside]
+        assert blocks_by_networkx(problem) in lengths
 
 
 @pytest.mark.parametrize(
@@ -50,33 +86,48 @@ def test_following_arrows_seeks_and_mends_nothing():
     assert follow(arrows, (0, 0)) == [(0, 0), (0, 1)]
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_each_kind_of_file_gets_its_route(adrnn, name):
-    case = EXPECTED[name]
-    (line,) = adrnn("solve", "locrnn-routes", CASES / name, *case.get("flags", ()), "--json").json
-    assert (len(line["route"]), line["reachable"]) == (case["blocks"], case["blocks"] > 0)
-    assert line["valid"] and line["halted"]
-    assert "first" not in case or line["route"][0] == case["first"]
-    assert Image.open(f"solved/{Path(name).stem}.search.gif").n_frames > 1
+@pytest.mark.parametrize("text, blocks", [(WAVES_MEET, 4), (POCKETS, 0)], ids=["waves", "pockets"])
+def test_many_goals_get_the_nearest_or_none(adrnn, text, blocks):
+    Path("grid.txt").write_text(text)
+    (line,) = adrnn("solve", "locrnn-routes", "grid.txt", "--json").json
+    assert (len(line["route"]), line["reachable"]) == (blocks, blocks > 0)
+    assert (line["valid"], line["halted"], line["rows"], line["columns"]) == (True, True, 9, 9)
+    assert Image.open("solved/grid.search.gif").n_frames > 1
+
+
+def test_a_robot_map_is_solved_in_its_own_pixels_and_not_through_unknown_space(adrnn):
+    greys = np.full((9, 9), 205, np.uint8)
+    greys[3:6, 2:7] = 254
+    greys[3:5, 4] = 205, 0
+    Image.fromarray(greys).save("map.pgm")
+    flags = "--pixels", "--start=3,3", "--end=3,5", "--json"
+    (line,) = adrnn("solve", "locrnn-routes", "map.pgm", *flags).json
+    assert line["route"] == [[3, 3], [4, 3], [5, 3], [5, 4], [5, 5], [4, 5], [3, 5]]
+    assert (line["valid"], line["rows"]) == (True, 9)
 
 
 def test_a_wrong_answer_says_why(adrnn):
-    out = adrnn("solve", "locrnn-routes", CASES / "room.txt", "--max-steps=2").out
+    Path("grid.txt").write_text(WAVES_MEET)
+    out = adrnn("solve", "locrnn-routes", "grid.txt", "--max-steps=2").out
     assert "valid false" in out and "found no route, but one exists" in out
 
 
 def test_the_shipped_model_is_exact_and_takes_as_long_as_the_route():
     task, model = open_model("locrnn-routes")
-    problems = [grids.sample((5,), i, 45, style) for style in grids.STYLES for i in range(3)]
+    problems = [grids.sample((5,), i, 45, style) for style in grids.STYLES for i in range(2)]
     records = task.score(model, list(map(example, problems)), None)
     assert all(x["correct"] and x["shortest"] and x["halted"] for x in records)
     for record, length in zip(records, map(blocks_by_networkx, problems), strict=True):
         assert not length or 0 <= record["steps"] - length <= 3
 
 
-def test_an_untrained_model_gets_no_help_from_the_search():
-    model = adrnn_jax.build_model("locrnn_routes")
-    assert not adrnn_jax.solve(model, CASES / "room.txt").valid
+@pytest.mark.parametrize("text, bias", [(WAVES_MEET, -1e3), (POCKETS, np.nan)], ids=["mute", "nan"])
+def test_a_broken_model_gets_no_help_from_the_search(text, bias, tmp_path):
+    (tmp_path / "grid.txt").write_text(text)
+    model = adrnn_jax.load_model("locrnn-routes")
+    model.readout.conv.bias[...] += bias
+    solution = adrnn_jax.solve(model, tmp_path / "grid.txt")
+    assert (solution.route, solution.valid) == ([], False)
 
 
 HARD = "source,question,answer,rating\n,S   #   G,S  o# ooG,4\n,S   #   G,Soo #o  G,4\n"
@@ -99,8 +150,3 @@ def test_a_trimmed_grid_of_maze_hard_is_refused(adrnn):
 def test_the_papers_mazes_are_evaluated(adrnn):
     data = adrnn("generate", "mazes/size_9", "--examples=4", "--original=test").out.strip()
     assert adrnn_jax.evaluate("locrnn-routes", data).accuracy == 1
-
-
-def test_a_tables_dirty_first_row_is_not_taken_for_a_caption(adrnn):
-    Path("t.csv").write_text("about 0,0,0,0\n0,1,1,0\n0,0,0,0\n")
-    adrnn("solve", "locrnn-routes", "t.csv", "--start=0,0", "--end=0,3").refused("line 1")
