@@ -11,7 +11,7 @@ LANGUAGES = {
     "docs/library.md": "python|sh",
     "docs/extending.md": "python|sh",
 }
-RUN = [name for name in LANGUAGES if (ROOT / name).exists()]
+RUN = list(LANGUAGES)
 
 
 def blocks(file, name):

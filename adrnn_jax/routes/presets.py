@@ -5,10 +5,12 @@ from ml_collections import ConfigDict
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.routes.keys import KEYS
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import SMOKE
+from adrnn_jax.supervised.presets import MUON, SMOKE, VALIDATED
 
 PRESETS: Presets = {
     "default": {
+        **VALIDATED,
+        **MUON,
         "task": "routes",
         "stem.layers": ((1, 1, 16),),
         "state.spacing": 0.25,
@@ -19,11 +21,7 @@ PRESETS: Presets = {
         "objective.noise": 0.25,
         "objective.halting_weight": 0.3,
         "objective.haste_weight": 4.0,
-        "optimizer.name": "muon",
         "optimizer.learning_rate": 6e-3,
-        "optimizer.schedule": "linear",
-        "optimizer.weight_decay": 0.01,
-        "optimizer.clip_norm": 1.0,
         "train.steps": 20_000,
         "train.batch_size": 8,
         "train.styles": ("mixed", "mixed", "mixed", "no_route"),
@@ -35,13 +33,15 @@ PRESETS: Presets = {
         "test.examples": 100,
         "run.log_every": 200,
     },
-    # A second run, from the weights of the first, which `train.init_from` names.
+    # The shipped weights: a second run, after the default one, on the grids that it gets wrong.
     "fine_tune": {
         "seed": 1,
+        "halting.floor": 0.5,
         "objective.worst_weight": 0.4,
         "objective.halting_weight": 1.0,
         "objective.haste_weight": 1.0,
         "optimizer.learning_rate": 3e-3,
+        "train.init_from": "runs/locrnn_routes",
         "train.steps": 9000,
         "train.batch_size": 16,
         "train.styles": ("no_route", "random", *2 * ("mixed", "waves_meet", "cut_off")),
