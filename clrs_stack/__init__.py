@@ -8,6 +8,7 @@ from clrs_stack.stack import NOOP, POP, PUSH, Stack
 if TYPE_CHECKING:
     from clrs_stack.algorithms import ALGORITHMS
     from clrs_stack.benchmark import score_clrs
+    from clrs_stack.lines.network import StackRNN
     from clrs_stack.networks.calls import Answers, Recorded
     from clrs_stack.traces import Algorithm
 
@@ -17,6 +18,7 @@ _HOMES = {
     "ALGORITHMS": "algorithms",
     "Answers": "networks.calls",
     "Recorded": "networks.calls",
+    "StackRNN": "lines.network",
     "score_clrs": "benchmark",
 }
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Answers",
     "Recorded",
     "Stack",
+    "StackRNN",
     "score_clrs",
 ]
 

@@ -133,6 +133,21 @@ def _key(spec: Spec, graph: Graph, width: int, font: ImageFont.FreeTypeFont) -> 
     return image
 
 
+def draw_stack(
+    draw: ImageDraw.ImageDraw,
+    rows: Sequence[str],
+    x: int,
+    bottom: int,
+    width: int,
+    font: ImageFont.FreeTypeFont,
+) -> None:
+    """A box for each frame, from the top down."""
+    for i, row in enumerate(rows):
+        y = bottom - LINE * (len(rows) - i) - 8
+        draw.rectangle((x, y, x + width, y + LINE), "white" if i else "#dcecf7", BLUE)
+        draw.text((x + 6, y + LINE / 2), row, "black", font, "lm")
+
+
 def frames(spec: Spec, graph: Graph, moments: Sequence[Moment], label: Label) -> list[Image.Image]:
     font = ImageFont.truetype(FONT, 13)
     stacks = [_stack(spec, moment, str if spec.values else label) for moment in moments]
@@ -153,10 +168,7 @@ def frames(spec: Spec, graph: Graph, moments: Sequence[Moment], label: Label) ->
         image.paste(key, (0, height))
         draw = ImageDraw.Draw(image)
         draw.text((x, 4), f"step {moment.step:,}\nstack depth {moment.depth:,}", "black", font)
-        for i, row in enumerate(rows):
-            y = height - LINE * (len(rows) - i) - 8
-            draw.rectangle((x, y, x + wide, y + LINE), "white" if i else "#dcecf7", BLUE)
-            draw.text((x + 6, y + LINE / 2), row, "black", font, "lm")
+        draw_stack(draw, rows, x, height, wide, font)
         made.append(image)
     return made
 

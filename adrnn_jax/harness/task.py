@@ -160,6 +160,7 @@ TASKS: dict[str, Callable[[ConfigDict], Task]] = {
     "masks": _Shipped("adrnn_jax.masks.task:Masks"),
     "text": _Shipped("adrnn_jax.text.task:Text"),
     "recursion": _Shipped("clrs_stack.task:Recursion"),
+    "lines": _Shipped("clrs_stack.lines.task:Lines"),
 }
 """The tasks, by the config's `task`. Each is made as `TASKS[name](config)`, and is a `Task`."""
 

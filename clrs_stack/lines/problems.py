@@ -5,12 +5,17 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-Tokens = tuple[str, ...]
+from clrs_stack.lines.vocabulary import Line, Vocabulary
+
 DIGITS, MODULUS = tuple("0123456789"), 5
 LETTERS = tuple("abcde")
 CLOSER = {"(": ")", "[": "]", "{": "}"}
 BRACKETS = *CLOSER, *CLOSER.values()
-ARITHMETIC: dict[str, Callable[[int, int], int]] = {"+": int.__add__, "-": int.__sub__, "*": int.__mul__}
+ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "+": int.__add__,
+    "-": int.__sub__,
+    "*": int.__mul__,
+}
 LIST_OPERATORS: dict[str, Callable[[list[int]], int]] = {
     "[MIN": min,
     "[MAX": max,
@@ -18,11 +23,6 @@ LIST_OPERATORS: dict[str, Callable[[list[int]], int]] = {
     "[SM": lambda values: sum(values) % 10,
 }
 ARGUMENTS = 2, 5  # the fewest and the most that a list has
-
-
-class Line(NamedTuple):
-    tokens: Tokens
-    answer: Tokens
 
 
 def reverse(rng: random.Random, length: int) -> Line:
@@ -111,13 +111,13 @@ def listops(rng: random.Random, length: int) -> Line:
 
 class Problem(NamedTuple):
     make: Callable[[random.Random, int], Line]
-    tokens: Tokens
-    answers: Tokens
+    vocabulary: Vocabulary
 
 
+RESIDUES = DIGITS[:MODULUS]
 PROBLEMS = {
-    "reverse": Problem(reverse, LETTERS, LETTERS),
-    "arithmetic": Problem(arithmetic, (*DIGITS[:MODULUS], *ARITHMETIC, "(", ")"), DIGITS[:MODULUS]),
-    "brackets": Problem(brackets, BRACKETS, ("no", "yes")),
-    "listops": Problem(listops, (*DIGITS, *LIST_OPERATORS, "]"), DIGITS),
+    "reverse": Problem(reverse, Vocabulary(LETTERS, LETTERS, several=True)),
+    "arithmetic": Problem(arithmetic, Vocabulary((*RESIDUES, *ARITHMETIC, "(", ")"), RESIDUES)),
+    "brackets": Problem(brackets, Vocabulary(BRACKETS, ("no", "yes"))),
+    "listops": Problem(listops, Vocabulary((*DIGITS, *LIST_OPERATORS, "]"), DIGITS)),
 }

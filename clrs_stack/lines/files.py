@@ -1,0 +1,66 @@
+"""Files of lines: an answer, a tab, and tokens with spaces between them."""
+
+import sys
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from clrs_stack.lines.vocabulary import Line, Vocabulary, listed
+
+MOST_BYTES = 2**28
+MOST_TOKENS = 100_000  # in a line
+FORM = "write an answer, a tab, and the tokens with spaces between them"
+
+
+def text_of(path: Path) -> str:
+    if path.stat().st_size > MOST_BYTES:
+        raise ValueError(f"it has over {MOST_BYTES // 2**20} MB; give fewer lines")
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ValueError("it is not text in UTF-8; save it in that encoding")
+    return text
+
+
+def _rows(text: str, ignored: Collection[str]) -> Iterator[tuple[int, Line]]:
+    for number, row in enumerate(text.split("\n"), 1):
+        if not row.strip():
+            continue
+        answer, _, rest = row.rstrip().rpartition("\t")
+        if "\t" in answer.strip():
+            raise ValueError(f"line {number} has several tabs; {FORM}")
+        tokens = tuple(sys.intern(token) for token in rest.split() if token not in ignored)
+        if not 0 < len(tokens) <= MOST_TOKENS:
+            raise ValueError(f"line {number} has {len(tokens)} tokens; give 1 to {MOST_TOKENS}")
+        yield number, Line(tokens, tuple(answer.split()))
+
+
+def parse(
+    text: str, ignored: Collection[str], known: Vocabulary | None, *, answered: bool
+) -> list[Line]:
+    """A first line is a title if it shares no word with the other lines, nor with the model.
+
+    Args:
+        ignored: tokens to leave out.
+        known: a trained model's words. A line with another token is refused.
+        answered: whether each line must have its answer.
+    """
+    rows = list(_rows(text, ignored))
+    if len(rows) > 1:
+        rest, first = known or Vocabulary.of([line for _, line in rows[1:]]), rows[0][1]
+        if {*first.answer, *first.tokens}.isdisjoint(rest.tokens + rest.answers):
+            del rows[0]
+    if not rows:
+        raise ValueError(f"it has no lines; {FORM}")
+    tokens = set(known.tokens if known else ())
+    for number, line in rows:
+        if answered and not line.answer:
+            raise ValueError(f"line {number} has no answer, or no tokens; {FORM}")
+        if known and not tokens.issuperset(line.tokens):
+            odd = next(token for token in line.tokens if token not in tokens)
+            raise ValueError(
+                f"line {number} has the token {odd[:40]!r}; the model knows only these, with "
+                f"spaces between them: {listed(known.tokens)}"
+            )
+    return [line for _, line in rows]
