@@ -50,7 +50,8 @@ def test_the_papers_network_has_the_size_that_the_docs_explain():
         ("locrnn-pathfinder", "locrnn_pf:long"),
         ("locrnn-pathfinder-act", "locrnn_pf:labels_only"),
         ("locrnn-mazes", "locrnn_mazes:long"),
-        ("locrnn-routes", "locrnn_routes:long"),
+        ("locrnn-routes", "locrnn_routes:fine_tune"),
+        ("stack-listops", "stack_lines:listops"),
         *((f"stack-{name}", f"{name}_exact:long") for name in EXACT),
     ],
 )
@@ -69,7 +70,7 @@ def test_a_shipped_model_comes_from_its_preset(name, spec):
 
 
 @pytest.mark.parametrize(
-    "spec", ["locrnn_pf:paper", "locrnn_mazes", "dfs_stack:smoke", "dfs_exact:smoke"]
+    "spec", ["locrnn_pf:paper", "locrnn_mazes", "dfs_stack:smoke", "dfs_exact:smoke", "stack_lines:smoke"]
 )
 def test_training_and_inference_lower_for_gpus_and_tpus(spec):
     task, model = outline(spec, ("train.batch_size", "4"))
