@@ -14,7 +14,7 @@ from clrs_stack.lines.keys import KEYS
 MODEL: Presets = {
     "default": {
         "task": "lines",
-        "train.steps": 6000,
+        "train.steps": 4000,
         "train.batch_size": 64,
         "train.held_out": 0.1,
         "optimizer.name": "muon",

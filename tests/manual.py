@@ -8,6 +8,7 @@ LANGUAGES = {
     "README.md": "python",
     "docs/arrays.md": "python",
     "docs/generation.md": "python",
+    "docs/lines.md": "python",
     "docs/library.md": "python|sh",
     "docs/extending.md": "python|sh",
 }
