@@ -35,6 +35,9 @@ KEYS: Keys = {
         "Frames in the soft stack."),
     "search.balance": (float, 0.3, "at least 0",
         "The weight of the loss on pushes that no pop matches, and the reverse."),
+    "search.idleness": (float, 0.15, "at least 0",
+        "The first weight of the loss on tokens that neither push nor pop. It falls to zero "
+        "half-way through the search."),
 
     "train.lengths": (list[int], (8, 16, 24, 40), "at least 1",
         "Each generated batch takes one of these at random, and has lines up to that length and "

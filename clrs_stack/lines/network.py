@@ -45,8 +45,8 @@ class StackRNN(nnx.Module):
     frame, and starts afresh. A pop is a return: it takes up the top frame again, with a value
     made from the state that ends. So what is pending can be kept nowhere but on the stack.
 
-    Train with `search` and `imbalance` on short sequences until `operations` settles, and from
-    then on call the module itself.
+    Train with `search`, `imbalance` and `idleness` on short sequences until `operations` settles,
+    and from then on call the module itself.
 
     Args:
         vocabulary: how many kinds of token there are.
@@ -143,14 +143,28 @@ class StackRNN(nnx.Module):
         empty = jnp.zeros((depth, *first.shape), first.dtype)
         return lax.scan(step, _Soft(first, empty), inputs)[1].swapaxes(0, 1)
 
+    def _expected(
+        self, tokens: Tokens, lengths: Int[Array, " batch"]
+    ) -> Float[Array, "batch operations"]:
+        """How often the search is expected to take each operation."""
+        real = jnp.arange(tokens.shape[1]) < lengths[:, None]
+        return jnp.sum(jax.nn.softmax(GAIN * self.logits[...][tokens]), 1, where=real[..., None])
+
     def imbalance(self, tokens: Tokens, lengths: Int[Array, " batch"]) -> Float[Array, " batch"]:
         """A loss for the search: (expected pushes − expected pops)² over the length.
 
         It says that most calls return, and nothing of which tokens make them.
         """
-        chances = jax.nn.softmax(GAIN * self.logits[...][tokens])
-        real = jnp.arange(tokens.shape[1]) < lengths[:, None]
-        return jnp.sum(chances[..., PUSH] - chances[..., POP], 1, where=real) ** 2 / lengths
+        counts = self._expected(tokens, lengths)
+        return (counts[:, PUSH] - counts[:, POP]) ** 2 / lengths
+
+    def idleness(self, tokens: Tokens, lengths: Int[Array, " batch"]) -> Float[Array, " batch"]:
+        """A loss for the start of the search: the expected share of tokens that do neither.
+
+        The state alone can get most short sequences right, and would then never try the stack.
+        Let its weight fall to zero, or tokens that need no operation are given one.
+        """
+        return self._expected(tokens, lengths)[:, NOOP] / lengths
 
 
 class LSTM(nnx.Module):

@@ -27,6 +27,7 @@ from clrs_stack.stack import NOOP, POP, PUSH
 
 MOST_KINDS = 4096  # of token, and of word in an answer
 MOST_ANIMATED = 8  # lines of a file
+IDLENESS_SHARE = 0.5  # of the search, over which that loss fades
 WIDTH_STEP = 8  # a batch's width is a multiple of this, so that few shapes are compiled
 
 
@@ -99,12 +100,15 @@ class Lines:
         if isinstance(batch, SearchBatch):
             states = model.reader.search(batch.tokens, keys, search.depth)
             imbalance = model.reader.imbalance(batch.tokens, batch.lengths).mean()
+            idleness = model.reader.idleness(batch.tokens, batch.lengths).mean()
+            fading = jnp.maximum(1 - step / (IDLENESS_SHARE * search.steps), 0)
+            side_loss = search.balance * imbalance + search.idleness * fading * idleness
         else:
-            states, imbalance = model.reader(batch.tokens, keys), jnp.zeros(())
+            states, side_loss = model.reader(batch.tokens, keys), jnp.zeros(())
         logits, graded = model.head(states), batch.targets != UNGRADED
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.targets * graded)
         right = jnp.all(logits.argmax(-1) == batch.targets, 1, where=graded)
-        loss = jnp.mean(losses, 1, where=graded).mean() + search.balance * imbalance
+        loss = jnp.mean(losses, 1, where=graded).mean() + side_loss
         return loss, {"accuracy": right.mean()}
 
     def _generated(self, stream: str, length: int, count: int) -> list[Line]:
