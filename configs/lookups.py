@@ -11,8 +11,9 @@ from adrnn_jax.supervised.presets import MUON, SMOKE
 from adrnn_jax.text.keys import KEYS
 
 
-def stage(share: float, hops: int, variables: int, cap: int = 7) -> dict:
-    return {"share": share, "hops": hops, "variables": variables, "unroll": 1, "burn_in": cap - 1}
+def stage(share: float, hops: int, variables: int, cap: int = 7, graded: int = 1) -> dict:
+    window = {"unroll": graded, "burn_in": cap - graded}
+    return {"share": share, "hops": hops, "variables": variables} | window
 
 
 MODEL: Presets = {
@@ -24,9 +25,11 @@ MODEL: Presets = {
         "halting.head_features": 1,
         "halting.initial_bias": -1.0,
         "objective.name": "anytime",  # under `final`, halting can settle at two steps
-        "objective.ponder_weight": 0.001,
+        "objective.ponder_weight": 0.03,
+        "objective.halting_warm_up": 1800,
+        "objective.schedule_limit": 0.6,
         "optimizer.learning_rate": 0.01,
-        "train.steps": 1800,
+        "train.steps": 3200,
         "train.batch_size": 16,
         # With every length from the start, too few questions teach the first look-up.
         "train.curriculum": [
@@ -34,7 +37,7 @@ MODEL: Presets = {
             stage(2, 1, 6, cap=3),
             stage(2, 2, 12),
             stage(2, 3, 12),
-            stage(9, 4, 12),
+            stage(9, 4, 12, graded=5),  # were only the last graded, a guess would wait for it
         ],
         "test.examples": 1000,
         "run.log_every": 100,

@@ -26,7 +26,7 @@ KEYS: Keys = {
     "model.noise": (float, 0.1, "at least 0",
         "The standard deviation of the noise on the state in training."),
 
-    "search.steps": (int, 1000, "at least 0",
+    "search.steps": (int, 1500, "at least 0",
         "The first so many updates learn the operations, on a soft stack. Then they are fixed."),
     "search.length": (int, 16, "at least 1",
         "The most tokens in a line during the search. Of `train.data`, it takes at least the "
@@ -35,7 +35,7 @@ KEYS: Keys = {
         "Frames in the soft stack."),
     "search.balance": (float, 0.3, "at least 0",
         "The weight of the loss on pushes that no pop matches, and the reverse."),
-    "search.idleness": (float, 0.15, "at least 0",
+    "search.idleness": (float, 0.1, "at least 0",
         "The first weight of the loss on tokens that neither push nor pop. It falls to zero "
         "half-way through the search."),
 
