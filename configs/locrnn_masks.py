@@ -9,6 +9,14 @@ import functools
 
 from adrnn_jax.masks.presets import recipe
 
-MODEL = {"default": {"name": "LocRNN", "cell.name": "locrnn", "cell.features": 32}}
+MODEL = {
+    "default": {
+        "name": "LocRNN",
+        "cell.name": "locrnn",
+        "cell.features": 32,
+        "cell.kernel_size": 5,  # a border shows only from far enough away
+        "cell.interneuron_kernel_size": 3,
+    }
+}
 
 get_config = functools.partial(recipe, MODEL)
