@@ -3,7 +3,8 @@
 python experiments/run.py --config=configs/stack_lines.py:brackets
 python experiments/run.py --config=configs/stack_lines.py --config.train.data=lines.tsv
 
-The presets differ only in their data, and in that `listops`, which made `stack-listops`, is longer.
+The presets differ only in their data, except that `listops`, which made `stack-listops`, trains for
+longer and with less noise.
 """
 
 from ml_collections import ConfigDict
@@ -31,6 +32,7 @@ MODEL: Presets = {
     "listops": {
         "lines.problem": "listops",
         "lines.ignored": ("(", ")"),  # in the original files they give the parse away
+        "model.noise": 0.1,
         "train.steps": 20000,
         "train.lengths": (8, 16, 32, 100),
         "test.lengths": (100, 1000),

@@ -65,7 +65,7 @@ class StackRNN(nnx.Module):
         vocabulary: int,
         features: int = 64,
         hidden: int = 256,
-        noise: float = 0.1,
+        noise: float = 0.3,
         *,
         rngs: nnx.Rngs,
     ) -> None:

@@ -100,7 +100,10 @@ def test_the_lstm_is_of_the_same_size():
 
 def test_it_learns_which_tokens_nest_from_a_users_file(adrnn, no_plots):
     """Brackets under other names. The lines of the test are five times as long."""
-    rng, names = random.Random(0), dict(zip("([{)]}", "if do try fi od yrt".split(), strict=True))
+    rng, names = (
+        random.Random(0),
+        dict(zip("([{)]}", ["if", "do", "try", "fi", "od", "yrt"], strict=True)),
+    )
     for file, count, lengths in [("train.tsv", 8000, (9, 16)), ("test.tsv", 100, (80, 80))]:
         lines = (PROBLEMS["brackets"].make(rng, rng.randint(*lengths)) for _ in range(count))
         rows = (f"{x.answer[0]}\t{' '.join(map(names.get, x.tokens))}\n" for x in lines)
@@ -169,7 +172,7 @@ def test_the_shipped_model_answers_lines_and_shows_its_stack(adrnn):
     ]
     assert (first["pushes"], first["pops"]) == (["[MIN", "[MAX", "[MED", "[SM"], ["]"])
     assert Image.open("solved/sums.stack.gif").n_frames == 7
-    assert adrnn_jax.solve("stack-listops", "[MAX 1 2 ]".split(), max_steps=3).reason == "cap"
+    assert adrnn_jax.solve("stack-listops", ["[MAX", "1", "2", "]"], max_steps=3).reason == "cap"
 
 
 def test_the_shipped_model_adds_through_a_thousand_frames():

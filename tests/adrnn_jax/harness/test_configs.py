@@ -70,7 +70,8 @@ def test_a_shipped_model_comes_from_its_preset(name, spec):
 
 
 @pytest.mark.parametrize(
-    "spec", ["locrnn_pf:paper", "locrnn_mazes", "dfs_stack:smoke", "dfs_exact:smoke", "stack_lines:smoke"]
+    "spec",
+    ["locrnn_pf:paper", "locrnn_mazes", "dfs_stack:smoke", "dfs_exact:smoke", "stack_lines:smoke"],
 )
 def test_training_and_inference_lower_for_gpus_and_tpus(spec):
     task, model = outline(spec, ("train.batch_size", "4"))

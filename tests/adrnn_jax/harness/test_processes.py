@@ -179,7 +179,8 @@ def test_the_tpu_script_needs_a_bucket_and_keeps_a_users_text_as_text(script):
 
 
 @pytest.mark.parametrize(
-    "config", ["locrnn_pf", "locrnn_mazes", "locrnn_routes", "parity", "quicksort_exact", "stack_lines"]
+    "config",
+    ["locrnn_pf", "locrnn_mazes", "locrnn_routes", "parity", "quicksort_exact", "stack_lines"],
 )
 def test_each_process_makes_its_own_rows_of_the_same_batch(config):
     task = checked_task(load_config(f"{config}:smoke", [("train.batch_size", "4")]))
