@@ -61,7 +61,7 @@ MODEL = {
         "halting.by_position": False,
         "objective.name": "stepwise",
         "objective.halting_warm_up": 0,
-        "train.steps": 1650,  # in the time of LocRNN's
+        "train.steps": 1650,  # in about the time of LocRNN's
         "train.curriculum": ({"unroll": 1, "burn_in": 0},),
     }
 }

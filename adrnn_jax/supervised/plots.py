@@ -27,7 +27,8 @@ def plot_steps(steps: Int[ArrayLike, "batch *positions"], tokens: Sequence[str] 
     if counts.ndim not in (2, 3):
         raise ValueError(f"steps of shape {counts.shape} are not by token or by pixel")
     panels = counts[:MOST_PICTURES] if counts.ndim == 3 else counts[None]
-    figure = Figure((8, 2.6), dpi=120, layout="constrained")
+    one_picture = counts.ndim == 3 and len(panels) == 1
+    figure = Figure((5, 4) if one_picture else (8, 2.6), dpi=120, layout="constrained")
     row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, panel in zip(row, panels, strict=True):
         aspect = "equal" if counts.ndim == 3 else "auto"
