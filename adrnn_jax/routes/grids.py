@@ -102,7 +102,10 @@ def _start_on(choose: Callable[[Distances], Open]) -> Callable[[Rng, int], Probl
         if not (problem := (_mixed if rng.random() < 0.5 else _random)(rng, size)):
             return None
         places = np.argwhere(problem.grid & choose(distances(problem))).tolist()
-        return problem._replace(start=tuple(places[rng.integers(len(places))])) if places else None
+        if not places:
+            return None
+        row, column = places[rng.integers(len(places))]
+        return problem._replace(start=(row, column))
 
     return style
 

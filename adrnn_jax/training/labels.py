@@ -43,7 +43,7 @@ def final(
     Every step has a gradient, up to the last that a window could reach.
     """
     error, cap = functools.partial(_error, grade), window.burn_in + window.unroll
-    arguments = pondering(update, options) | masking(mask)
+    arguments: dict[str, Any] = pondering(update, options) | masking(mask)
     return reseeded(rule, key).loss(h0, error, *context, max_steps=cap, **arguments)
 
 

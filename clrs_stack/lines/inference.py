@@ -61,7 +61,8 @@ def answer(
             return Answer((), steps, False, "nan", 0.0)
         return Answer(words, steps, halted, "halted" if halted else "cap", float(confidence))
 
-    answers, order = {}, sorted(range(len(lines)), key=cap)
+    answers: dict[int, Answer] = {}
+    order = sorted(range(len(lines)), key=cap)
     for width, group in itertools.groupby(order, lambda index: width_for(cap(index))):
         alike, rows = list(group), int(np.clip(BATCH_TOKENS // width, 1, MOST_ROWS))
         for start in range(0, len(alike), rows):

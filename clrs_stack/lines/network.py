@@ -195,4 +195,4 @@ class Network(nnx.Module):
         self.reader, self.head = reader, nnx.Linear(reader.features, classes, rngs=rngs)
 
     def __call__(self, tokens: Tokens, **options: bool) -> Float[Array, "batch length classes"]:
-        return self.head(self.reader(tokens, **options))
+        return self.head(self.reader(tokens, keys=None, **options))

@@ -58,7 +58,9 @@ def well_nested(tokens: Sequence[str]) -> bool:
 
 def _nested(rng: random.Random, pairs: int) -> list[str]:
     """It first goes to a depth of up to all its pairs, and then wanders."""
-    tokens, awaited, depth = [], [], rng.randint(0, pairs)
+    tokens: list[str] = []
+    awaited: list[str] = []
+    depth = rng.randint(0, pairs)
     while pairs or awaited:
         if pairs and (len(tokens) < depth or not awaited or rng.random() < 0.5):
             tokens.append(opener := rng.choice(tuple(CLOSER)))

@@ -13,8 +13,8 @@ WEIGHTS = nnx.Not(nnx.RngState)
 
 def take_apart(model: Any) -> tuple[nnx.GraphDef, nnx.State, nnx.State]:
     """Its structure, its weights and its random streams."""
-    graph, weights, streams, *_ = nnx.split(model, WEIGHTS, nnx.RngState)
-    return graph, weights, streams
+    weights, streams = nnx.state(model, WEIGHTS, nnx.RngState)
+    return nnx.graphdef(model), weights, streams
 
 
 def reseeded(streams: nnx.State, key: Key[Array, ""]) -> nnx.State:

@@ -73,7 +73,7 @@ def _proposals(
     def views() -> Iterator[tuple[Box, Mask, bool, Ruling]]:
         for walls in filter(np.any, layers):
             is_open = ~walls[box := _box(walls)]
-            greys = np.count_nonzero(np.bincount(light[box].ravel()))
+            greys = int(np.count_nonzero(np.bincount(light[box].ravel())))
             crisp = greys <= MOST_CRISP_GREYS and len(layers) == 1
             yield from ((box, is_open, crisp, seen) for seen in lines_seen(is_open, crisp))
 
