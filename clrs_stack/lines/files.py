@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from clrs_stack.lines.vocabulary import Line, Vocabulary, listed
+from clrs_stack.lines.vocabulary import Line, Vocabulary, Words, listed
 
 MOST_BYTES = 2**28
 MOST_TOKENS = 100_000  # in a line
@@ -36,6 +36,14 @@ def _rows(text: str, ignored: Collection[str]) -> Iterator[tuple[int, Line]]:
         yield number, Line(tokens, tuple(answer.split()))
 
 
+def _refuse_unknown(where: str, words: Words, known: set[str]) -> None:
+    if odd := next((word for word in words if word not in known), None):
+        raise ValueError(
+            f"{where} {odd[:40]!r}; the model knows only these, with spaces between them: "
+            + listed(sorted(known))
+        )
+
+
 def parse(
     text: str, ignored: Collection[str], known: Vocabulary | None, *, answered: bool
 ) -> list[Line]:
@@ -43,7 +51,7 @@ def parse(
 
     Args:
         ignored: tokens to leave out.
-        known: a trained model's words. A line with another token is refused.
+        known: a trained model's words. A line with another is refused.
         answered: whether each line must have its answer.
     """
     rows = list(_rows(text, ignored))
@@ -53,14 +61,12 @@ def parse(
             del rows[0]
     if not rows:
         raise ValueError(f"it has no lines; {FORM}")
-    tokens = set(known.tokens if known else ())
+    tokens, answers = map(set, (known.tokens, known.answers) if known else ((), ()))
     for number, line in rows:
         if answered and not line.answer:
             raise ValueError(f"line {number} has no answer, or no tokens; {FORM}")
-        if known and not tokens.issuperset(line.tokens):
-            odd = next(token for token in line.tokens if token not in tokens)
-            raise ValueError(
-                f"line {number} has the token {odd[:40]!r}; the model knows only these, with "
-                f"spaces between them: {listed(known.tokens)}"
-            )
+        if known:
+            _refuse_unknown(f"line {number} has the token", line.tokens, tokens)
+        if known and answered:
+            _refuse_unknown(f"line {number} has the answer", line.answer, answers)
     return [line for _, line in rows]

@@ -155,6 +155,7 @@ def test_a_file_as_users_save_it_reads_the_same(tmp_path, text, known):
         (CLEAN.replace("\t", ",").encode(), "line 1 has no answer"),
         (CLEAN.replace(" ", "\t").encode(), "several tabs"),
         (CLEAN.lower().encode(), "'[max'"),
+        (CLEAN.replace("\t", ".0\t").encode(), "line 1 has the answer"),
         pytest.param(b"1\t" + b"1 " * (files.MOST_TOKENS + 1), "100001 tokens", id="long"),
     ],
 )
