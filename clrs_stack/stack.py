@@ -37,7 +37,8 @@ class Stack(NamedTuple):
         return cls(frames, depth, depth.astype(bool))
 
     def _slot(self, depth: Int[Array, "*batch"]) -> tuple[Array, ...]:
-        return (*jnp.indices(depth.shape, sparse=True), depth)
+        # Not `jnp.indices`, which refuses the symbolic shapes of an export.
+        return (*jnp.ix_(*map(jnp.arange, depth.shape)), depth)
 
     def top(self) -> Float[Array, "..."]:
         """The newest frame of each stack."""

@@ -77,7 +77,7 @@ class Supervised(abc.ABC):
         self, step: int, rows: range, stored: Sequence[Example] | None, quantile: float
     ) -> list[Example]:
         train = self.config.train
-        if stored and step >= train.data_from * train.steps:
+        if stored and step >= train.get("data_from", 0) * train.steps:
             return [stored[row] for row in rows]
         stage, first = self.stage(step), step * train.batch_size
         return [self.training_example(stage, first + row, quantile) for row in rows]

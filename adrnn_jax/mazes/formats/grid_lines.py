@@ -15,6 +15,7 @@ from adrnn_jax.mazes.formats.drawing import Lines, Mask, check_size, has_outer_w
 from adrnn_jax.mazes.formats.redrawing import shares
 
 MOST_STRETCH = 3  # a block's longer side, over its shorter
+RAGGED = 0.25  # a border with more of it open is not a straight wall with a gap or two
 
 Ruling = list[Lines]  # between rows, and between columns
 
@@ -35,7 +36,9 @@ def _lines(is_open: Mask, thinnest: float) -> Lines:
     edges = ndimage.grey_opening(is_open[1:] != is_open[:-1], (1, speck))
     changes = np.concatenate([[0], edges.sum(1)])
     reach, lines = int(thinnest / 2 + 0.49), [0, len(is_open)]
-    changes[[1 % len(changes), -1]] *= thinnest < 4  # else it is the outer wall's ragged edge
+    if thinnest >= 4:  # so close to the border, a line is only the outer wall's ragged edge
+        rim = max(1, int(thinnest / 3)) if is_open[[0, -1]].mean() > RAGGED else 1
+        changes[1 : rim + 1] = changes[-rim:] = 0
     while changes.max() > thinnest / 2:
         lines.append(line := int(changes.argmax()))
         changes[max(0, line - reach + (reach == thinnest)) : line + reach + (reach < thinnest)] = 0

@@ -54,7 +54,7 @@ def forest(seed, shape, density, sparks):
     rng = np.random.default_rng(seed)
     image = np.stack([rng.random(shape) < density, np.zeros(shape, bool)], -1)
     image[rng.integers(shape[0], size=sparks), rng.integers(shape[1], size=sparks)] = True
-    return np.uint8(255) * image
+    return np.uint8(image)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_both_drivers_give_the_same_answers_steps_and_frames(shape, radius, dens
 def test_the_work_follows_the_fire_and_not_the_forest():
     def work(height):
         image, visits = np.zeros((height, 64, 2), np.uint8), []
-        image[5, :, 0] = image[5, 0, 1] = 255
+        image[5, :, 0] = image[5, 0, 1] = 1
         answer, _ = watch(network(Fire(1, visits)), image, 999, frames=0)
         assert (answer.halted, answer.output[5, :, 1].min()) == (True, 1)
         return visits[1:]  # the first step must look everywhere

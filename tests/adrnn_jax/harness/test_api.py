@@ -26,12 +26,10 @@ def test_a_picture_in_any_form_gets_the_files_answer(adrnn, model, file, key):
     (line,) = adrnn("solve", model, EXAMPLES / file, "--json").json
     image, loaded = Image.open(EXAMPLES / file).convert("RGB"), adrnn_jax.load_model(model)
     pixels = np.asarray(image)
-    for form in (str(EXAMPLES / file), image, pixels, pixels / 255, np.float32(pixels)):
+    floats = pixels / 255, np.float32(pixels), pixels / 127.5 - 1  # a drawing is its contrast
+    for form in (str(EXAMPLES / file), image, pixels, *floats):
         solution = adrnn_jax.solve(loaded, form)
         assert (getattr(solution, key), solution.steps) == (line[key], line["steps"])
-    if key == "route":
-        with pytest.raises(UsageError, match="0 to 1"):
-            adrnn_jax.solve(loaded, pixels / 127.5 - 1)
 
 
 def test_a_network_takes_floats_from_0_to_1_and_refuses_centred_ones():

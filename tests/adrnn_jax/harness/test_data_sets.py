@@ -73,7 +73,8 @@ def test_what_is_held_out_is_not_trained_on_and_comes_from_all_over(toy, tmp_pat
     _, train, sets = feed.split(task, tmp_path)
     tested = list(sets.get("held out", ()))
     assert (len(tested), sorted([*train, *tested])) == (held, list(range(size)))
-    assert held < 10 or np.diff(sorted(tested)).max() < 3 * size / held
+    in_each_fifth = np.histogram(tested, 5, (0, size))[0]
+    assert held < 10 or (abs(in_each_fifth - held / 5) <= held / 10).all()
 
 
 @pytest.mark.parametrize("size", [1, 12, 97])

@@ -75,7 +75,11 @@ def test_it_learns_from_a_folder_and_the_model_outlives_the_data(adrnn, tmp_path
 
 def test_each_class_is_held_out_in_proportion_and_never_trained_on(tmp_path):
     settings, train, tests = split(write_folder(tmp_path, *shapes(60)), ("train.held_out", "0.2"))
-    assert settings == {"images.classes": tuple(NAMES), "images.shape": (12, 12)}
+    assert settings == {
+        "images.classes": tuple(NAMES),
+        "images.shape": (12, 12),
+        "images.levels": None,
+    }
     assert np.bincount([one.y for one in tests["held out"]]).tolist() == [4, 4, 4]
     assert len({one.name for one in [*train, *tests["held out"]]}) == len(train) + 12 == 60
 
@@ -105,7 +109,11 @@ def test_train_may_be_a_class_and_pictures_may_differ_in_size(tmp_path):
         for i in range(2):
             Image.new("RGB", size, "red").save(tmp_path / name / f"{i}.jpg")
     settings, train, _ = split(tmp_path)
-    assert settings == {"images.classes": ("car", "train"), "images.shape": (64, 128)}
+    assert settings == {
+        "images.classes": ("car", "train"),
+        "images.shape": (64, 128),
+        "images.levels": None,
+    }
     assert {one.x.shape for one in train} == {(64, 128, 3)}
 
 
