@@ -7,7 +7,7 @@ python experiments/run.py --config=configs/lookups.py --config.train.data=my_tex
 from ml_collections import ConfigDict
 
 from adrnn_jax.presets import Presets, compose
-from adrnn_jax.supervised.presets import MUON, SMOKE
+from adrnn_jax.supervised.presets import MUON, SMOKE, VALIDATED
 from adrnn_jax.text.keys import KEYS
 
 
@@ -18,6 +18,7 @@ def stage(share: float, hops: int, variables: int, cap: int = 7, graded: int = 1
 
 MODEL: Presets = {
     "default": MUON
+    | VALIDATED
     | {
         "task": "text",
         "name": "Look-ups",

@@ -94,8 +94,10 @@ def _validation(groups: Sequence[Group]) -> Figure | None:
     return figure
 
 
-def _by_test_set(groups: Sequence[Group], metric: str, label: str, scale: float) -> Figure:
+def _by_test_set(groups: Sequence[Group], metric: str, label: str, scale: float) -> Figure | None:
     """A line through the means, and a faint mark for each seed."""
+    if not (groups := [group for group in groups if group.tests]):
+        return None
     figure, (axes,) = _panels(1)
     names = list(dict.fromkeys(name for group in groups for name in group.tests))
     for i, group in enumerate(groups):
@@ -156,7 +158,9 @@ def _fixed_steps(groups: Sequence[Group]) -> Figure | None:
     return figure
 
 
-def _steps_by_difficulty(groups: Sequence[Group]) -> Figure:
+def _steps_by_difficulty(groups: Sequence[Group]) -> Figure | None:
+    if not (groups := _having(groups, "steps")):
+        return None
     figure, panels = _panels(len(groups))
     for axes, group in zip(panels, groups, strict=True):
         studies = group.runs[0].results["studies"]
