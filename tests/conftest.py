@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -14,7 +15,10 @@ import pytest
 
 # Set before JAX loads. Compiling is most of what the tests cost, so they skip LLVM's optimiser,
 # and processes share a cache.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+_flags = "--xla_backend_optimization_level=0"
+if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it no longer knows
+    _flags += " --xla_cpu_use_fusion_emitters=false"  # the older emitters take a third less time
+os.environ.setdefault("XLA_FLAGS", _flags)
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     _cache = tempfile.TemporaryDirectory()

@@ -23,7 +23,7 @@ KEYS: Keys = {
         "The width of the state, and of a frame."),
     "model.hidden": (int, 256, "at least 1",
         "The width of the hidden layers."),
-    "model.noise": (float, 0.3, "at least 0",
+    "model.noise": (float, 0.5, "at least 0",
         "The standard deviation of the noise on the state in training."),
 
     "search.steps": (int, 1500, "at least 0",

@@ -65,7 +65,7 @@ class StackRNN(nnx.Module):
         vocabulary: int,
         features: int = 64,
         hidden: int = 256,
-        noise: float = 0.3,
+        noise: float = 0.5,
         *,
         rngs: nnx.Rngs,
     ) -> None:
@@ -144,18 +144,26 @@ class StackRNN(nnx.Module):
         return lax.scan(step, _Soft(first, empty), inputs)[1].swapaxes(0, 1)
 
     def _expected(
-        self, tokens: Tokens, lengths: Int[Array, " batch"]
+        self, tokens: Tokens, lengths: Int[Array, " batch"], discrete: bool = False
     ) -> Float[Array, "batch operations"]:
         """How often the search is expected to take each operation."""
         real = jnp.arange(tokens.shape[1]) < lengths[:, None]
-        return jnp.sum(jax.nn.softmax(GAIN * self.logits[...][tokens]), 1, where=real[..., None])
+        chances = jax.nn.softmax(GAIN * self.logits[...][tokens])
+        if discrete:
+            likeliest = jax.nn.one_hot(self.operations(tokens), len(OPERATIONS))
+            chances = likeliest + (chances - lax.stop_gradient(chances))
+        return jnp.sum(chances, 1, where=real[..., None])
 
-    def imbalance(self, tokens: Tokens, lengths: Int[Array, " batch"]) -> Float[Array, " batch"]:
+    def imbalance(
+        self, tokens: Tokens, lengths: Int[Array, " batch"], *, discrete: bool = False
+    ) -> Float[Array, " batch"]:
         """A loss for the search: (expected pushes − expected pops)² over the length.
 
-        It says that most calls return, and nothing of which tokens make them.
+        It says that most calls return, and nothing of which tokens make them. Mixtures can balance
+        where their likeliest operations do not, so add the `discrete` loss once the search has
+        found its way. That counts the likeliest operations, with a straight-through gradient.
         """
-        counts = self._expected(tokens, lengths)
+        counts = self._expected(tokens, lengths, discrete)
         return (counts[:, PUSH] - counts[:, POP]) ** 2 / lengths
 
     def idleness(self, tokens: Tokens, lengths: Int[Array, " batch"]) -> Float[Array, " batch"]:

@@ -99,10 +99,11 @@ class Lines:
         keys, search = jax.vmap(jax.random.key)(batch.seeds), self.config.search
         if isinstance(batch, SearchBatch):
             states = model.reader.search(batch.tokens, keys, search.depth)
-            imbalance = model.reader.imbalance(batch.tokens, batch.lengths).mean()
-            idleness = model.reader.idleness(batch.tokens, batch.lengths).mean()
+            reader, lines = model.reader, (batch.tokens, batch.lengths)
             fading = jnp.maximum(1 - step / (IDLENESS_SHARE * search.steps), 0)
-            side_loss = search.balance * imbalance + search.idleness * fading * idleness
+            discrete = (fading == 0) * reader.imbalance(*lines, discrete=True)
+            imbalance, idleness = reader.imbalance(*lines) + discrete, reader.idleness(*lines)
+            side_loss = (search.balance * imbalance + search.idleness * fading * idleness).mean()
         else:
             states, side_loss = model.reader(batch.tokens, keys), jnp.zeros(())
         logits, graded = model.head(states), batch.targets != UNGRADED

@@ -6,6 +6,7 @@ Each archive holds a release's manual, configs, workdirs and data sets, and what
 import functools
 import json
 import runpy
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -153,6 +154,7 @@ def test_the_manuals_examples_run(run_examples, name):
     examples, today = blocks(Path(name), name), {x for y in RUN for x in blocks(ROOT / y, y)}
     if today.issuperset(examples):
         pytest.skip("today's manual has them all, and test_docs.py runs them")
+    shutil.rmtree("runs")  # the examples make their own, under the same names
     run_examples(examples)
 
 
