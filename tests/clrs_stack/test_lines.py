@@ -100,16 +100,15 @@ def test_the_lstm_is_of_the_same_size():
 
 def test_it_learns_which_tokens_nest_from_a_users_file(adrnn, no_plots):
     """Brackets under other names. The lines of the test are five times as long."""
-    rng, names = (
-        random.Random(0),
-        dict(zip("([{)]}", ["if", "do", "try", "fi", "od", "yrt"], strict=True)),
-    )
+    rng = random.Random(0)
+    names = dict(zip("([{)]}", ["if", "do", "try", "fi", "od", "yrt"], strict=True))
     for file, count, lengths in [("train.tsv", 8000, (9, 16)), ("test.tsv", 100, (80, 80))]:
         lines = (PROBLEMS["brackets"].make(rng, rng.randint(*lengths)) for _ in range(count))
         rows = (f"{x.answer[0]}\t{' '.join(map(names.get, x.tokens))}\n" for x in lines)
         Path(file).write_text("".join(rows))
     settings = {"train.data": "train.tsv", "model.features": 16, "model.hidden": 32}
-    settings |= {"search.steps": 600, "train.steps": 900, "validation.times": 0}
+    settings |= {"model.noise": 0.3}  # so narrow a state bears less
+    settings |= {"search.steps": 600, "train.steps": 1200, "validation.times": 0}
     run = adrnn_jax.train("stack_lines", "run", settings | {"test.examples": 32})
     answer = adrnn_jax.solve(run.model, ["if", "do", "od", "fi"])
     assert (answer.pushes, answer.pops) == (["do", "if", "try"], ["fi", "od", "yrt"])

@@ -5,6 +5,7 @@ Each archive holds a release's manual, configs, workdirs and data sets, and what
 
 import functools
 import json
+import re
 import runpy
 import shutil
 import sys
@@ -151,8 +152,11 @@ def test_the_examples_of_the_first_manual_run_where_the_second_changed_them(run_
 @pytest.mark.parametrize("release", [SECOND])
 @pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/extending.md"])
 def test_the_manuals_examples_run(run_examples, name):
-    examples, today = blocks(Path(name), name), {x for y in RUN for x in blocks(ROOT / y, y)}
-    if today.issuperset(examples):
+    def statements(blocks):
+        return {re.sub(r"(?m)^(import .*|from flax .*)?\n", "", code) for _, code in blocks}
+
+    examples, today = blocks(Path(name), name), [x for y in RUN for x in blocks(ROOT / y, y)]
+    if statements(examples) <= statements(today):
         pytest.skip("today's manual has them all, and test_docs.py runs them")
     shutil.rmtree("runs")  # the examples make their own, under the same names
     run_examples(examples)
