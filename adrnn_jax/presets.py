@@ -13,9 +13,9 @@ Keys = dict[str, tuple[Any, Any, Any, str]]  # by dotted key: type, default, lim
 
 def merge(config: ConfigDict, *layers: Mapping[str, Any]) -> ConfigDict:
     """Write each layer over `config`, in place. A key is dotted, or names a whole section."""
-    for layer in layers:
-        for key, value in layer.items():
-            with config.ignore_type():  # the schema checks types, and has a message for each
+    with config.ignore_type():  # the schema checks types, and has a message for each
+        for layer in layers:
+            for key, value in layer.items():
                 config.update(unflatten_dict({key: value}, sep="."))
     return config
 

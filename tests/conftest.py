@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 import os
 import re
@@ -13,18 +14,25 @@ from unittest import mock
 
 import pytest
 
-# Set before JAX loads. Compiling is most of what the tests cost, so they skip LLVM's optimiser,
-# and processes share a cache.
-_flags = "--xla_backend_optimization_level=0"
+# Set before JAX loads. Compiling is most of what the tests cost, so they compile in haste, each
+# process on one thread, and processes share a cache.
+_flags = ["--xla_backend_optimization_level=0"]
 if version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it no longer knows
-    _flags += " --xla_cpu_use_fusion_emitters=false"  # the older emitters take a third less time
-os.environ.setdefault("XLA_FLAGS", _flags)
+    _flags += [
+        "--xla_cpu_use_fusion_emitters=false",
+        "--xla_llvm_disable_expensive_passes=true",
+        "--xla_cpu_parallel_codegen_split_count=1",
+        "--xla_cpu_multi_thread_eigen=false",
+    ]
+os.environ.setdefault("XLA_FLAGS", " ".join(_flags))
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "1")
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     _cache = tempfile.TemporaryDirectory()
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+gc.set_threshold(100_000, 50, 100)  # JAX's caches make each collection slow
 
 
 class Outcome(NamedTuple):
