@@ -29,7 +29,7 @@ class Cache(NamedTuple):
 
     Attributes:
         entries: the cell's `entry` of each token before each step. Every leaf's shape starts
-            (max_steps, batch, length).
+            (batch, max_steps, length).
         filled: how many tokens each sequence holds. Setting it lower forgets the latest ones.
     """
 
@@ -39,7 +39,7 @@ class Cache(NamedTuple):
     @property
     def max_steps(self) -> int:
         """The cap on a token's steps."""
-        return jax.tree.leaves(self.entries)[0].shape[0]
+        return jax.tree.leaves(self.entries)[0].shape[1]
 
     @property
     def length(self) -> int:
@@ -98,30 +98,29 @@ def run_cached(
     visible = jnp.arange(cache.length) <= place[..., None]
     slots = jnp.where(layout.mask, place, cache.length)  # past the end, a write is dropped
 
-    def write(loop: _Loop) -> _Loop:
+    def write(entries: PyTree, at: Int[Array, ""], new_entries: PyTree) -> PyTree:
         def one_sequence(stored: Array, new: Array, slots: Array) -> Array:
-            return stored.at[loop.step, slots].set(new.astype(stored.dtype), mode="drop")
+            return stored.at[at, slots].set(new.astype(stored.dtype), mode="drop")
 
         def put(stored: Array, new: Array) -> Array:
-            return jax.vmap(one_sequence, (1, 0, 0), 1)(following(stored, new, skip=1), new, slots)
+            return jax.vmap(one_sequence)(following(stored, new[:, None]), new, slots)
 
-        return loop._replace(entries=jax.tree.map(put, loop.entries, entry(loop.carry.state)))
+        return jax.tree.map(put, entries, new_entries)
 
     def think(loop: _Loop) -> _Loop:
-        loop = write(loop)
-        level = jax.tree.map(lambda x: x[loop.step], loop.entries)
+        # The write comes last, for the next step: XLA copies the whole cache to read after it.
+        level = jax.tree.map(lambda x: x[:, loop.step], loop.entries)
         carry, _ = advance(functools.partial(step, level, visible), loop.carry, stopping, layout)
-        return _Loop(carry, loop.entries, loop.step + 1)
+        return _Loop(carry, write(loop.entries, loop.step + 1, entry(carry.state)), loop.step + 1)
 
+    start = jnp.int32(0)
     loop = lax.while_loop(
         lambda loop: anywhere(running(loop.carry, stopping.max_steps)),
         think,
-        settle(think, _Loop(first, cache.entries, jnp.int32(0))),
+        settle(think, _Loop(first, write(cache.entries, start, entry(first.state)), start)),
     )
     # The steps that no token took get a copy of its last entry, and cost no more than that.
-    loop = lax.while_loop(
-        lambda loop: loop.step < cache.max_steps,
-        lambda loop: write(loop)._replace(step=loop.step + 1),
-        loop,
+    last = entry(loop.carry.state)
+    return loop.carry, lax.fori_loop(
+        loop.step + 1, cache.max_steps, lambda at, entries: write(entries, at, last), loop.entries
     )
-    return loop.carry, loop.entries

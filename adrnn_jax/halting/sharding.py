@@ -39,11 +39,11 @@ def typed_as(x: Array, like: Any) -> Array:
     return lax.pcast(x, axes, to="varying") if axes else x
 
 
-def following(x: Array, leader: Array, skip: int = 0) -> Array:
-    """`x`, with its axes after the first `skip` sharded as those of `leader`, unless they are."""
+def following(x: Array, leader: Array) -> Array:
+    """`x`, with its axes sharded as those of `leader`, unless they are."""
     if not (theirs := sharding_of(leader)) or not any(theirs.spec):
         return x
-    pairs = itertools.zip_longest(jax.typeof(x).sharding.spec, (*[None] * skip, *theirs.spec))
+    pairs = itertools.zip_longest(jax.typeof(x).sharding.spec, theirs.spec)
     spec = PartitionSpec(*(own or other for own, other in pairs))
     return jax.sharding.reshard(x, NamedSharding(theirs.mesh, spec))
 

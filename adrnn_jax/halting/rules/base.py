@@ -221,7 +221,7 @@ class HaltingRule(nnx.Module, abc.ABC):
         entry = nnx.eval_shape(
             lambda cell, *inputs: cell.entry(cell.start(*inputs)), cell, h0, place
         )
-        entries = jax.tree.map(lambda x: jnp.zeros((steps, *x.shape), x.dtype), entry)
+        entries = jax.tree.map(lambda x: jnp.zeros((batch, steps, *x.shape[1:]), x.dtype), entry)
         return Cache(entries, jnp.zeros(batch, jnp.int32))
 
     def decode(

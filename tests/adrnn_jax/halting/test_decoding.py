@@ -122,3 +122,14 @@ def test_what_a_cache_cannot_serve_gets_a_remedy():
             jax.eval_shape(lambda x=layer: x.decode(TOKENS, x.init_cache(2, 12, 3)))
     with pytest.raises(ValueError, match="init_cache and decode"):
         by_token(Flax())(TOKENS[:, :1], max_steps=2)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_step_makes_no_copy_of_the_cache(batch):
+    rngs = nnx.Rngs(0)
+    cell = UniversalTransformerCell(16, heads=2, causal=True, rngs=rngs)
+    layer = ACT(cell, per_position=True, rngs=rngs)
+    cache = layer.init_cache(batch, length=256, max_steps=32)
+    decode = jax.jit(lambda layer, token, cache: layer.decode(token, cache), donate_argnums=2)
+    memory = decode.lower(layer, jnp.ones((batch, 1, 16)), cache).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < cache.entries[0].nbytes / 2
