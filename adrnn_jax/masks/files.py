@@ -63,7 +63,8 @@ def read_mask(path: Path) -> Codes:
     """The same for a mask that looks the same, whatever its image mode."""
     mask = load_picture(path)
     if isinstance(mask, np.ndarray):
-        if not np.array_equal(mask, whole := mask.clip(0, COLOURED - 1).astype(np.int32)):
+        whole = mask.astype(float).clip(0, COLOURED - 1).astype(np.int32)
+        if not np.array_equal(mask, whole):
             raise ValueError(f"{printable(path)}: a mask must hold whole numbers from 0")
         return whole
     if (
