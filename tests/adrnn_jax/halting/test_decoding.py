@@ -126,10 +126,8 @@ def test_what_a_cache_cannot_serve_gets_a_remedy():
 
 @pytest.mark.parametrize("batch", [1, 3])
 def test_a_step_makes_no_copy_of_the_cache(batch):
-    rngs = nnx.Rngs(0)
-    cell = UniversalTransformerCell(16, heads=2, causal=True, rngs=rngs)
-    layer = ACT(cell, per_position=True, rngs=rngs)
+    layer = by_token(transformer())
     cache = layer.init_cache(batch, length=256, max_steps=32)
     decode = jax.jit(lambda layer, token, cache: layer.decode(token, cache), donate_argnums=2)
-    memory = decode.lower(layer, jnp.ones((batch, 1, 16)), cache).compile().memory_analysis()
+    memory = decode.lower(layer, jnp.ones((batch, 1, 8)), cache).compile().memory_analysis()
     assert memory.temp_size_in_bytes < cache.entries[0].nbytes / 2
