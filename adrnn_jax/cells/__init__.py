@@ -10,6 +10,7 @@ from adrnn_jax.cells.gated import GatedConvCell
 from adrnn_jax.cells.hconvgru import HConvGRUCell
 from adrnn_jax.cells.locrnn import LocRNNCell
 from adrnn_jax.cells.lookup import LookupCell
+from adrnn_jax.cells.relaxation import RelaxationCell
 from adrnn_jax.cells.residual import RecallCell, ResNetCell, RResNetCell
 from adrnn_jax.cells.tanh import TanhCell
 from adrnn_jax.cells.transformer import UniversalTransformerCell
@@ -40,6 +41,7 @@ CELLS: dict[str, Callable[..., Cell]] = {
     "rresnet": RResNetCell,
     "recall": RecallCell,
     "resnet": ResNetCell,
+    "relaxation": RelaxationCell,
     "gated": GatedConvCell,
     "transformer": _Transformer,
     "lookup": LookupCell,

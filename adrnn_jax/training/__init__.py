@@ -2,11 +2,13 @@
 
 from adrnn_jax.training.labels import anytime, final
 from adrnn_jax.training.objective import Objective
+from adrnn_jax.training.resting import resting
 from adrnn_jax.training.taught import equilibrium, settling, stepwise
 
 OBJECTIVES: dict[str, Objective] = {
     "final": final,
     "anytime": anytime,
+    "resting": resting,
     "stepwise": stepwise,
     "settling": settling,
     "equilibrium": equilibrium,

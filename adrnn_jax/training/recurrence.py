@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from adrnn_jax.cells.base import Cell
-from adrnn_jax.halting.layout import Mask, select
+from adrnn_jax.halting.layout import Mask, select, spread
 from adrnn_jax.halting.rules.base import Features
 from adrnn_jax.layers.conv import CONVOLVED
 
@@ -46,6 +46,26 @@ def perturb(state: PyTree, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) ->
         return jax.tree.unflatten(structure, leaves)
 
     return jax.vmap(one)(state, seeds)
+
+
+def jitter(state: PyTree, seeds: Int[ArrayLike, " batch"], t: ArrayLike, scale: ArrayLike) -> PyTree:
+    """Uniform noise of this deviation, for step t. A hash makes it, in a tenth of `perturb`'s time."""
+
+    def noisy(x: Array) -> Array:
+        if x.ndim < 2 or not jnp.issubdtype(x.dtype, jnp.floating):
+            return x
+        places = jnp.arange(x[0].size, dtype=jnp.uint32).reshape(x.shape[1:])
+        bits = _mixed(spread(_mixed(_mixed(jnp.uint32(seeds)) + jnp.uint32(t)), x) + places)
+        return x + (scale * 12**0.5 * ((bits >> 8) / 2**24 - 0.5)).astype(x.dtype)
+
+    return jax.tree.map(noisy, state)
+
+
+def _mixed(bits: Array) -> Array:
+    """The finaliser of MurmurHash3."""
+    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):
+        bits = (bits ^ bits >> shift) * jnp.uint32(factor)
+    return bits ^ bits >> 16
 
 
 class Recurrence(NamedTuple):

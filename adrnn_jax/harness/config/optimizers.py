@@ -7,6 +7,8 @@ import optax
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
+from adrnn_jax.training.soap import scale_by_soap
+
 
 def _adamw(rate: optax.Schedule, options: ConfigDict) -> optax.GradientTransformation:
     return optax.adamw(rate, weight_decay=options.weight_decay)
@@ -34,6 +36,11 @@ def _muon(rate: optax.Schedule, options: ConfigDict) -> optax.GradientTransforma
     )
 
 
+def _soap(rate: optax.Schedule, options: ConfigDict) -> optax.GradientTransformation:
+    decay = optax.add_decayed_weights(options.weight_decay)
+    return optax.chain(scale_by_soap(), decay, optax.scale_by_learning_rate(rate))
+
+
 def _linear(peak: float, steps: int) -> optax.Schedule:
     """Up over the first 2% of the run, then straight down to zero."""
     rise = steps // 50
@@ -44,6 +51,7 @@ def _linear(peak: float, steps: int) -> optax.Schedule:
 OPTIMIZERS: dict[str, Callable[[optax.Schedule, ConfigDict], optax.GradientTransformation]] = {
     "adamw": _adamw,
     "muon": _muon,
+    "soap": _soap,
 }
 SCHEDULES: dict[str, Callable[[float, int], optax.Schedule]] = {
     "constant": lambda peak, steps: optax.constant_schedule(peak),

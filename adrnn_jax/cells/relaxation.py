@@ -1,0 +1,79 @@
+"""A cell that passes values between neighbours by a maximum, as Bellman-Ford relaxes an edge."""
+
+import functools
+
+import jax.numpy as jnp
+from flax import nnx
+
+from adrnn_jax.cells.base import Cell, sigmoid
+from adrnn_jax.layers.conv import Conv, Maps
+
+OPEN = 3.0  # a logit: at first the gates pass most of a value on, and the sources give little
+
+
+def neighbours(x: Maps) -> list[Maps]:
+    """What lies above, below, left and right of each position. Beyond the edge it is zero."""
+    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    return [x[:, :-2, 1:-1], x[:, 2:, 1:-1], x[:, 1:-1, :-2], x[:, 1:-1, 2:]]
+
+
+def _scaled(gain: float) -> nnx.Initializer:
+    return nnx.initializers.variance_scaling(gain**2, "fan_in", "truncated_normal")
+
+
+class RelaxationCell(Cell):
+    """Each value, from 0 to 1, is its own source or what its gate lets through, whichever is more.
+
+        source, gate = σ(MLP(h0, H, H at the four neighbours))
+        H' = max(source, gate ⊙ C)
+
+    For half of the channels, C is the largest H of the position and its neighbours, so that a value
+    spreads. For the others C is H, so that a value is kept. A maximum neither adds up nor averages,
+    so a wave looks the same after ten steps as after a thousand.
+
+    >>> cell, h0 = RelaxationCell(3, 8, rngs=nnx.Rngs(0)), jnp.ones((2, 5, 7, 3))
+    >>> cell(cell.initial_state(h0), cell.drive(h0)).shape
+    (2, 5, 7, 8)
+
+    Args:
+        in_features: channels of the input h0.
+        features: channels of the state. The MLP has three times as many.
+        directional: whether the MLP tells the four neighbours apart. If not, it sees only their
+            maximum and their sum, and a turned or mirrored input gives the answer turned alike.
+        monotone: whether a value can only rise, so that the cell is bound to come to rest.
+        rngs: for the weights.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        features: int,
+        *,
+        directional: bool = False,
+        monotone: bool = False,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.features, self.directional, self.monotone = features, directional, monotone
+        hidden, views = 3 * features, 6 if directional else 3
+        size = 3 if directional else 1
+        self.entry = Conv(in_features, hidden, size, kernel_init=_scaled(1.5), rngs=rngs)
+        self.lateral = Conv(views * features, hidden, use_bias=False, rngs=rngs)
+        self.exit = Conv(hidden, 2 * features, kernel_init=_scaled(0.3), rngs=rngs)
+
+    @property
+    def radius(self) -> int:
+        return 1
+
+    def drive(self, h0: Maps) -> Maps:
+        return self.entry(h0)
+
+    def __call__(self, state: Maps, drive: Maps) -> Maps:
+        around = neighbours(state)
+        largest = functools.reduce(jnp.maximum, around)
+        views = around if self.directional else [functools.reduce(jnp.add, around) / 2]
+        hidden = nnx.relu(drive + self.lateral(jnp.concatenate([state, largest, *views], -1)))
+        gate, source = jnp.split(2 * self.exit(hidden), 2, -1)
+        spreads = jnp.arange(self.features) < self.features // 2
+        carried = jnp.where(spreads, jnp.maximum(state, largest), state)
+        after = jnp.maximum(sigmoid(source - OPEN), sigmoid(gate + OPEN) * carried)
+        return jnp.maximum(after, state) if self.monotone else after

@@ -1,0 +1,70 @@
+"""An objective that needs labels alone, and grades the answer on which the cell comes to rest."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Bool, Int, PyTree
+
+from adrnn_jax.halting.layout import select
+from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
+from adrnn_jax.training.objective import Grader, Window
+from adrnn_jax.training.recurrence import Recurrence, jitter
+
+STILL = 0.01  # under the tolerance of `Rest`, so that a slow drift is graded too
+
+
+class _Running(NamedTuple):
+    state: PyTree
+    steps: Int[Array, " batch"]
+    moving: Bool[Array, " batch"]
+
+
+def run_to_rest(run: Recurrence, state: PyTree, done: int, more: ArrayLike) -> _Running:
+    """From the state after step `done`, for at most so many more steps, without gradient."""
+    run, state = lax.stop_gradient((run, state))
+
+    def step(old: _Running) -> _Running:
+        state = run.step(old.state, old.steps.max() + 1)
+        change = abs(run.cell.output(state) - run.cell.output(old.state))
+        moving = old.moving & (change.reshape(len(change), -1).max(1) > STILL)
+        # An example at rest stays so, or its answer would depend on the rest of its batch.
+        state = select(old.moving, state, old.state, run.cell.state_per)
+        return _Running(state, old.steps + old.moving, moving)
+
+    batch = len(run.cell.output(state))
+    first = _Running(state, jnp.full(batch, done), jnp.ones(batch, bool))
+    return lax.while_loop(lambda x: x.moving.any() & (x.steps.max() < done + more), step, first)
+
+
+def resting(
+    rule: HaltingRule,
+    h0: Features,
+    grade: Grader,
+    window: Window,
+    update: Int[Array, ""],
+    options: Any,
+    **inputs: Any,
+) -> Loss:
+    """The first `unroll` steps have a gradient. Then the cell runs on to rest, and is graded there.
+
+    The error at rest is passed back as if those later steps were the identity. So an answer that is
+    merely unfinished costs nothing, and the cell gains nothing by a guess. During the warm-up it
+    does not run on; over as many updates again, the further steps grow to `burn_in`, and the noise
+    to its full size.
+    """
+    run, warm_up = Recurrence.of(rule.cell, h0, **inputs), options.halting_warm_up
+    grown = jnp.clip((update - warm_up) / warm_up, 0, 1) if warm_up else 1.0
+
+    def step(state: PyTree, t: Array) -> tuple[PyTree, None]:
+        if options.noise:
+            state = jitter(state, window.seeds, t, grown * options.noise)
+        return run.step(state, t), None
+
+    state = lax.scan(step, run.initial, 1 + jnp.arange(window.unroll))[0]
+    end = run_to_rest(run, state, window.unroll, jnp.floor(grown * window.burn_in))
+    output = run.cell.output(state)
+    graded = grade(run.cell.output(end.state) + (output - lax.stop_gradient(output)), None)
+    metrics = {"accuracy": graded.correct, "steps": end.steps, "moving": end.moving}
+    return graded.error.mean(), jax.tree.map(jnp.mean, metrics)
