@@ -1,14 +1,32 @@
-"""LocRNN on your own problem, from its inputs and answers alone.
+"""Your own problem, from its inputs and answers alone.
 
 python experiments/run.py --config=configs/locrnn_arrays.py --config.train.data=problem.npz
+python experiments/run.py --config=configs/locrnn_arrays.py:flood
 
-The file has `x` and `y`, and further sets of any size as `x_NAME` and `y_NAME`.
+The file has `x` and `y`, and further sets of any size as `x_NAME` and `y_NAME`. Each named problem
+has a preset, which sets its data and nothing else.
 """
 
 import functools
 
 from adrnn_jax.arrays.presets import recipe
 
-MODEL = {"default": {"name": "LocRNN", "cell.name": "locrnn", "cell.features": 16}}
+# Until a model holds on the validation set, the run starts again with the next of these.
+RESTARTS = (
+    "cell.directional=True",
+    "cell.name=transport cell.features=4 objective.noise=0 train.steps=800",
+    "cell.monotone=True",
+    "cell.directional=True cell.monotone=True",
+    "",
+)
+MODEL = {
+    "default": {
+        "name": "Recipe",
+        "cell.name": "relaxation",
+        "cell.features": 16,
+        "restarts.times": 5,
+        "restarts.settings": RESTARTS,
+    },
+}
 
 get_config = functools.partial(recipe, MODEL)

@@ -103,6 +103,11 @@ def _sampled(make: Generator, seed: list[int], sizes: list[int], count: int) -> 
     return tuple(zip(*examples, strict=True))
 
 
+def validated(config: ConfigDict) -> int:
+    """The most examples that the validation set has."""
+    return max(config.test.examples, config.validation.examples)
+
+
 def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
     """What `fit` was given, as the arrays of a file. The data does not change with `seed`."""
     train, test = config.train, config.test
@@ -114,7 +119,7 @@ def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
         for size in test.sizes:
             sets[f"_size_{size}"] = _sampled(x, [test.seed, TEST, size], [size], test.examples)
     if callable(val):
-        val = _sampled(val, [test.seed, VALIDATION], [2 * max(train.sizes)], test.examples)
+        val = _sampled(val, [test.seed, VALIDATION], [2 * max(train.sizes)], validated(config))
     if val is not None:
         if not isinstance(val, tuple | list) or len(val) != 2:
             raise ValueError("val must be a pair (x, y), or a function (rng, size) -> (x, y)")

@@ -58,6 +58,7 @@ class Layout(NamedTuple):
     classes: Sequence[int] = (0, 1)
     one_label: bool = False
     padded: Sequence[int] | None = None
+    sizes: Sequence[int] | None = None
 
     @classmethod
     def of(cls, parts: Sequence[Part]) -> Self:
@@ -77,7 +78,10 @@ class Layout(NamedTuple):
             )
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise ValueError(f"y has {len(classes)} classes; it needs from 2 to {MOST_CLASSES}")
-        if not layout.symbols:
+        if layout.symbols:  # so that a rare one, such as a seed, weighs as much as a common one
+            counts = np.unique(np.concatenate([p.x for p in parts], None), return_counts=True)[1]
+            layout = layout._replace(deviation=_rounded(np.sqrt(counts / counts.sum())))
+        else:
             values = np.concatenate([part.x.reshape(-1, len(layout.mean)) for part in parts])
             mean, deviation = values.mean(0, np.float64), values.std(0, np.float64)
             deviation[deviation < 1e-20] = 1

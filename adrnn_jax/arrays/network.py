@@ -27,7 +27,7 @@ class ArrayStem(Stem):
         if x.ndim != 1 + layout.axes + len(layout.channels):
             raise ValueError(f"an input of shape {x.shape} is not a batch like those of training")
         if layout.symbols:
-            x = (x[..., None] == jnp.array(layout.symbols)).astype(jnp.float32)
+            x = (x[..., None] == jnp.array(layout.symbols)) / jnp.float32(layout.deviation)
         else:
             x = (x.astype(jnp.float32) - jnp.float32(layout.mean)) / jnp.float32(layout.deviation)
         return x[:, :, None] if layout.axes == 1 else x

@@ -3,37 +3,54 @@
 from ml_collections import ConfigDict
 
 from adrnn_jax.arrays.keys import KEYS
+from adrnn_jax.arrays.problems import PROBLEMS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import MUON, SMOKE, VALIDATED
+from adrnn_jax.supervised.presets import SMOKE
 
 PRESETS: Presets = {
     "default": {
-        **MUON,
-        **VALIDATED,
         "task": "arrays",
         "stem.layers": ((1, 1, 16),),
-        "state.spacing": 0.25,
-        "state.tolerance": 0.25,
+        "state.spacing": 2**-10,
+        "state.tolerance": 0.02,
         "halting.rule": "rest",
-        "objective.name": "settling",
-        "objective.noise": 0.2,
-        "objective.change_weight": 0.1,
-        "objective.lost_weight": 1.0,
-        "objective.schedule_limit": 0.6,
-        "optimizer.learning_rate": 1e-2,
+        "halting.tolerance": 0.0,
+        "halting.patience": 1,
+        "halting.steps_per_position": 0.5,
+        "readout.loss": "squared_hinge",
+        "objective.name": "resting",
+        "objective.noise": 0.05,
+        "objective.change_weight": 0.0,
+        "objective.halting_warm_up": 400,
+        "objective.soft_pooling": 600,
+        "objective.schedule_limit": 0.5,
+        "optimizer.name": "soap",
+        "optimizer.schedule": "linear",
+        "optimizer.learning_rate": 0.02,
+        "optimizer.weight_decay": 0.01,
+        "optimizer.clip_norm": 0.1,
         "train.tie_turns": False,
-        "train.steps": 2000,
-        "train.batch_size": 8,
-        "train.curriculum": ({"share": 1.0, "unroll": 12, "burn_in": 48},),
-        "validation.keep": "best",
+        "train.steps": 1200,
+        "train.batch_size": 4,
+        "train.curriculum": ({"share": 1.0, "unroll": 16, "burn_in": 100},),
+        "test.examples": 100,
+        "validation.examples": 256,
+        "validation.target": 1.0,
+    },
+    **{
+        name: {"train.problem": name, "train.sizes": (trained,), "test.sizes": (tested,)}
+        for name, (_, trained, tested) in PROBLEMS.items()
     },
     "smoke": {
         **SMOKE,
         "stem.layers": ((1, 1, 4),),
         "halting.steps_per_side": 0.5,
         "train.curriculum": ({"share": 1.0, "unroll": 2, "burn_in": 1},),
+        "halting.steps_per_position": 0.0,
         "train.examples": 32,
+        "validation.examples": 6,
+        "restarts.times": 0,
         "test.sizes": (24,),
     },
 }

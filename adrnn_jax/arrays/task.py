@@ -19,7 +19,9 @@ from adrnn_jax.arrays.files import Part
 from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.arrays.layout import Layout, listed
 from adrnn_jax.arrays.network import ArrayStem, RowHead
+from adrnn_jax.arrays.problems import PROBLEMS
 from adrnn_jax.cells import POSITION_AXES
+from adrnn_jax.halting.stream import Answers
 from adrnn_jax.presets import Settings
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.examples import UNGRADED, Example, held_out
@@ -30,6 +32,7 @@ from adrnn_jax.supervised.task import Requirements, Supervised
 from adrnn_jax.vision.pictures import Rgb, gif, png
 
 log = logging.getLogger("adrnn")
+MOST_WORK = 2**24  # positions times steps, for the report's curve, which runs without tiles
 
 
 def npy(array: np.ndarray) -> bytes:
@@ -78,6 +81,8 @@ class Arrays(Supervised):
         yield from super().requirements()
         config, layout = self.config, self.layout
         yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
+        alone = not (config.train.problem and config.train.data)
+        yield "train.problem", alone, "left out if you bring data"
         yield "train.data_from", not config.train.data_from, "0, as there is no generator"
         yield "train.tie_turns", layout.axes == 2 or not self.ties_turns, "False for rows"
         whole = layout.one_label or config.halting.rule == "rest"
@@ -86,19 +91,21 @@ class Arrays(Supervised):
             not (whole and self.by_position),
             "False for one label, or rest",
         )
-        softens = layout.one_label or not config.objective.soft_pooling or not config.arrays.axes
-        yield "objective.soft_pooling", softens, "0 with a class for each position"
 
     def stem(self, rngs: nnx.Rngs) -> ArrayStem:
         return ArrayStem(self.layout, self.axes, self.config.stem.layers, rngs)
 
     def head(self, features: int, rngs: nnx.Rngs) -> Head:
         readout, classes = self.config.readout, len(self.layout.classes)
+        head: Head
         if self.layout.one_label:
-            return LabelHead(
+            head = LabelHead(
                 features, readout.features, classes=classes, pool=readout.pool, rngs=rngs
             )
-        return (RowHead if self.layout.axes == 1 else PositionHead)(features, classes, rngs=rngs)
+        else:
+            head = (RowHead if self.layout.axes == 1 else PositionHead)(features, classes, rngs=rngs)
+        head.loss = readout.loss
+        return head
 
     def build(self, rngs: nnx.Rngs) -> Network:
         model = super().build(rngs)
@@ -128,13 +135,21 @@ class Arrays(Supervised):
         if "val" not in examples:
             train, examples["val"] = held_out(train, self.config.train.held_out)
         # Spread over each set, which may be in order of class or of size.
-        most = self.config.test.examples
-        tests = {name: x[:: math.ceil(len(x) / most)] for name, x in examples.items()}
+        most = dict.fromkeys(examples, self.config.test.examples)
+        most["val"] = files.validated(self.config)
+        tests = {name: x[:: math.ceil(len(x) / most[name])] for name, x in examples.items()}
+        sizes = (max(x.difficulty for x in some) for some in (train, tests["val"]))
+        layout = layout._replace(sizes=tuple(sizes))
         settings = {f"arrays.{key}": value for key, value in layout._asdict().items()}
         return settings, train, {"val": tests.pop("val"), **tests}
 
     def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
         return self._split(files.read_sets(path))
+
+    def own_split(self) -> tuple[Settings, Sequence, dict[str, Sequence]] | None:
+        if not (name := self.config.train.problem):
+            return None
+        return self._split(files.grouped(files.pack(PROBLEMS[name].make, None, None, self.config)))
 
     def describe(self, examples: Sequence[Example], sets: dict[str, Sequence]) -> str:
         layout, lines = self.layout, []
@@ -173,7 +188,27 @@ class Arrays(Supervised):
         return [_padded(example, size) for example in examples] if size else examples
 
     def default_cap(self, x: np.ndarray) -> int:
-        return math.ceil(self.config.halting.steps_per_side * sum(x.shape[: self.layout.axes]))
+        halting, sides = self.config.halting, x.shape[: self.layout.axes]
+        steps = halting.steps_per_side * sum(sides) + halting.steps_per_position * math.prod(sides)
+        return math.ceil(steps)
+
+    def sure(self, answer: Answers, size: int) -> bool:
+        """Whether the model has earned trust at this size, and halted on a clear answer."""
+        trained, validated = self.layout.sizes or (0, 0)
+        trusted = self.config.validation.held and (validated > trained or size <= trained)
+        second, first = np.moveaxis(np.sort(answer.output)[..., -2:], -1, 0)
+        clear = (first - second).min() >= self.config.readout.sure_margin
+        return bool(trusted and np.all(answer.halted) and clear)
+
+    def outcome(self, model: Network, answer: Answers, example: Example) -> dict[str, Any]:
+        record, sure = super().outcome(model, answer, example), self.sure(answer, example.difficulty)
+        return record | {"sure": sure, "sure_but_wrong": bool(sure and not record["correct"])}
+
+    def by_fixed_steps(
+        self, model: Network, examples: Sequence[Example], steps: int
+    ) -> dict[int, float]:
+        work = steps * sum(math.prod(one.x.shape[: self.layout.axes]) for one in examples)
+        return super().by_fixed_steps(model, examples, steps) if work <= MOST_WORK else {}
 
     def _drawn(self, x: np.ndarray) -> np.ndarray:
         layout = self.layout
@@ -199,6 +234,7 @@ class Arrays(Supervised):
         answer, search = self.watch(model, x, max_steps, threshold=threshold)
         y = np.asarray(np.take(layout.classes, answer.output.argmax(-1)))
         line = stop_record(answer) | {"shape": list(x.shape), "y": y}
+        line["sure"] = self.sure(answer, max(x.shape[: layout.axes]))
         if layout.one_label:
             line |= {"label": int(y), "probability": float(softmax(answer.output).max())}
         frames = [self.frame(x, activity) for activity in search.values()]

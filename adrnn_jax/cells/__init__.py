@@ -14,6 +14,7 @@ from adrnn_jax.cells.relaxation import RelaxationCell
 from adrnn_jax.cells.residual import RecallCell, ResNetCell, RResNetCell
 from adrnn_jax.cells.tanh import TanhCell
 from adrnn_jax.cells.transformer import UniversalTransformerCell
+from adrnn_jax.cells.transport import TransportCell
 
 
 class _Transformer(UniversalTransformerCell):
@@ -42,6 +43,7 @@ CELLS: dict[str, Callable[..., Cell]] = {
     "recall": RecallCell,
     "resnet": ResNetCell,
     "relaxation": RelaxationCell,
+    "transport": TransportCell,
     "gated": GatedConvCell,
     "transformer": _Transformer,
     "lookup": LookupCell,

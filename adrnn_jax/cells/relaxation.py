@@ -6,19 +6,9 @@ import jax.numpy as jnp
 from flax import nnx
 
 from adrnn_jax.cells.base import Cell, sigmoid
-from adrnn_jax.layers.conv import Conv, Maps
+from adrnn_jax.layers.conv import Conv, Maps, neighbours, scaled_init
 
 OPEN = 3.0  # a logit: at first the gates pass most of a value on, and the sources give little
-
-
-def neighbours(x: Maps) -> list[Maps]:
-    """What lies above, below, left and right of each position. Beyond the edge it is zero."""
-    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-    return [x[:, :-2, 1:-1], x[:, 2:, 1:-1], x[:, 1:-1, :-2], x[:, 1:-1, 2:]]
-
-
-def _scaled(gain: float) -> nnx.Initializer:
-    return nnx.initializers.variance_scaling(gain**2, "fan_in", "truncated_normal")
 
 
 class RelaxationCell(Cell):
@@ -55,10 +45,9 @@ class RelaxationCell(Cell):
     ) -> None:
         self.features, self.directional, self.monotone = features, directional, monotone
         hidden, views = 3 * features, 6 if directional else 3
-        size = 3 if directional else 1
-        self.entry = Conv(in_features, hidden, size, kernel_init=_scaled(1.5), rngs=rngs)
+        self.entry = Conv(in_features, hidden, kernel_init=scaled_init(1.5), rngs=rngs)
         self.lateral = Conv(views * features, hidden, use_bias=False, rngs=rngs)
-        self.exit = Conv(hidden, 2 * features, kernel_init=_scaled(0.3), rngs=rngs)
+        self.exit = Conv(hidden, 2 * features, kernel_init=scaled_init(0.3), rngs=rngs)
 
     @property
     def radius(self) -> int:

@@ -22,14 +22,21 @@ CHUNK = 4  # tiles that are computed at once
 DENSE_SHARE = 0.15  # of the tiles; with their margins, more would cost as much as the picture
 
 Ids = Int[Array, " tiles"]  # counted row by row; one past the last names none
+Scores = Float[Array, " batch"]
 Positions = tuple[Int[Array, "tiles rows 1"], Int[Array, "tiles 1 columns"]]
 
 
 class Pooling(NamedTuple):
-    """A step's score as `score(maximum over positions of features(the output before it))`."""
+    """A rule whose score reads the picture only through maxima over its positions.
+
+    Attributes:
+        features: of the output, at each position.
+        score: (their maxima before a step, the output's largest change in it, the rule's memory)
+            -> the step's score, and the next memory.
+    """
 
     features: Callable[[Array], Array]
-    score: Callable[[Float[Array, "batch features"]], Float[Array, " batch"]]
+    score: Callable[[Float[Array, "batch features"], Scores, PyTree], tuple[Scores, PyTree]]
 
 
 class Local(NamedTuple):
@@ -49,6 +56,7 @@ class Tiled(NamedTuple):
     length: Int[Array, ""]  # how many there are, which may be more than fit the list
     peaks: Float[Array, "rows columns features"]  # of each tile
     row_peaks: Float[Array, "rows features"]  # so that no step scans every tile
+    memory: PyTree  # of the rule
 
 
 class _Grid(NamedTuple):
@@ -118,6 +126,10 @@ def _changed(new: PyTree, old: PyTree) -> Bool[Array, "batch height width"]:
     return jax.tree.reduce(jnp.logical_or, differs)
 
 
+def _largest_change(cell: Local, new: PyTree, old: PyTree) -> Float[Array, ""]:
+    return jnp.float32(abs(cell.output(new) - cell.output(old)).max())
+
+
 def _like(new: PyTree, old: PyTree) -> PyTree:
     return jax.tree.map(lambda a, b: a.astype(b.dtype), new, old)
 
@@ -127,15 +139,16 @@ def _peaks(cell: Local, grid: _Grid, state: PyTree) -> tuple[Array, Array]:
     return peaks, peaks.max(1)
 
 
-def begin_tiled(cell: Local, carry: Pondered) -> Tiled:
+def begin_tiled(cell: Local, carry: Pondered, memory: PyTree = ()) -> Tiled:
     grid = _Grid.of(cell, carry.state)
     waiting, everything = jnp.zeros(grid.capacity, jnp.int32), jnp.int32(grid.capacity + 1)
-    return Tiled(carry, waiting, everything, *_peaks(cell, grid, carry.state))
+    return Tiled(carry, waiting, everything, *_peaks(cell, grid, carry.state), memory)
 
 
-def _account(cell: Local, tiled: Tiled, state: PyTree, stopping: Stopping) -> Pondered:
+def _account(cell: Local, tiled: Tiled, state: PyTree, change: Array, stopping: Stopping) -> tuple[Pondered, PyTree]:
     """`advance` to this state. The mix is touched only by a step that has any weight."""
-    score, old = cell.pooling.score(tiled.row_peaks.max(0)[None]), tiled.carry
+    score, memory = cell.pooling.score(tiled.row_peaks.max(0)[None], change[None], tiled.memory)
+    old = tiled.carry
     carry, history = advance(lambda _: ((), (), score), old._replace(output=(), state=()), stopping)
 
     def add(turn: Array, mix: Array) -> Array:
@@ -144,7 +157,7 @@ def _account(cell: Local, tiled: Tiled, state: PyTree, stopping: Stopping) -> Po
 
     # A loop of one turn or none, since a cond would copy the mix.
     mix = lax.fori_loop(0, jnp.int32(history.weight[0] != 0), add, old.output)
-    return carry._replace(output=mix, state=state)
+    return carry._replace(output=mix, state=state), memory
 
 
 def _dense_step(cell: Local, drive: PyTree, tiled: Tiled, stopping: Stopping) -> Tiled:
@@ -153,7 +166,8 @@ def _dense_step(cell: Local, drive: PyTree, tiled: Tiled, stopping: Stopping) ->
     near = grid.maxima(jnp.float32(_changed(state, old)[0, ..., None]), cell.radius).ravel() > 0
     (waiting,) = jnp.nonzero(near, size=grid.capacity)
     lists = jnp.int32(waiting), near.sum(dtype=jnp.int32)
-    return Tiled(_account(cell, tiled, state, stopping), *lists, *_peaks(cell, grid, state))
+    carry, memory = _account(cell, tiled, state, _largest_change(cell, state, old), stopping)
+    return Tiled(carry, *lists, *_peaks(cell, grid, state), memory)
 
 
 class _Scratch(NamedTuple):
@@ -162,6 +176,7 @@ class _Scratch(NamedTuple):
     state: PyTree
     ids: Int[Array, "chunks tiles"]
     near: Int[Array, "chunks neighbours"]
+    change: Float[Array, " chunks"]
 
 
 class _Loop(NamedTuple):
@@ -178,12 +193,13 @@ def _compute(cell: Local, drive: PyTree, tiled: Tiled, chunk: Array) -> _Scratch
     old, given = jax.tree.map(lambda maps: maps[0, *window], (state, drive))
     inner = jnp.arange(CHUNK)[:, None, None], y - window[0][:, :1], x - window[1][..., :1]
     new, old = jax.tree.map(lambda maps: maps[inner], (_like(cell.step(old, given), old), old))
-    return _Scratch(new, ids, grid.near(ids, _changed(new, old), cell.radius))
+    near = grid.near(ids, _changed(new, old), cell.radius)
+    return _Scratch(new, ids, near, _largest_change(cell, new, old))
 
 
 def _write(cell: Local, chunk: Array, loop: _Loop) -> _Loop:
     """Write one chunk, and list its neighbours."""
-    (carry, waiting, count, peaks, row_peaks), listed = loop.tiled, loop.listed
+    (carry, waiting, count, peaks, row_peaks, memory), listed = loop.tiled, loop.listed
     done = jax.tree.map(lambda x: x[chunk], loop.scratch)
     grid = _Grid.of(cell, carry.state)
     at, (rows, columns) = grid.positions(done.ids), jnp.divmod(done.ids, grid.shape[1])
@@ -200,7 +216,8 @@ def _write(cell: Local, chunk: Array, loop: _Loop) -> _Loop:
     listed = listed.at[jnp.where(new, near, grid.tiles)].set(place, mode="drop")
     lists = waiting, count + new.sum(dtype=jnp.int32)
     row_peaks = row_peaks.at[rows].set(peaks[rows].max(1))
-    return _Loop(Tiled(carry._replace(state=state), *lists, peaks, row_peaks), listed, loop.scratch)
+    tiled = Tiled(carry._replace(state=state), *lists, peaks, row_peaks, memory)
+    return _Loop(tiled, listed, loop.scratch)
 
 
 def _sparse_step(cell: Local, drive: PyTree, loop: _Loop, stopping: Stopping) -> _Loop:
@@ -213,8 +230,9 @@ def _sparse_step(cell: Local, drive: PyTree, loop: _Loop, stopping: Stopping) ->
     scratch = lax.fori_loop(0, chunks, compute, loop.scratch)
     unlisted = _Loop(loop.tiled._replace(length=jnp.int32(0)), loop.listed, scratch)
     after = lax.fori_loop(0, chunks, functools.partial(_write, cell), unlisted)
-    carry = _account(cell, loop.tiled, after.tiled.carry.state, stopping)
-    return after._replace(tiled=after.tiled._replace(carry=carry))
+    change = lax.fori_loop(0, chunks, lambda i, x: jnp.maximum(x, scratch.change[i]), jnp.float32(0))
+    carry, memory = _account(cell, loop.tiled, after.tiled.carry.state, change, stopping)
+    return after._replace(tiled=after.tiled._replace(carry=carry, memory=memory))
 
 
 def run_tiled(cell: Local, drive: PyTree, tiled: Tiled, stopping: Stopping, until: Cap) -> Tiled:

@@ -84,11 +84,13 @@ class Run:
         workdir: where it is stored.
         model: the trained network: the last, or with `validation.keep="best"` the best.
         tests: an `Evaluation` for each of its test sets, by name.
+        held: whether the model held on the validation set, or None without `validation.target`.
     """
 
     workdir: Path | str
     model: Any = dataclasses.field(repr=False)
     tests: dict[str, Evaluation]
+    held: bool | None = None
 
 
 def _evaluation(summary: dict[str, Any]) -> Evaluation:
@@ -208,11 +210,14 @@ def build_model(
 def _run(config: ConfigDict, workdir: Location, *arguments: Any) -> Run:
     from adrnn_jax.harness.train.trainer import train_and_evaluate  # Orbax loads slowly
 
-    tests = train_and_evaluate(config, workdir, *arguments)["tests"]
+    results = train_and_evaluate(config, workdir, *arguments)
+    if "verdict" in results and hosts.leads():
+        print(results["verdict"], file=sys.stderr)
     return Run(
         buckets.url_of(workdir) or Path(workdir),
         load_model(workdir),
-        {name: _evaluation(summary) for name, summary in tests.items()},
+        {name: _evaluation(summary) for name, summary in results["tests"].items()},
+        results.get("held"),
     )
 
 

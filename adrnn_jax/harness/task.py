@@ -95,11 +95,17 @@ class Extras(Protocol):
         A test set named "val" or "validation" is scored during the run too.
         """
 
+    def own_split(self) -> tuple[Settings, Sequence, dict[str, Sequence]] | None:
+        """The same without `train.data`, if the task makes a whole data set at the start."""
+
     def describe(self, examples: Sequence, sets: dict[str, Sequence]) -> str:
         """What was read from `train.data`, which a run prints as it starts."""
 
     def check_training(self, examples: Sequence | None) -> None:
         """Raise a ValueError if a new run could not learn. `examples` are those of `train.data`."""
+
+    def projected(self, model: Any) -> Any:
+        """The model after an update, with its weights brought back to those that are allowed."""
 
     def pack(self, x: Any, y: Any, val: Any) -> dict[str, np.ndarray]:
         """The arguments of `fit`, as the arrays of an `.npz` that will be `train.data`."""
@@ -127,7 +133,7 @@ class Extras(Protocol):
         """Captioned pictures of the network at work."""
 
     def by_fixed_steps(self, model: Any, examples: Sequence, steps: int) -> dict[int, float]:
-        """The accuracy after fixed numbers of steps, up to about `steps`."""
+        """The accuracy after fixed numbers of steps, up to about `steps`, or none if too dear."""
 
     def program(self, model: Any) -> tuple[Callable[..., dict[str, Array]], tuple]:
         """Inference as a function of arrays, and its arguments' symbolic shapes."""

@@ -73,6 +73,17 @@ def convolve(x: Maps, kernel: Kernel) -> Maps:
     return y if kernel.shape[:2] == (1, 1) else checkpoint_name(y, CONVOLVED)
 
 
+def neighbours(x: Maps) -> list[Maps]:
+    """What lies above, below, left and right of each position. Beyond the edge it is zero."""
+    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    return [x[:, :-2, 1:-1], x[:, 2:, 1:-1], x[:, 1:-1, :-2], x[:, 1:-1, 2:]]
+
+
+def scaled_init(gain: float) -> nnx.Initializer:
+    """LeCun's, times `gain`."""
+    return nnx.initializers.variance_scaling(gain**2, "fan_in", "truncated_normal")
+
+
 class Conv(nnx.Module):
     """`convolve` with a learned kernel and bias."""
 

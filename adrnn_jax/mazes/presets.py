@@ -30,6 +30,16 @@ PRESETS: Presets = {
         "train.batch_size": 8,
         "train.curriculum": (stage(0.7, (9,), 4, 40), stage(0.3, (15,), 4, 120)),
     },
+    "labels_only": {
+        "state.spacing": 2**-10,
+        "state.tolerance": 0.1,
+        "halting.rule": "rest",
+        "objective.name": "settling",
+        "objective.change_weight": 0.03,
+        "objective.lost_weight": 1.0,
+        "optimizer.name": "soap",
+        "train.steps": 3000,
+    },
     "smoke": {
         **SMOKE,
         "stem.layers": ((1, 1, 4),),

@@ -23,10 +23,22 @@ POOLS = "max", "mean"
 OUTSIDE = -1e30  # what padding counts as under a maximum
 
 
+def _squared_hinge(logits: Array, one_hot: Array) -> Array:
+    """Each class against the rest. Past a margin of 1 it asks for nothing more."""
+    return jnp.square(nnx.relu(1 - (2 * one_hot - 1) * logits)).sum(-1)
+
+
+LOSSES = {  # with classes
+    "cross_entropy": lambda logits, one_hot: -(jax.nn.log_softmax(logits) * one_hot).sum(-1),
+    "squared_hinge": _squared_hinge,
+}
+
+
 class Head(nnx.Module, abc.ABC):
     """From the cell's output to logits: one for each class, or one alone if `classes` is None."""
 
     classes: int | None = None
+    loss: str = "cross_entropy"  # one of LOSSES
 
     @abc.abstractmethod
     def __call__(self, x: Features, mask: Mask | None = None) -> Array:
@@ -43,7 +55,7 @@ class Head(nnx.Module, abc.ABC):
     def errors(self, logits: Array, y: Array) -> Array:
         """The loss of each label."""
         if self.classes:
-            return -(jax.nn.log_softmax(logits) * jax.nn.one_hot(y, self.classes)).sum(-1)
+            return LOSSES[self.loss](logits, jax.nn.one_hot(y, self.classes))
         return optax.sigmoid_binary_cross_entropy(logits, y)
 
     @abc.abstractmethod

@@ -32,6 +32,10 @@ SHARED: Keys = {
         "For `act` and `pondernet`: channels that the halting head pools."),
     "halting.initial_bias": (float, 0.0, None,
         "For `act` and `pondernet`: the head's bias before training."),
+    "halting.tolerance": (float, 0.03, "at least 0",
+        "For `rest`: the largest change of the output that counts as none."),
+    "halting.patience": (int, 2, "at least 1",
+        "For `rest`: for how many steps in a row there must be none."),
     "halting.steps": (int, 12, "at least 1",
         "For `fixed`: the number of steps."),
 

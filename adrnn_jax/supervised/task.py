@@ -174,6 +174,11 @@ class Supervised(abc.ABC):
         grade = functools.partial(self.grade, model, batch)
         return OBJECTIVES[options.name](model.layer, h0, grade, window, step, options, **inputs)
 
+    def projected(self, model: Network) -> Network:
+        """Adam and Muon keep tied weights tied. SOAP's eigenvectors do not."""
+        drifts = self.ties_turns and self.config.optimizer.name == "soap"
+        return tie(model, model.tied_layers()) if drifts else model
+
     def _cap(self, max_steps: int | None, x: np.ndarray) -> int:
         return self.default_cap(x) if max_steps is None else max_steps
 
@@ -213,12 +218,12 @@ class Supervised(abc.ABC):
         threshold: float | None = None,
     ) -> list[dict[str, Any]]:
         answers = self.answer(model, [example.x for example in examples], max_steps, threshold)
-        return [
-            inference.stop_record(answer)
-            | {"difficulty": example.difficulty}
-            | self._checked(model, answer.output, example)
-            for example, answer in zip(examples, answers, strict=True)
-        ]
+        return [self.outcome(model, *pair) for pair in zip(answers, examples, strict=True)]
+
+    def outcome(self, model: Network, answer: Answers, example: Example) -> dict[str, Any]:
+        """One record of `score`."""
+        record = inference.stop_record(answer) | {"difficulty": example.difficulty}
+        return record | self._checked(model, answer.output, example)
 
     def steps_picture(self, answer: Answers) -> Rgb:
         from adrnn_jax.supervised.plots import pixels, plot_steps  # Matplotlib loads slowly

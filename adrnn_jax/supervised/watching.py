@@ -50,7 +50,7 @@ def _begin(model: Network, images: Array, tiled: bool) -> tuple[Any, Pondered | 
     drive, state = model.layer.begin(model.encode(images))
     carry = begin(lambda state: model.layer.step(drive, state), state)
     if tiled and (cell := _local(model)):
-        return drive, begin_tiled(cell, carry._replace(state=state.cell))
+        return drive, begin_tiled(cell, carry._replace(state=state.cell), state.memory)
     return drive, carry
 
 

@@ -56,7 +56,7 @@ def jitter(state: PyTree, seeds: Int[ArrayLike, " batch"], t: ArrayLike, scale: 
             return x
         places = jnp.arange(x[0].size, dtype=jnp.uint32).reshape(x.shape[1:])
         bits = _mixed(spread(_mixed(_mixed(jnp.uint32(seeds)) + jnp.uint32(t)), x) + places)
-        return x + (scale * 12**0.5 * ((bits >> 8) / 2**24 - 0.5)).astype(x.dtype)
+        return x + (spread(jnp.asarray(scale), x) * 12**0.5 * ((bits >> 8) / 2**24 - 0.5)).astype(x.dtype)
 
     return jax.tree.map(noisy, state)
 

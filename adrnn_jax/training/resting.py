@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Int, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
 from adrnn_jax.halting.layout import select
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
@@ -13,6 +13,7 @@ from adrnn_jax.training.objective import Grader, Window
 from adrnn_jax.training.recurrence import Recurrence, jitter
 
 STILL = 0.01  # under the tolerance of `Rest`, so that a slow drift is graded too
+QUIET_STEPS = 3
 
 
 class _Running(NamedTuple):
@@ -56,15 +57,26 @@ def resting(
     """
     run, warm_up = Recurrence.of(rule.cell, h0, **inputs), options.halting_warm_up
     grown = jnp.clip((update - warm_up) / warm_up, 0, 1) if warm_up else 1.0
+    noise = grown * options.noise * (window.seeds % 2)  # or the cell could come to depend on it
 
-    def step(state: PyTree, t: Array) -> tuple[PyTree, None]:
+    def step(state: PyTree, t: ArrayLike) -> tuple[PyTree, None]:
         if options.noise:
-            state = jitter(state, window.seeds, t, grown * options.noise)
+            state = jitter(state, window.seeds, t, noise)
         return run.step(state, t), None
 
     state = lax.scan(step, run.initial, 1 + jnp.arange(window.unroll))[0]
     end = run_to_rest(run, state, window.unroll, jnp.floor(grown * window.burn_in))
     output = run.cell.output(state)
     graded = grade(run.cell.output(end.state) + (output - lax.stop_gradient(output)), None)
-    metrics = {"accuracy": graded.correct, "steps": end.steps, "moving": end.moving}
-    return graded.error.mean(), jax.tree.map(jnp.mean, metrics)
+    loss, metrics = graded.error.mean(), {"accuracy": graded.correct, "steps": end.steps}
+    if options.change_weight:
+        metrics["change"] = _change(run, end.state, window.unroll + window.burn_in)
+        loss += grown * options.change_weight * metrics["change"].mean()
+    return loss, jax.tree.map(jnp.mean, metrics | {"moving": end.moving})
+
+
+def _change(run: Recurrence, state: PyTree, done: int) -> Float[Array, " batch"]:
+    """How far the output still moves, a few steps on, when the last noise has died down."""
+    *_, before, after = run.unroll(state, done + 1, QUIET_STEPS)
+    squares = jnp.square(after - before).reshape(len(after), -1)
+    return jnp.log1p(jnp.sqrt(squares.sum(1) + STILL**2))

@@ -79,7 +79,11 @@ class ACT(HaltingRule):
     def pooling(self) -> Pooling | None:
         if type(self).score is not ACT.score:
             return None
-        return Pooling(self.head.conv, lambda peaks: self._floored(self.head.dense(peaks)[:, 0]))
+
+        def score(peaks: Features, change: Scores, memory: Any) -> tuple[Scores, PyTree]:
+            return self._floored(self.head.dense(peaks)[:, 0]), memory
+
+        return Pooling(self.head.conv, score)
 
     def supervised_loss(
         self,

@@ -1,13 +1,15 @@
 """Halting once the cell has come to rest, which learns nothing and does not wear out."""
 
-from typing import Any
+from typing import Any, Self
 
 import jax.numpy as jnp
+from flax import nnx
 from jaxtyping import Array, Int
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.head import Pool, pool_max
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
+from adrnn_jax.halting.tiles import Pooling
 
 
 class Rest(HaltingRule):
@@ -15,7 +17,7 @@ class Rest(HaltingRule):
 
     It takes the largest change, since a mean thins out as the input grows. Unlike scores that add
     up, it waits for as long as anything moves. It suits a `Rounded` cell that was trained under
-    `settling`. Rest is no proof: a cell can come to rest on a wrong answer.
+    `resting` or `settling`. Rest is no proof: a cell can come to rest on a wrong answer.
 
     Args:
         cell: any `Cell`.
@@ -28,15 +30,26 @@ class Rest(HaltingRule):
     def __init__(self, cell: Cell, tolerance: float = 0.03, patience: int = 2) -> None:
         self.cell, self.tolerance, self.patience = cell, tolerance, patience
 
+    @classmethod
+    def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
+        return cls(cell, **{key: halting[key] for key in ("tolerance", "patience") if key in halting})
+
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
         return jnp.zeros(h0.shape[0], jnp.int32)
 
     def score(
         self, before: Features, after: Features, memory: Array, mask: Pool
     ) -> tuple[Scores, Array]:
-        change = pool_max(abs(after - before), mask).max(-1)
+        return self._score(pool_max(abs(after - before), mask).max(-1), memory)
+
+    def _score(self, change: Scores, memory: Array) -> tuple[Scores, Array]:
         still = jnp.where(change <= self.tolerance, memory + 1, 0)  # steps in a row
         return jnp.where(jnp.isnan(change), jnp.nan, still >= self.patience), still
+
+    def pooling(self) -> Pooling | None:
+        if type(self).score is not Rest.score:
+            return None
+        return Pooling(lambda output: output[..., :0], lambda _, *rest: self._score(*rest))
 
     def supervised_loss(self, *_: Any, **__: Any) -> Scalar:
         return jnp.zeros(())

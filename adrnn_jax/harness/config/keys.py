@@ -25,8 +25,9 @@ KEYS: Keys = {
         "The share of `train.data` that is tested on and not trained on, if it has no test split."),
     "train.init_from": (str, "", None,
         "A model whose weights to start from."),
-    "train.init_part": (str, "all", ("all", "cell"),
-        "What is taken from it. With `cell`, its stem, its head and its halting rule may differ."),
+    "train.init_part": (str, "all", ("all", "all_but_rule", "cell"),
+        "What is taken from it. Its halting rule may differ unless it is `all`, and with `cell` its "
+        "stem and its head too."),
 
     "optimizer.name": (str, "adamw", OPTIMIZERS,
         "The optimiser."),
@@ -51,6 +52,17 @@ KEYS: Keys = {
         "The most of each set that are scored."),
     "validation.keep": (str, "last", ("last", "best"),
         "Which model is the run's own, and is tested. The best is in `best/` either way."),
+    "validation.target": (float, 0.0, "at least 0, at most 1",
+        "Unless it is 0, the model holds if it halts on the right answer for this share of the "
+        "validation examples, and the run ends by saying whether it did."),
+    "validation.held": (bool, None, None,
+        "Whether it did. The run writes this into its model."),
+
+    "restarts.times": (int, 0, "at least 0",
+        "How often the run may start again, with another seed, until a model holds."),
+    "restarts.settings": (list[str], None, None,
+        "What each restart changes, in turn: `KEY=VALUE`, with spaces between several. A key that "
+        "you set by hand stands."),
 
     # None of these changes what is learned, so a resumed run may alter them.
     "run.log_every": (int, 50, "at least 1",

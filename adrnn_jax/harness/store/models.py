@@ -24,6 +24,7 @@ from adrnn_jax.harness.task import Task, make_task
 
 SHIPPED = Path(__file__).parents[2] / "weights"
 CELL = re.compile(r"^layer/(cell/)+")  # a cell may be inside one that rounds its state
+PARTS = {"cell": "layer/cell/", "all_but_rule": "layer/cell/|(?!layer/)"}  # how their names start
 
 
 def _name(path: tuple) -> str:
@@ -98,27 +99,27 @@ def read_weights(folder: Path, like: nnx.State) -> nnx.State:
     return jax.tree.map_with_path(lambda path, _: jnp.asarray(arrays[_name(path)]), like)
 
 
-def read_cell(folder: Path, weights: nnx.State) -> nnx.State:
-    """`weights`, with those of the folder's cell in place of their own cell's."""
+def read_part(folder: Path, weights: nnx.State, part: str) -> nnx.State:
+    """`weights`, with the folder's in place of their own in one of the `PARTS`."""
 
-    def of_cell(arrays: Mapping[str, Any]) -> dict[str, Any]:
-        return {CELL.sub("", name): x for name, x in arrays.items() if CELL.match(name)}
+    def place(name: str) -> str | None:
+        return CELL.sub("cell/", name) if re.match(PARTS[part], name) else None
 
-    ours, stored = of_cell(_by_name(weights)), of_cell(_read_arrays(folder / "weights.npz"))
-    if not ours or not stored:
-        whose = folder if ours else "this config's model"
+    def of_part(arrays: Mapping[str, Any]) -> dict[str, Any]:
+        return {placed: x for name, x in arrays.items() if (placed := place(name))}
+
+    ours, stored = of_part(_by_name(weights)), of_part(_read_arrays(folder / "weights.npz"))
+    if not all(any(name.startswith("cell/") for name in side) for side in (ours, stored)):
+        whose = folder if any(map(CELL.match, _by_name(weights))) else "this config's model"
         raise UsageError(f"train.init_part: {whose} has no cell; take all of a model")
     if odd := _misfit(ours, stored):
         there, here = (x[odd].shape if odd in x else "absent" for x in (stored, ours))
+        owner, _, weight = odd.partition("/")
         raise UsageError(
-            f"{folder}: its cell's {odd} is {there}, and here {here}; use its cell.* keys, and a "
-            "stem whose last layer is as wide"
+            f"{folder}: its {owner}'s {weight} is {there}, and here {here}; use its cell.* keys, and "
+            "a stem whose last layer is as wide"
         )
-
-    def taken(path: tuple, own: Any) -> Any:
-        return stored[CELL.sub("", name)] if CELL.match(name := _name(path)) else own
-
-    return jax.tree.map_with_path(taken, weights)
+    return jax.tree.map_with_path(lambda path, own: stored.get(place(_name(path)) or "", own), weights)
 
 
 def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:

@@ -18,7 +18,7 @@ from adrnn_jax.harness.store.files import read_json, write_json, write_whole
 from adrnn_jax.harness.store.models import find_model
 
 DATA = "data.npz"  # what `fit` was given
-_MAY_CHANGE = ("train.steps", "run.", "test.", "validation.")
+_MAY_CHANGE = ("train.steps", "run.", "test.", "validation.", "restarts.times")
 _NEVER_HELD = ("run.", "test.")  # at an older run's value
 
 

@@ -90,8 +90,11 @@ def _scattered(source: Sequence, places: range) -> Lazy:
     return Lazy(len(places), lambda i: source[stride * places[i] % size])
 
 
-def split(task: Task, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
-    """As `Extras.split`, for any task."""
+def split(task: Task, path: Path | None) -> tuple[Settings, Sequence | None, dict[str, Sequence]]:
+    """As `Extras.split`, for any task, with or without `train.data`."""
+    if path is None:
+        with user_input():
+            return getattr(task, "own_split", lambda: None)() or ({}, None, {})
     if hasattr(task, "split"):
         with user_input(path):
             return task.split(path)

@@ -32,12 +32,9 @@ def _study(task: Any, model: Any, examples: Sequence, records: list[dict]) -> di
         few = records[:CURVE_EXAMPLES]
         summary = evaluation.summarise(few, task)
         steps = int(2 * summary["mean_steps"]) + 4
-        curve = task.by_fixed_steps(model, [examples[r["index"]] for r in few], steps)
-        study["fixed"] = {
-            "steps": list(curve),
-            "accuracy": list(curve.values()),
-            "halting": summary,
-        }
+        if curve := task.by_fixed_steps(model, [examples[r["index"]] for r in few], steps):
+            accuracy = list(curve.values())
+            study["fixed"] = {"steps": list(curve), "accuracy": accuracy, "halting": summary}
     if hasattr(task, "thumbnail"):  # kept here, so that a report needs no data
         slowest = sorted(records, key=_slowest_and_least_sure)[:SLOWEST]
         study["slowest"] = [_shown(task, examples[r["index"]], r) for r in slowest]

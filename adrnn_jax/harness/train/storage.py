@@ -36,6 +36,14 @@ class Storage(contextlib.ExitStack):
         super().__init__()
         self.location, self.config, self.newer, self.derived = location, config, newer, derived
         self.saved = 0  # the step of the last checkpoint
+        self.outer: Storage | None = None  # of the run that this one restarts
+
+    def for_restart(self, number: int, config: ConfigDict) -> "Storage":
+        """A workdir inside this one."""
+        folder = Path(hosts.by_leader(lambda: str(self.folder)), "restarts", str(number))
+        inner = Storage(folder, config, [], self.derived)
+        inner.outer = self
+        return inner
 
     @property
     def kept(self) -> str:
@@ -77,9 +85,12 @@ class Storage(contextlib.ExitStack):
 
         def restore() -> tuple[int, Notes]:
             own = data if store_data else None
+            self.persist: Callable[[], None]
             self.folder, self.persist = self.enter_context(
                 workdir.claim(self.location, config, first_weights, self.derived, own)
             )
+            if self.outer:  # which may be the mirror of a bucket
+                self.persist = self.outer.persist
             self.checkpoints, self.logs = (
                 Checkpoints(self.folder / "checkpoints"),
                 Logs(self.folder),
@@ -138,6 +149,10 @@ class Storage(contextlib.ExitStack):
         found = [like]
         self._by_leader(lambda: found.append(read_weights(self.folder / "best", like)))
         return jax.device_get(hosts.from_leader(jax.device_get(found[-1])))
+
+    def keep(self, config: ConfigDict, weights: nnx.State) -> None:
+        """Make this the run's model."""
+        self._by_leader(lambda: write_model(self.folder / "model", config.to_dict(), weights))
 
     def finish(self, results: dict[str, Any]) -> None:
         def write() -> None:

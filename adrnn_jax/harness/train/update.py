@@ -12,7 +12,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array
 
 from adrnn_jax.harness.devices import BATCH, precision
-from adrnn_jax.harness.store.dropout import reseeded
+from adrnn_jax.harness.store.dropout import WEIGHTS, reseeded
 from adrnn_jax.harness.task import Task
 
 State = dict[str, Any]  # "params" and "optimizer"
@@ -68,7 +68,9 @@ def make_update(
         with precision(task.config):
             grads, metrics = averaged(state["params"], batch, step)
             changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
-        state = {"params": optax.apply_updates(state["params"], changes), "optimizer": moments}
-        return state, metrics | {"gradient_norm": optax.tree.norm(grads)}
+        params = optax.apply_updates(state["params"], changes)
+        if hasattr(task, "projected"):
+            params = nnx.state(task.projected(nnx.merge(graph, params, streams or {})), WEIGHTS)
+        return {"params": params, "optimizer": moments}, metrics | {"gradient_norm": optax.tree.norm(grads)}
 
     return jax.jit(update, donate_argnums=0)

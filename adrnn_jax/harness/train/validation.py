@@ -5,7 +5,7 @@ import logging
 import math
 import statistics
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,31 @@ log = logging.getLogger("adrnn")
 NAMES = ("val", "validation")  # of the sets in a user's data that are for it
 TIE_BREAKERS = ("position_accuracy", "node_accuracy")
 
+CHUNK = 32  # examples
+MOST_MISSES = 16  # beyond those that the target allows; a model that never halts is dear to score
+
 Scores = dict[str, Summary]  # by the name of the set
+
+
+class Verdict(NamedTuple):
+    """On how many validation examples a model halted with the right answer, and if that is enough."""
+
+    right: int
+    scored: int
+    held: bool
+    tie_breaker: float
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        return self.held, self.right / self.scored, self.tie_breaker
+
+    @property
+    def sentence(self) -> str:
+        outcome = "held" if self.held else "did not hold"
+        return (
+            f"The model {outcome} on the validation set: it halted on the right answer for "
+            f"{self.right} of {self.scored} examples."
+        )
 
 
 def _some(examples: Sequence, most: int) -> Sequence:
@@ -36,13 +60,15 @@ class Validation:
     def __init__(self, task: Task, data_sets: dict[str, Sequence]) -> None:
         self.task, options = task, task.config.validation
         sets = {name: x for name, x in data_sets.items() if name.lower() in NAMES}
-        if options.times and not sets:
+        if (options.times or options.target) and not sets:
             sets = getattr(task, "validation_sets", dict)()
         self.sets = {name: _some(x, options.examples) for name, x in sets.items()}
         self.times = options.times if sets else 0
+        self.judges = bool(options.target and sets)  # whether a model holds
 
     def warn_if_idle(self) -> None:
-        if self.task.config.validation.times and not self.sets and hosts.leads():
+        options = self.task.config.validation
+        if (options.times or options.target) and not self.sets and hosts.leads():
             log.warning("there is no set named val, so nothing is validated during the run")
 
     def due(self, step: int) -> bool:
@@ -59,6 +85,22 @@ class Validation:
                 raise UsageError(f"{name}: none of its examples is readable; mend them, and resume")
             scores[name] = evaluation.summarise(records, self.task)
         return scores
+
+    def verdict(self, model: Any) -> Verdict | None:
+        if not self.judges:
+            return None
+        target = self.task.config.validation.target
+        examples = [(some, i) for some in self.sets.values() for i in range(len(some))]
+        allowed, turns = (1 - target) * len(examples) + 1e-9, math.ceil(len(examples) / CHUNK)
+        records, misses = [], 0
+        for turn in range(turns):
+            chunk = [some[i] for some, i in examples[turn::turns]]
+            records += evaluation.score(self.task, model, chunk, title="validating")
+            misses = sum(not (record["correct"] and record["halted"]) for record in records)
+            if misses > allowed + MOST_MISSES:
+                break
+        partly = statistics.fmean(sum(x.get(key, 0) for key in TIE_BREAKERS) for x in records)
+        return Verdict(len(records) - misses, len(records), misses <= allowed, partly)
 
     def rank(self, scores: Scores) -> list[float]:
         """Higher is better."""

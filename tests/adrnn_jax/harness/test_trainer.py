@@ -115,7 +115,7 @@ def test_a_cell_alone_is_taken_from_a_model_with_other_ends():
     settings = {"stem.layers": [(1, 3, 16)], "cell.features": 16, "halting.head_features": 5}
     outline = nnx.eval_shape(lambda: adrnn_jax.build_model("locrnn_mazes", settings))
     fresh = jax.tree.map(lambda x: np.full(x.shape, 7.0), nnx.state(outline))
-    taken = models.read_cell(models.SHIPPED / "locrnn-routes", fresh)
+    taken = models.read_part(models.SHIPPED / "locrnn-routes", fresh, "cell")
     jax.tree.map(assert_array_equal, taken["layer"]["cell"], nnx.state(stored.layer.cell.cell))
     del taken["layer"]["cell"]
     assert all((x == 7).all() for x in jax.tree.leaves(taken))
