@@ -1,5 +1,6 @@
 """The stem and the head for arrays. A cell for grids takes a row as a grid of one column."""
 
+import math
 from collections.abc import Sequence
 
 import jax.numpy as jnp
@@ -9,7 +10,7 @@ from jaxtyping import Array, ArrayLike
 from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.halting.step import Mask
 from adrnn_jax.layers.conv import Maps
-from adrnn_jax.supervised.heads import PositionHead
+from adrnn_jax.supervised.heads import LabelHead, PositionHead
 from adrnn_jax.supervised.stems import Stem
 
 
@@ -35,6 +36,13 @@ class ArrayStem(Stem):
     def __call__(self, x: ArrayLike, mask: Mask | None = None) -> Array:
         maps = super().__call__(x, mask)
         return maps[:, :, 0] if self.axes == 1 else maps
+
+
+class ArrayLabelHead(LabelHead):
+    def soft_maximum(self, maps: Array, axes: tuple[int, ...], temperature: ArrayLike) -> Array:
+        """A log-mean-exp, for a state from 0 to 1. The offset of a sum would drown the signal."""
+        temperature, positions = temperature / 2, math.prod(maps.shape[1:-1])
+        return super().soft_maximum(maps, axes, temperature) - temperature * math.log(positions)
 
 
 class RowHead(PositionHead):

@@ -18,6 +18,7 @@ PRESETS: Presets = {
         "halting.tolerance": 0.0,
         "halting.patience": 1,
         "halting.steps_per_position": 0.5,
+        "readout.features": 4,
         "readout.loss": "squared_hinge",
         "objective.name": "resting",
         "objective.noise": 0.05,

@@ -18,14 +18,14 @@ from adrnn_jax.arrays import files, pictures
 from adrnn_jax.arrays.files import Part
 from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.arrays.layout import Layout, listed
-from adrnn_jax.arrays.network import ArrayStem, RowHead
+from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead
 from adrnn_jax.arrays.problems import PROBLEMS
 from adrnn_jax.cells import POSITION_AXES
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.presets import Settings
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.examples import UNGRADED, Example, held_out
-from adrnn_jax.supervised.heads import Head, LabelHead, PositionHead
+from adrnn_jax.supervised.heads import Head, PositionHead
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.task import Requirements, Supervised
@@ -99,7 +99,7 @@ class Arrays(Supervised):
         readout, classes = self.config.readout, len(self.layout.classes)
         head: Head
         if self.layout.one_label:
-            head = LabelHead(
+            head = ArrayLabelHead(
                 features, readout.features, classes=classes, pool=readout.pool, rngs=rngs
             )
         else:

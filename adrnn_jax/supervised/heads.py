@@ -99,11 +99,14 @@ class LabelHead(Head):
         real = None if mask is None else mask.reshape(*x.shape[:-1], 1)
         maps = maps if real is None else jnp.where(real, maps, OUTSIDE)
         if temperature is not None:
-            pooled = jax.nn.logsumexp(maps / temperature, axes) * temperature
+            pooled = self.soft_maximum(maps, axes, temperature)
         else:
             pooled = maps.mean(axes, where=real) if self.pool == "mean" else maps.max(axes)
         logits = self.dense(pooled)
         return logits if self.classes else logits[:, 0]
+
+    def soft_maximum(self, maps: Array, axes: tuple[int, ...], temperature: ArrayLike) -> Array:
+        return jax.nn.logsumexp(maps / temperature, axes) * temperature
 
     def grade(self, output: Features, batch: Batch, by_position: bool) -> Grade:
         temperature = batch["temperature"][0] if "temperature" in batch else None

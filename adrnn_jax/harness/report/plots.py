@@ -147,7 +147,8 @@ def _fixed_steps(groups: Sequence[Group]) -> Figure | None:
     figure, panels = _panels(len(groups))
     for axes, group in zip(panels, groups, strict=True):
         for i, (name, study) in enumerate(group.runs[0].results["studies"].items()):
-            fixed = study["fixed"]
+            if not (fixed := study.get("fixed")):
+                continue
             accuracy = 100 * np.array(fixed["accuracy"])
             axes.plot(fixed["steps"], accuracy, **_style(i), markevery=0.15, label=name)
             axes.axhline(
