@@ -144,7 +144,8 @@ def maze(rng: np.random.Generator, size: int) -> Pair:
 
     A guess from the look of a fork fails on long dead ends, and the marks may stand anywhere.
     """
-    grid = _carved(rng, size, (carving.depth_first, carving.wilson)[rng.integers(2)])
+    carve, spare = (carving.depth_first, carving.wilson)[rng.integers(2)], 1 - size % 2
+    grid = np.pad(_carved(rng, size - spare, carve), (0, spare))  # a maze's side is odd
     ends = _blocks(rng, grid, 2)
     return _drawn(grid, *ends), _route(grid, *ends)
 
