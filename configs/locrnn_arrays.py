@@ -14,9 +14,10 @@ from adrnn_jax.arrays.presets import recipe
 # Until a model holds on the validation set, the run starts again with the next of these.
 RESTARTS = (
     "cell.directional=True",
-    "cell.name=transport cell.features=4 objective.noise=0 train.steps=800",
-    "cell.monotone=True",
-    "cell.directional=True cell.monotone=True",
+    "cell.name=transport cell.features=4 objective.noise=0 objective.change_weight=0 train.steps=1000",
+    "",
+    "cell.directional=True",
+    "",
     "",
 )
 MODEL = {
@@ -24,7 +25,7 @@ MODEL = {
         "name": "Recipe",
         "cell.name": "relaxation",
         "cell.features": 16,
-        "restarts.times": 5,
+        "restarts.times": len(RESTARTS),
         "restarts.settings": RESTARTS,
     },
 }

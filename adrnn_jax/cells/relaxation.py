@@ -30,20 +30,13 @@ class RelaxationCell(Cell):
         features: channels of the state. The MLP has three times as many.
         directional: whether the MLP tells the four neighbours apart. If not, it sees only their
             maximum and their sum, and a turned or mirrored input gives the answer turned alike.
-        monotone: whether a value can only rise, so that the cell is bound to come to rest.
         rngs: for the weights.
     """
 
     def __init__(
-        self,
-        in_features: int,
-        features: int,
-        *,
-        directional: bool = False,
-        monotone: bool = False,
-        rngs: nnx.Rngs,
+        self, in_features: int, features: int, *, directional: bool = False, rngs: nnx.Rngs
     ) -> None:
-        self.features, self.directional, self.monotone = features, directional, monotone
+        self.features, self.directional = features, directional
         hidden, views = 3 * features, 6 if directional else 3
         self.entry = Conv(in_features, hidden, kernel_init=scaled_init(1.5), rngs=rngs)
         self.lateral = Conv(views * features, hidden, use_bias=False, rngs=rngs)
@@ -64,5 +57,4 @@ class RelaxationCell(Cell):
         gate, source = jnp.split(2 * self.exit(hidden), 2, -1)
         spreads = jnp.arange(self.features) < self.features // 2
         carried = jnp.where(spreads, jnp.maximum(state, largest), state)
-        after = jnp.maximum(sigmoid(source - OPEN), sigmoid(gate + OPEN) * carried)
-        return jnp.maximum(after, state) if self.monotone else after
+        return jnp.maximum(sigmoid(source - OPEN), sigmoid(gate + OPEN) * carried)

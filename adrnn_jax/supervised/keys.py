@@ -114,8 +114,6 @@ OPTIONS: dict[tuple[str, str], Keys] = {
     ("cell.name", "relaxation"): {
         "cell.directional": (bool, False, None,
             "Whether it tells its four neighbours apart."),
-        "cell.monotone": (bool, False, None,
-            "Whether the values of its state can only rise."),
     },
     ("cell.name", "transformer"): {
         "cell.heads": (int, 4, "at least 1",
