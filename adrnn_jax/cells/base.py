@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NoReturn, Self
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
 from adrnn_jax.layers.lateral import has_lateral, with_spectra
 
@@ -61,6 +61,10 @@ class Cell(nnx.Module, abc.ABC):
             return self
         state = jax.tree.leaves(jax.eval_shape(self.initial_state, h0))
         return with_spectra(self, max(state, key=lambda x: x.size))
+
+    def softened(self, share: Float[ArrayLike, ""]) -> Self:
+        """The cell for early training, with only this share of what would hinder learning then."""
+        return self
 
     def drive(self, h0: Float[Array, "batch *space inputs"]) -> PyTree:
         """The terms that depend on the input alone, computed once, outside the loop."""

@@ -1,9 +1,12 @@
 """A cell that passes values between neighbours by a maximum, as Bellman-Ford relaxes an edge."""
 
 import functools
+from typing import Self
 
 import jax.numpy as jnp
 from flax import nnx
+from jax import lax
+from jaxtyping import ArrayLike
 
 from adrnn_jax.cells.base import Cell, sigmoid
 from adrnn_jax.layers.conv import Conv, Maps, neighbours, scaled_init
@@ -15,11 +18,11 @@ class RelaxationCell(Cell):
     """Each value, from 0 to 1, is its own source or what its gate lets through, whichever is more.
 
         source, gate = σ(MLP(h0, H, H at the four neighbours))
-        H' = max(source, gate ⊙ C)
+        H' = S(max(source, gate ⊙ C)),    S(x) = 3x² − 2x³
 
     For half of the channels, C is the largest H of the position and its neighbours, so that a value
     spreads. For the others C is H, so that a value is kept. A maximum neither adds up nor averages,
-    so a wave looks the same after ten steps as after a thousand.
+    and S draws each value to 0 or to 1, so a wave does not fade, however far it goes.
 
     >>> cell, h0 = RelaxationCell(3, 8, rngs=nnx.Rngs(0)), jnp.ones((2, 5, 7, 3))
     >>> cell(cell.initial_state(h0), cell.drive(h0)).shape
@@ -32,6 +35,8 @@ class RelaxationCell(Cell):
             maximum and their sum, and a turned or mirrored input gives the answer turned alike.
         rngs: for the weights.
     """
+
+    sharpness: ArrayLike = 1.0  # the share of S that is applied
 
     def __init__(
         self, in_features: int, features: int, *, directional: bool = False, rngs: nnx.Rngs
@@ -46,6 +51,11 @@ class RelaxationCell(Cell):
     def radius(self) -> int:
         return 1
 
+    def softened(self, share: ArrayLike) -> Self:
+        soft = nnx.clone(self)
+        soft.sharpness = nnx.data(share)
+        return soft
+
     def drive(self, h0: Maps) -> Maps:
         return self.entry(h0)
 
@@ -57,4 +67,6 @@ class RelaxationCell(Cell):
         gate, source = jnp.split(2 * self.exit(hidden), 2, -1)
         spreads = jnp.arange(self.features) < self.features // 2
         carried = jnp.where(spreads, jnp.maximum(state, largest), state)
-        return jnp.maximum(sigmoid(source - OPEN), sigmoid(gate + OPEN) * carried)
+        new = jnp.maximum(sigmoid(source - OPEN), sigmoid(gate + OPEN) * carried)
+        # S is flat at both ends, so the gradient passes it by.
+        return new + lax.stop_gradient(self.sharpness * new * (1 - new) * (2 * new - 1))

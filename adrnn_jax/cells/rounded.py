@@ -1,11 +1,12 @@
 """A cell whose state takes few values, so that errors cannot creep and it can come to rest."""
 
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+from flax import nnx
 from jax import lax
-from jaxtyping import Array, PyTree
+from jaxtyping import Array, ArrayLike, PyTree
 
 from adrnn_jax.cells.base import Cell, reach
 
@@ -29,6 +30,11 @@ class Rounded(Cell):
     @property
     def radius(self) -> int | None:
         return reach(self.cell)
+
+    def softened(self, share: ArrayLike) -> Self:
+        soft = nnx.clone(self)
+        soft.cell = self.cell.softened(share)
+        return soft
 
     def drive(self, *inputs: Any) -> PyTree:
         return self.cell.drive(*inputs)

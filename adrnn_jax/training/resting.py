@@ -55,8 +55,9 @@ def resting(
     does not run on; over as many updates again, the further steps grow to `burn_in`, and the noise
     to its full size.
     """
-    run, warm_up = Recurrence.of(rule.cell, h0, **inputs), options.halting_warm_up
+    warm_up = options.halting_warm_up
     grown = jnp.clip((update - warm_up) / warm_up, 0, 1) if warm_up else 1.0
+    run = Recurrence.of(rule.cell.softened(grown), h0, **inputs)
     noise = grown * options.noise * (window.seeds % 2)  # or the cell could come to depend on it
 
     def step(state: PyTree, t: ArrayLike) -> tuple[PyTree, None]:

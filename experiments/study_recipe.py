@@ -1,0 +1,141 @@
+"""The tables of docs/recipe.md.
+
+    python experiments/study_recipe.py problems [--only flood sand] [--seeds 0 1 2]
+    python experiments/study_recipe.py ablations [--only recipe no_noise]
+
+Each prints a line of JSON for each run. Run it again to resume.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import rivals
+from jax import lax
+
+import adrnn_jax
+from adrnn_jax.arrays.problems import PROBLEMS
+from adrnn_jax.harness import devices
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.presets import merge
+from adrnn_jax.supervised.examples import Example
+from adrnn_jax.supervised.inference import after_steps
+
+WATCHED = 4  # test examples that are followed step by step, without tiles
+ABLATED = "flood", "nearer_seed", "prefix_sums"
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "recipe": {},
+    "locrnn": {"cell.name": "locrnn"},
+    "adam": {"optimizer.name": "adamw"},
+    "no_running_on": {"train.curriculum.0.burn_in": 0},
+    "no_warm_up": {"objective.halting_warm_up": 0},
+    "no_noise": {"objective.noise": 0.0},
+    "no_price": {"objective.change_weight": 0.0},
+    "no_rounding": {"state.spacing": 0.0, "halting.tolerance": 0.02},
+    "cross_entropy": {"readout.loss": "cross_entropy"},
+}
+
+
+@jax.jit
+def _followed(model: Any, x: jax.Array, steps: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The last step that changed the answer, and whether one more step leaves the state as it is."""
+    cell, h0 = model.layer.cell, model.encode(x[None])
+    drive = cell.drive(h0)
+
+    def step(t: jax.Array, carry: tuple) -> tuple:
+        states = carry[0], cell(carry[0], drive)
+        old, new = (model.decode(cell.output(state)).argmax(-1) for state in states)
+        return states[1], jnp.where((old != new).any(), t + 1, carry[1])
+
+    state, needed = lax.fori_loop(0, steps, step, (cell.initial_state(h0), 1))
+    return needed, (cell(state, drive) == state).all()
+
+
+def _halting(workdir: Path) -> dict[str, Any]:
+    task: Any
+    task, model = open_model(workdir)
+    task.config.train.examples = task.config.validation.examples = 100  # only the test is needed
+    examples = task.own_split()[2][f"size_{task.config.test.sizes[0]}"][:WATCHED]
+    steps = [record["steps"] for record in task.score(model, examples, None)]
+    followed = [_followed(model, one.x, n) for one, n in zip(examples, steps, strict=True)]
+    needed, fixed = np.transpose(jax.device_get(followed)).tolist()
+    return {"steps": steps, "needed": needed, "fixed_points": sum(fixed)}
+
+
+def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
+    for name, seed in ((name, seed) for name in only or PROBLEMS for seed in seeds):
+        workdir = out / f"{name}-{seed}"
+        run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, {"seed": seed, "test.seed": seed})
+        results = json.loads((workdir / "results.json").read_text())
+        kept = {key: results[key] for key in ("held", "restarts", "seconds", "tests")}
+        yield {"problem": name, "seed": seed} | kept | (_halting(workdir) if run.held else {})
+
+
+def _one_attempt(name: str, seed: int) -> dict[str, Any]:
+    """A row's cell is told its direction, as the restart that solves it is."""
+    return {
+        "seed": seed,
+        "cell.directional": name == "prefix_sums",
+        "restarts.times": 0,
+        "validation.target": 0.0,
+        "validation.examples": 1,
+        "halting.steps_per_position": 0.25,
+        "test.sizes": (3 * PROBLEMS[name].trained,),
+        "test.examples": 32,
+    }
+
+
+def _at_best_step(model: Any, examples: Sequence[Example], cap: int) -> float:
+    steps = np.geomspace(rivals.STEPS, cap, 12).astype(np.int32)
+    answers = (np.argmax(after_steps(model, one.x[None], steps), -1) for one in examples)
+    right = [(x == one.y).reshape(len(x), -1).all(1) for x, one in zip(answers, examples, strict=True)]
+    return float(np.mean(right, 0).max())
+
+
+def _ablated(row: str, name: str, seed: int, out: Path) -> dict[str, float]:
+    spec, settings = f"locrnn_arrays:{name}", _one_attempt(name, seed) | ABLATIONS.get(row, {})
+    if "cell.name" in settings:
+        del settings["cell.directional"]
+    if row in ABLATIONS:
+        tests = adrnn_jax.train(spec, out / f"{row}-{name}-{seed}", settings).tests
+        return {key: test.accuracy for key, test in tests.items()}
+    task: Any = checked_task(load_config(spec, [*settings.items(), ("readout.loss", "cross_entropy")]))
+    layout, examples, sets = task.own_split()
+    task = checked_task(merge(task.config, layout))
+    model = rivals.train(row, task, examples)
+    return {key: _at_best_step(model, x, task.default_cap(x[0].x)) for key, x in sets.items()}
+
+
+def ablations(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
+    for row in only or [*ABLATIONS, *rivals.RIVALS]:
+        for name, seed in ((name, seed) for name in ABLATED for seed in seeds):
+            yield {"row": row, "problem": name, "seed": seed} | _ablated(row, name, seed, out)
+
+
+STUDIES = {"problems": problems, "ablations": ablations}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--only", nargs="+", default=(), help="problems, or rows of the table")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--out", type=Path, default="runs/recipe")
+    arguments = parser.parse_args()
+    devices.keep_freed_memory()
+    devices.cache_programs()
+    for line in STUDIES[arguments.study](arguments.out, arguments.only, arguments.seeds):
+        print(json.dumps(line), flush=True)
+
+
+if __name__ == "__main__":
+    main()
