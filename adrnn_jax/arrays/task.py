@@ -192,17 +192,20 @@ class Arrays(Supervised):
         steps = halting.steps_per_side * sum(sides) + halting.steps_per_position * math.prod(sides)
         return math.ceil(steps)
 
+    def _clear(self, answer: Answers) -> bool:
+        second, first = np.moveaxis(np.sort(answer.output)[..., -2:], -1, 0)
+        return bool((first - second).min() >= self.config.readout.sure_margin)
+
     def sure(self, answer: Answers, size: int) -> bool:
         """Whether the model has earned trust at this size, and halted on a clear answer."""
         trained, validated = self.layout.sizes or (0, 0)
         trusted = self.config.validation.held and (validated > trained or size <= trained)
-        second, first = np.moveaxis(np.sort(answer.output)[..., -2:], -1, 0)
-        clear = (first - second).min() >= self.config.readout.sure_margin
-        return bool(trusted and np.all(answer.halted) and clear)
+        return bool(trusted and np.all(answer.halted) and self._clear(answer))
 
     def outcome(self, model: Network, answer: Answers, example: Example) -> dict[str, Any]:
         record, sure = super().outcome(model, answer, example), self.sure(answer, example.difficulty)
-        return record | {"sure": sure, "sure_but_wrong": bool(sure and not record["correct"])}
+        wrong = bool(sure and not record["correct"])
+        return record | {"sure": sure, "sure_but_wrong": wrong, "_clear": self._clear(answer)}
 
     def by_fixed_steps(
         self, model: Network, examples: Sequence[Example], steps: int

@@ -54,6 +54,7 @@ class Task(Protocol):
 
         The summary has the mean of each other number, unless its key starts with "_". That of a
         truth value, or under a key that ends in `_accuracy`, is a share, and is shown in per cent.
+        An answer whose `_clear` is False counts against `validation.target`, even if it is right.
         With a further argument `threshold`, it can be scored at another halting threshold.
         """
 

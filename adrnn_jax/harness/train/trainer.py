@@ -24,11 +24,12 @@ from adrnn_jax.harness.train import alarms, feed, restarts, results
 from adrnn_jax.harness.train.loop import Callback, Loop
 from adrnn_jax.harness.train.storage import Notes, Storage
 from adrnn_jax.harness.train.update import make_update
-from adrnn_jax.harness.train.validation import Validation, Verdict
+from adrnn_jax.harness.train.validation import Validation, Verdict, some
 from adrnn_jax.presets import merge
 
 log = logging.getLogger("adrnn")
 CLOCKS = ("seconds", "seconds_waiting", "seconds_validating")
+FEW = 16  # of each set, to test a model that has failed: it may run to the cap on every one
 
 
 def _begin(task: Task, examples: Sequence | None, weights: nnx.State) -> nnx.State:
@@ -155,6 +156,8 @@ def _finish(storage: Storage, trained: list[_Trained], data_sets: dict[str, Sequ
         storage.keep(task.config, weights)
         outcome |= {"held": verdict.held, "verdict": verdict.sentence}
         outcome |= {"restarts": len(trained) - 1, "kept_restart": number}
+        if verdict.right < verdict.scored / 2:
+            data_sets = {name: some(x, FEW) for name, x in data_sets.items()}
     outcome = {"steps": storage.config.train.steps} | outcome | results.test(task, model, data_sets)
     if getattr(task, "adaptive", False) and hosts.leads():
         alarms.check_tests(outcome["tests"])

@@ -42,12 +42,12 @@ class Verdict(NamedTuple):
     def sentence(self) -> str:
         outcome = "held" if self.held else "did not hold"
         return (
-            f"The model {outcome} on the validation set: it halted on the right answer for "
+            f"The model {outcome} on the validation set: it halted on a clear, right answer for "
             f"{self.right} of {self.scored} examples."
         )
 
 
-def _some(examples: Sequence, most: int) -> Sequence:
+def some(examples: Sequence, most: int) -> Sequence:
     """The same ones each time, and not the first, since a set may be in order of class."""
     count = min(most, len(examples))
     chosen = np.sort(np.random.default_rng(0).choice(len(examples), count, replace=False))
@@ -62,7 +62,7 @@ class Validation:
         sets = {name: x for name, x in data_sets.items() if name.lower() in NAMES}
         if (options.times or options.target) and not sets:
             sets = getattr(task, "validation_sets", dict)()
-        self.sets = {name: _some(x, options.examples) for name, x in sets.items()}
+        self.sets = {name: some(x, options.examples) for name, x in sets.items()}
         self.times = options.times if sets else 0
         self.judges = bool(options.target and sets)  # whether a model holds
 
@@ -90,13 +90,13 @@ class Validation:
         if not self.judges:
             return None
         target = self.task.config.validation.target
-        examples = [(some, i) for some in self.sets.values() for i in range(len(some))]
+        examples = [(x, i) for x in self.sets.values() for i in range(len(x))]
         allowed, turns = (1 - target) * len(examples) + 1e-9, math.ceil(len(examples) / CHUNK)
         records, misses = [], 0
         for turn in range(turns):
-            chunk = [some[i] for some, i in examples[turn::turns]]
+            chunk = [x[i] for x, i in examples[turn::turns]]
             records += evaluation.score(self.task, model, chunk, title="validating")
-            misses = sum(not (record["correct"] and record["halted"]) for record in records)
+            misses = sum(not (x["correct"] and x["halted"] and x.get("_clear", True)) for x in records)
             if misses > allowed + MOST_MISSES:
                 break
         partly = statistics.fmean(sum(x.get(key, 0) for key in TIE_BREAKERS) for x in records)
