@@ -96,7 +96,7 @@ def main() -> None:
     both = moved & plain["correct"]
     print(f"disc moved: {moved.mean():.2%}; right before and after: {both.mean():.2%}")
     for name, turn in [("flipped", np.fliplr), ("rotated", np.rot90)]:
-        turned = run(scenes, lambda one, turn=turn: one._replace(image=turn(one.x)))
+        turned = run(scenes, lambda one, turn=turn: one._replace(x=turn(one.x)))
         print(f"{name}: {turned['correct'].mean():.2%}", flush=True)
     steps = np.arange(2, 49, 2)
     logits = (after_steps(model, example(s).x[None], steps)[:, 0] for s in scenes)

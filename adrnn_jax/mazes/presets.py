@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 from adrnn_jax.mazes.keys import KEYS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import MUON, PAPER, SMOKE, VALIDATED
+from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, PAPER, SMOKE, VALIDATED
 
 
 def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -39,6 +39,14 @@ PRESETS: Presets = {
         "objective.lost_weight": 1.0,
         "optimizer.name": "soap",
         "train.steps": 3000,
+    },
+    "labels_only_act": {
+        **LABELS_ONLY,
+        "objective.halting_warm_up": 700,
+        "objective.ponder_weight": 0.01,
+        "optimizer.name": "soap",
+        "train.steps": 1200,
+        "train.curriculum": (stage(0.8, (9,), 4, 20), stage(0.2, (15,), 4, 36)),
     },
     "smoke": {
         **SMOKE,

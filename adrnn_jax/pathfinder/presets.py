@@ -73,15 +73,11 @@ PRESETS: Presets = {
         "optimizer.clip_norm": 0.3,
         "train.init_from": "locrnn-pathfinder-act",
         "train.init_part": "all_but_rule",
-        "train.steps": 300,
+        "train.steps": 1000,
         "train.batch_size": 8,
-        "train.curriculum": (
-            stage(1, 144, (9, 14, 16, 18), 16, 16),
-        ),
-        "test.lengths": (9, 14, 18, 21, 24),
+        "train.curriculum": (stage(1, 144, (9, 14, 16, 18), 16, 16),),
         "validation.length": 33,
-        "validation.times": 3,
-        "validation.examples": 200,
+        "validation.examples": 128,
         "validation.keep": "best",
     },
     "labels_only_short": {

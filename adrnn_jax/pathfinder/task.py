@@ -104,7 +104,8 @@ class PathFinder(Supervised):
     def validation_sets(self) -> dict[str, Lazy]:
         stages, test = self.config.train.curriculum, self.config.test
         length = harder(max(max(stage["lengths"]) for stage in stages), test.lengths, 2)
-        length = self.config.validation.length or length
+        if chosen := self.config.validation.length:
+            return self.generated(VALIDATION, [chosen], generator.canvas_for(chosen))
         return self.generated(VALIDATION, [length], max(test.canvas, ROOM * length))
 
     def read(self, path: Path) -> Lazy:
