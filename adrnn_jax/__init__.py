@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from adrnn_jax.cells.convgru import ConvGRUCell as ConvGRUCell
     from adrnn_jax.cells.locrnn import LocRNNCell as LocRNNCell
     from adrnn_jax.cells.lookup import LookupCell as LookupCell
+    from adrnn_jax.cells.relaxation import RelaxationCell as RelaxationCell
     from adrnn_jax.cells.rounded import Rounded as Rounded
     from adrnn_jax.cells.transformer import UniversalTransformerCell as UniversalTransformerCell
+    from adrnn_jax.cells.transport import TransportCell as TransportCell
     from adrnn_jax.halting.cache import Cache as Cache
     from adrnn_jax.halting.head import halting_head as halting_head
     from adrnn_jax.halting.head import init_halting_head as init_halting_head
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
     from adrnn_jax.training.objective import Grade as Grade
     from adrnn_jax.training.objective import Objective as Objective
     from adrnn_jax.training.objective import Window as Window
+    from adrnn_jax.training.soap import scale_by_soap as scale_by_soap
 
 # Names load on first use, so that `adrnn --help` does not wait for JAX, nor `act` for Flax.
 # The reference page has them in this order.
@@ -75,12 +78,15 @@ _HOMES = {
     "ConvGRUCell": "cells.convgru",
     "UniversalTransformerCell": "cells.transformer",
     "LookupCell": "cells.lookup",
+    "RelaxationCell": "cells.relaxation",
+    "TransportCell": "cells.transport",
     "Rounded": "cells.rounded",
     "CELLS": "cells",
     "Objective": "training.objective",
     "Grade": "training.objective",
     "Window": "training.objective",
     "OBJECTIVES": "training",
+    "scale_by_soap": "training.soap",
     "Task": "harness.task",
     "Extras": "harness.task",
     "TASKS": "harness.task",

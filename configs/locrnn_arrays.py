@@ -14,7 +14,8 @@ from adrnn_jax.arrays.presets import recipe
 # Until a model holds on the validation set, the run starts again with the next of these.
 RESTARTS = (
     "cell.directional=True",
-    "cell.name=transport cell.features=4 objective.noise=0 objective.change_weight=0 train.steps=1000",
+    "cell.name=transport cell.features=4 objective.noise=0 objective.change_weight=0 "
+    "train.steps=1000",
     "",
     "cell.directional=True",
     "",

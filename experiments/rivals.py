@@ -33,7 +33,7 @@ Loss = Callable[[Network, Array, Array, Maps, Array], tuple[Array, Maps]]
 
 
 class Automaton(Cell):
-    """A neural cellular automaton (Mordvintsev et al., 2020), which sees its input at every step."""
+    """A neural cellular automaton (Mordvintsev et al., 2020), which always sees its input."""
 
     def __init__(self, in_features: int, features: int, rngs: nnx.Rngs) -> None:
         self.features = features
@@ -53,7 +53,10 @@ def _progressive(model: Network, x: Array, y: Array, pool: Maps, key: Array) -> 
     """The error after all steps, and that of a stretch after some without gradient."""
     run, half = Recurrence.of(model.layer.cell, model.encode(x)), STEPS // 2
     first, last = jax.random.randint(key, (2,), 0, half)
-    outputs = run.unroll(run.initial, 1, STEPS)[-1], run.unroll(run.before(1 + first), 1, half)[last]
+    outputs = (
+        run.unroll(run.initial, 1, STEPS)[-1],
+        run.unroll(run.before(1 + first), 1, half)[last],
+    )
     whole, stretch = (model.readout.grade(z, {"y": y}, False).error.mean() for z in outputs)
     return (1 - PROGRESSIVE) * whole + PROGRESSIVE * stretch, pool
 

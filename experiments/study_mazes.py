@@ -58,7 +58,9 @@ def main() -> None:
     task, model = open_model(arguments.model)
     pooled, by_size = [], {}
     for size, style, count, late in SETS:
-        examples = [test_example(SEED, size, style, i) for i in range(math.ceil(arguments.share * count))]
+        examples = [
+            test_example(SEED, size, style, i) for i in range(math.ceil(arguments.share * count))
+        ]
         records = evaluation.score(task, model, examples)
         pairs = [(record["difficulty"], record["steps"]) for record in records]
         if style == "original":
@@ -75,7 +77,9 @@ def main() -> None:
             logits = after_steps(model, example.x[None], np.array([10 * halt]))
             kept += task.record(model, np.asarray(logits)[0, 0], example)["correct"]
         if late:
-            print(f"  right at ten times the halting step: {kept} of {len(steps[:late])}", flush=True)
+            print(
+                f"  right at ten times the halting step: {kept} of {len(steps[:late])}", flush=True
+            )
     print(f"over all sizes, up to 100 of each: rank correlation {spearmanr(pooled).statistic:.2f}")
     if arguments.figure:
         draw(by_size, arguments.figure)

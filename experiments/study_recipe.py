@@ -45,7 +45,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 @jax.jit
 def _followed(model: Any, x: jax.Array, steps: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The last step that changed the answer, and whether one more step leaves the state as it is."""
+    """The last step that changed the answer, and whether the state is then a fixed point."""
     cell, h0 = model.layer.cell, model.encode(x[None])
     drive = cell.drive(h0)
 
@@ -95,7 +95,9 @@ def _one_attempt(name: str, seed: int) -> dict[str, Any]:
 def _at_best_step(model: Any, examples: Sequence[Example], cap: int) -> float:
     steps = np.geomspace(rivals.STEPS, cap, 12).astype(np.int32)
     answers = (np.argmax(after_steps(model, one.x[None], steps), -1) for one in examples)
-    right = [(x == one.y).reshape(len(x), -1).all(1) for x, one in zip(answers, examples, strict=True)]
+    right = [
+        (x == one.y).reshape(len(x), -1).all(1) for x, one in zip(answers, examples, strict=True)
+    ]
     return float(np.mean(right, 0).max())
 
 
@@ -106,7 +108,9 @@ def _ablated(row: str, name: str, seed: int, out: Path) -> dict[str, float]:
     if row in ABLATIONS:
         tests = adrnn_jax.train(spec, out / f"{row}-{name}-{seed}", settings).tests
         return {key: test.accuracy for key, test in tests.items()}
-    task: Any = checked_task(load_config(spec, [*settings.items(), ("readout.loss", "cross_entropy")]))
+    task: Any = checked_task(
+        load_config(spec, [*settings.items(), ("readout.loss", "cross_entropy")])
+    )
     layout, examples, sets = task.own_split()
     task = checked_task(merge(task.config, layout))
     model = rivals.train(row, task, examples)

@@ -103,7 +103,9 @@ class Arrays(Supervised):
                 features, readout.features, classes=classes, pool=readout.pool, rngs=rngs
             )
         else:
-            head = (RowHead if self.layout.axes == 1 else PositionHead)(features, classes, rngs=rngs)
+            head = (RowHead if self.layout.axes == 1 else PositionHead)(
+                features, classes, rngs=rngs
+            )
         head.loss = readout.loss
         return head
 
@@ -203,7 +205,10 @@ class Arrays(Supervised):
         return bool(trusted and np.all(answer.halted) and self._clear(answer))
 
     def outcome(self, model: Network, answer: Answers, example: Example) -> dict[str, Any]:
-        record, sure = super().outcome(model, answer, example), self.sure(answer, example.difficulty)
+        record, sure = (
+            super().outcome(model, answer, example),
+            self.sure(answer, example.difficulty),
+        )
         wrong = bool(sure and not record["correct"])
         return record | {"sure": sure, "sure_but_wrong": wrong, "_clear": self._clear(answer)}
 

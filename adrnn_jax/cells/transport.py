@@ -19,7 +19,7 @@ def _share(logit: Maps) -> Maps:
 
 
 class TransportCell(Cell):
-    """An exclusion process. Each position holds amounts from 0 to 1, which flow to where there is room.
+    """An exclusion process. A position holds amounts from 0 to 1, which flow where there is room.
 
         flow from p to its neighbour q = rate(p, direction) · H(p) · (1 − H(q))
 
@@ -55,7 +55,9 @@ class TransportCell(Cell):
         rates = jnp.split(_share(self.rates(nnx.relu(self.entry(h0))) - 1), 4, -1)
         return [rate / jnp.maximum(sum(rates), 1) for rate in rates]
 
-    def begin_masked(self, h0: Maps, mask: Bool[Array, "batch height width"], *_: Any) -> tuple[list[Maps], Maps]:
+    def begin_masked(
+        self, h0: Maps, mask: Bool[Array, "batch height width"], *_: Any
+    ) -> tuple[list[Maps], Maps]:
         """Nothing flows into padding, as nothing flows over the edge."""
         inside = neighbours(mask[..., None].astype(h0.dtype))
         rates = [rate * real for rate, real in zip(self.drive(h0), inside, strict=True)]

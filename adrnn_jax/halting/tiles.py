@@ -145,7 +145,9 @@ def begin_tiled(cell: Local, carry: Pondered, memory: PyTree = ()) -> Tiled:
     return Tiled(carry, waiting, everything, *_peaks(cell, grid, carry.state), memory)
 
 
-def _account(cell: Local, tiled: Tiled, state: PyTree, change: Array, stopping: Stopping) -> tuple[Pondered, PyTree]:
+def _account(
+    cell: Local, tiled: Tiled, state: PyTree, change: Array, stopping: Stopping
+) -> tuple[Pondered, PyTree]:
     """`advance` to this state. The mix is touched only by a step that has any weight."""
     score, memory = cell.pooling.score(tiled.row_peaks.max(0)[None], change[None], tiled.memory)
     old = tiled.carry
@@ -230,7 +232,9 @@ def _sparse_step(cell: Local, drive: PyTree, loop: _Loop, stopping: Stopping) ->
     scratch = lax.fori_loop(0, chunks, compute, loop.scratch)
     unlisted = _Loop(loop.tiled._replace(length=jnp.int32(0)), loop.listed, scratch)
     after = lax.fori_loop(0, chunks, functools.partial(_write, cell), unlisted)
-    change = lax.fori_loop(0, chunks, lambda i, x: jnp.maximum(x, scratch.change[i]), jnp.float32(0))
+    change = lax.fori_loop(
+        0, chunks, lambda i, x: jnp.maximum(x, scratch.change[i]), jnp.float32(0)
+    )
     carry, memory = _account(cell, loop.tiled, after.tiled.carry.state, change, stopping)
     return after._replace(tiled=after.tiled._replace(carry=carry, memory=memory))
 

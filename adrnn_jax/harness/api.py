@@ -260,7 +260,8 @@ def fit(
 ) -> Run:
     """Train on your own arrays, and test. With a `workdir`, the same call resumes.
 
-    The arrays are stored in the workdir as `data.npz`, which the command line takes too.
+    It ends by saying whether the model held on `val`. The arrays are stored in the workdir as
+    `data.npz`, which the command line takes too.
 
     Args:
         x: the inputs, or a function `(rng, size) -> (x, y)` that makes examples.

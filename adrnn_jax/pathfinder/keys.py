@@ -26,7 +26,7 @@ KEYS: Keys = {
     "train.curriculum.N.lengths": (list[int], (9,), "at least 2",
         "Its path lengths, in paddles, each at most an eighth of the canvas."),
     "validation.length": (int, None, "at least 2",
-        "The path length to validate on. With None, it is a little beyond training, and no test's."),
+        "The path length to validate on. With None, it is just beyond training, and no test's."),
     "test.canvas": (int, 300, "at least 72",
         "The side of the test pictures."),
     "test.lengths": (list[int], (9, 14, 18, 21, 24), "at least 2",

@@ -46,7 +46,8 @@ SHARED: Keys = {
     "objective.ponder_half_life": (int, 0, "at least 0",
         "For those two: the updates in which that price halves once halting starts; 0 is never."),
     "objective.halting_warm_up": (int, 0, "at least 0",
-        "For `final` and `anytime`: the updates before halting starts."),
+        "For `final` and `anytime`: the updates before halting starts. For `resting`: those before "
+        "the cell runs on to rest."),
     "objective.schedule_limit": (float, 0.0, "at least 0, under 1",
         "The largest share of a run that the warm-up, or soft pooling, may take; 0 is no limit. In "
         "a shorter run both shrink, and the ponder weight's half-life with them."),
@@ -56,9 +57,10 @@ SHARED: Keys = {
         "In that loss, the price of halting too soon, against that of halting too late."),
     "objective.noise": (float, 0.0, "at least 0",
         "The deviation of noise on the state: as a window starts under `stepwise`, and before "
-        "every step under `settling`."),
+        "every step under `settling` and `resting`."),
     "objective.change_weight": (float, 0.3, "at least 0",
-        "For `settling`: the price of the state's mean change in a step."),
+        "For `settling`: the price of the state's mean change in a step. For `resting`: that of "
+        "any motion that is left at the end."),
     "objective.lost_weight": (float, 0.02, "at least 0",
         "For `settling`: the weight of an example that is already wrong as its window starts."),
     "objective.soft_pooling": (int, 0, "at least 0",
@@ -88,7 +90,7 @@ KEYS: Keys = SHARED | {
         "Steps of the cell that have a gradient."),
     "train.curriculum.N.burn_in": (int, 0, "at least 0",
         "The most steps that run before those without one. Under `final` and `anytime` all have "
-        "one, and `burn_in` + `unroll` is the cap in training."),
+        "one, and `burn_in` + `unroll` is the cap in training. Under `resting` they run after."),
 }
 LABEL_HEAD: Keys = {
     "readout.features": (int, 32, "at least 1",

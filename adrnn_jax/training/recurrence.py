@@ -48,15 +48,19 @@ def perturb(state: PyTree, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) ->
     return jax.vmap(one)(state, seeds)
 
 
-def jitter(state: PyTree, seeds: Int[ArrayLike, " batch"], t: ArrayLike, scale: ArrayLike) -> PyTree:
-    """Uniform noise of this deviation, for step t. A hash makes it, in a tenth of `perturb`'s time."""
+def jitter(
+    state: PyTree, seeds: Int[ArrayLike, " batch"], t: ArrayLike, scale: ArrayLike
+) -> PyTree:
+    """Uniform noise for step t, of one deviation or one for each example. A cheap hash makes it."""
 
     def noisy(x: Array) -> Array:
         if x.ndim < 2 or not jnp.issubdtype(x.dtype, jnp.floating):
             return x
         places = jnp.arange(x[0].size, dtype=jnp.uint32).reshape(x.shape[1:])
         bits = _mixed(spread(_mixed(_mixed(jnp.uint32(seeds)) + jnp.uint32(t)), x) + places)
-        return x + (spread(jnp.asarray(scale), x) * 12**0.5 * ((bits >> 8) / 2**24 - 0.5)).astype(x.dtype)
+        return x + (spread(jnp.asarray(scale), x) * 12**0.5 * ((bits >> 8) / 2**24 - 0.5)).astype(
+            x.dtype
+        )
 
     return jax.tree.map(noisy, state)
 

@@ -52,8 +52,8 @@ def resting(
 
     The error at rest is passed back as if those later steps were the identity. So an answer that is
     merely unfinished costs nothing, and the cell gains nothing by a guess. During the warm-up it
-    does not run on; over as many updates again, the further steps grow to `burn_in`, and the noise
-    to its full size.
+    does not run on; over as many updates again, the further steps grow to `burn_in`, and the
+    noise, the price on motion and whatever the cell has `softened` grow to their full size.
     """
     warm_up = options.halting_warm_up
     grown = jnp.clip((update - warm_up) / warm_up, 0, 1) if warm_up else 1.0

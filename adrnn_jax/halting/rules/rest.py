@@ -32,7 +32,9 @@ class Rest(HaltingRule):
 
     @classmethod
     def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
-        return cls(cell, **{key: halting[key] for key in ("tolerance", "patience") if key in halting})
+        return cls(
+            cell, **{key: halting[key] for key in ("tolerance", "patience") if key in halting}
+        )
 
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
         return jnp.zeros(h0.shape[0], jnp.int32)

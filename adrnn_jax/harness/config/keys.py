@@ -26,8 +26,8 @@ KEYS: Keys = {
     "train.init_from": (str, "", None,
         "A model whose weights to start from."),
     "train.init_part": (str, "all", ("all", "all_but_rule", "cell"),
-        "What is taken from it. Its halting rule may differ unless it is `all`, and with `cell` its "
-        "stem and its head too."),
+        "What is taken from it. With `all_but_rule` its halting rule may differ, and with `cell` "
+        "its stem and its head too."),
 
     "optimizer.name": (str, "adamw", OPTIMIZERS,
         "The optimiser."),

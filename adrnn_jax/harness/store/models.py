@@ -116,10 +116,12 @@ def read_part(folder: Path, weights: nnx.State, part: str) -> nnx.State:
         there, here = (x[odd].shape if odd in x else "absent" for x in (stored, ours))
         owner, _, weight = odd.partition("/")
         raise UsageError(
-            f"{folder}: its {owner}'s {weight} is {there}, and here {here}; use its cell.* keys, and "
-            "a stem whose last layer is as wide"
+            f"{folder}: its {owner}'s {weight} is {there}, and here {here}; use its cell.* keys, "
+            "and a stem whose last layer is as wide"
         )
-    return jax.tree.map_with_path(lambda path, own: stored.get(place(_name(path)) or "", own), weights)
+    return jax.tree.map_with_path(
+        lambda path, own: stored.get(place(_name(path)) or "", own), weights
+    )
 
 
 def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:

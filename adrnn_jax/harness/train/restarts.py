@@ -19,7 +19,9 @@ def _flags(text: str, by_hand: Collection[str]) -> list[tuple[str, str]]:
     if not all(value for _, value in flags):
         raise UsageError(f"cannot use {text!r}; write KEY=VALUE, with a space between two")
     named = tuple(key.removesuffix("name") for key in by_hand if key.endswith(".name"))
-    return [(key, value) for key, value in flags if key not in by_hand and not key.startswith(named)]
+    return [
+        (key, value) for key, value in flags if key not in by_hand and not key.startswith(named)
+    ]
 
 
 def tasks(config: ConfigDict, by_hand: Collection[str]) -> list[Task]:

@@ -142,13 +142,17 @@ def train_and_evaluate(
                     break
                 line = f"{verdict.sentence} Restart {number} of {len(later)}."
                 with storage.for_restart(number, other.config) as inner:
-                    trained.append(_Attempt(other, examples, data_sets, data).train(inner, callback, line))
+                    trained.append(
+                        _Attempt(other, examples, data_sets, data).train(inner, callback, line)
+                    )
             return _finish(storage, trained, data_sets)
 
 
-def _finish(storage: Storage, trained: list[_Trained], data_sets: dict[str, Sequence]) -> dict[str, Any]:
+def _finish(
+    storage: Storage, trained: list[_Trained], data_sets: dict[str, Sequence]
+) -> dict[str, Any]:
     """Keep the best model, and test it."""
-    number = max(range(len(trained)), key=lambda i: (x := trained[i].verdict) and x.rank or ())
+    number = max(range(len(trained)), key=lambda i: ((x := trained[i].verdict) and x.rank) or ())
     task, weights, model, outcome, verdict = trained[number]
     outcome = outcome | {clock: sum(x.outcome[clock] for x in trained) for clock in CLOCKS}
     if verdict:

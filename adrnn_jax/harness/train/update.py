@@ -71,6 +71,8 @@ def make_update(
         params = optax.apply_updates(state["params"], changes)
         if hasattr(task, "projected"):
             params = nnx.state(task.projected(nnx.merge(graph, params, streams or {})), WEIGHTS)
-        return {"params": params, "optimizer": moments}, metrics | {"gradient_norm": optax.tree.norm(grads)}
+        return {"params": params, "optimizer": moments}, metrics | {
+            "gradient_norm": optax.tree.norm(grads)
+        }
 
     return jax.jit(update, donate_argnums=0)

@@ -27,7 +27,7 @@ Scores = dict[str, Summary]  # by the name of the set
 
 
 class Verdict(NamedTuple):
-    """On how many validation examples a model halted with the right answer, and if that is enough."""
+    """For how many validation examples a model halted on the right answer, and if that will do."""
 
     right: int
     scored: int
@@ -96,7 +96,9 @@ class Validation:
         for turn in range(turns):
             chunk = [x[i] for x, i in examples[turn::turns]]
             records += evaluation.score(self.task, model, chunk, title="validating")
-            misses = sum(not (x["correct"] and x["halted"] and x.get("_clear", True)) for x in records)
+            misses = sum(
+                not (x["correct"] and x["halted"] and x.get("_clear", True)) for x in records
+            )
             if misses > allowed + MOST_MISSES:
                 break
         partly = statistics.fmean(sum(x.get(key, 0) for key in TIE_BREAKERS) for x in records)

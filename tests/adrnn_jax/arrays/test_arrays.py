@@ -105,7 +105,8 @@ def test_padding_changes_no_answer():
 
 
 def test_tied_turns_leave_four_classes_and_four_channels_as_they_are():
-    task, train, _ = prepared({"x": FLOATS, "y": FOUR}, **{"train.tie_turns": True})
+    settings = {"train.tie_turns": True, "cell.name": "locrnn", "readout.features": 32}
+    task, train, _ = prepared({"x": FLOATS, "y": FOUR}, **settings)
     model = jax.jit(lambda model: tie(model, model.tied_layers()))(random_model(task))
     x = train[0].x[:, :4]
     inputs = np.stack([x, np.rot90(x), np.roll(x, 1, -1)])

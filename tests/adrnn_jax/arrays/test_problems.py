@@ -29,7 +29,12 @@ def curves(x):
     """From the edge inward, each region lies across one curve from the last."""
     regions, inside = ndimage.label(np.pad(x != WALL, 1, constant_values=True))[0], 0
     seen, y = regions == 1, np.zeros(np.add(x.shape, 2), int)
-    while (new := np.isin(regions, regions[ndimage.binary_dilation(seen, iterations=2) & (regions > 0)]) & ~seen).any():
+    while (
+        new := np.isin(
+            regions, regions[ndimage.binary_dilation(seen, iterations=2) & (regions > 0)]
+        )
+        & ~seen
+    ).any():
         inside = 1 - inside
         y[new], seen = inside, seen | new
     return y[1:-1, 1:-1]

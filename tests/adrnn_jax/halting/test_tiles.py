@@ -7,7 +7,7 @@ import pytest
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adrnn_jax import ACT, Cell, ConvGRUCell, LocRNNCell, Rounded, Stability
+from adrnn_jax import ACT, Cell, ConvGRUCell, LocRNNCell, Rest, Rounded, Stability
 from adrnn_jax.cells.base import reach
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.watching import tiles_pay, watch
@@ -43,7 +43,9 @@ class Identity(nnx.Module):
 
 
 def network(cell, floor=0.5):
-    """It halts once something has burnt and nothing is burning."""
+    """It halts once something has burnt and nothing is burning or, with no floor given, at rest."""
+    if floor is None:
+        return Network(Identity(), Rest(cell, patience=3), Identity())
     layer = ACT(cell, floor=floor, initial_bias=-4.0, rngs=nnx.Rngs(0))
     layer.head.conv.kernel[...] = jnp.eye(cell.features, 2)
     layer.head.dense.kernel[...] = jnp.array([[-6.0], [5.0]])
@@ -62,6 +64,7 @@ def forest(seed, shape, density, sparks):
     [
         ((41, 50), 2, 0.2, 0.5),
         ((3, 201), 1, 0.9, 0),
+        ((45, 38), 1, 0.45, None),
         ((90, 71), 5, 0.05, 0),
     ],
 )

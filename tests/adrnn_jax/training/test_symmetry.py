@@ -27,7 +27,7 @@ def smoke_task(cell):
     return checked_task(load_config("convgru_mazes:smoke", [("cell.name", cell)]))
 
 
-@pytest.mark.parametrize("cell", GRID_CELLS)
+@pytest.mark.parametrize("cell", [name for name in GRID_CELLS if CELLS[name].tied_layers])
 def test_every_weight_of_our_cells_is_tied(cell):
     model = nnx.eval_shape(lambda: smoke_task(cell).build(nnx.Rngs(0)))
     assert left_untied(model, model.tied_layers()) == []

@@ -1,0 +1,52 @@
+"""The recipe learns when to halt from labels alone, and says when it is not sure."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import adrnn_jax
+from adrnn_jax.halting.stream import Answers
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+
+
+def corridor(rng, size):
+    x = (rng.random(size) < 0.1).astype(int)
+    x[seed := rng.integers(size)] = 2
+    regions = ndimage.label(x != 1)[0]
+    return x, regions == regions[seed]
+
+
+def test_it_learns_to_halt_when_the_answer_is_complete(adrnn, no_plots):
+    settings = {"train.sizes": 8, "train.examples": 500, "train.steps": 400, "restarts.times": 0}
+    settings |= {"cell.features": 8, "train.curriculum.0.unroll": 8, "validation.examples": 32}
+    run = adrnn_jax.fit(corridor, settings=settings | {"test.sizes": 16, "test.examples": 8})
+    assert run.held
+    assert run.tests["val"].others["sure"] == 1
+    for reach in (20, 60, 199):  # every row is as long, so the steps follow the answer
+        x = np.zeros(200, int)
+        x[0], x[reach] = 2, 1
+        answer = adrnn_jax.solve(run.model, x)
+        assert answer.sure
+        assert (answer.y == (np.arange(200) < reach)).all()
+        assert reach <= answer.steps <= 1.5 * reach
+
+
+@pytest.mark.parametrize(
+    "change, sure",
+    [
+        ({}, True),
+        ({"held": False}, False),
+        ({"halted": False}, False),
+        ({"lead": 0.9}, False),
+        ({"lead": np.nan}, False),
+        ({"validated": 8}, False),
+        ({"validated": 8, "size": 8}, True),
+    ],
+)
+def test_what_an_answer_needs_to_be_sure(change, sure):
+    case = {"held": True, "halted": True, "lead": 1.1, "validated": 16, "size": 99} | change
+    settings = [("validation.held", case["held"]), ("arrays.sizes", (8, case["validated"]))]
+    logits = np.array([[3, 0, -3], [0, case["lead"], -5]])
+    task = checked_task(load_config("locrnn_arrays:smoke", settings))
+    assert task.sure(Answers(logits, 5, case["halted"], 0), case["size"]) is sure
