@@ -38,7 +38,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no_warm_up": {"objective.halting_warm_up": 0},
     "no_noise": {"objective.noise": 0.0},
     "no_price": {"objective.change_weight": 0.0},
-    "no_rounding": {"state.spacing": 0.0, "halting.tolerance": 0.02},
+    "no_rounding": {"state.spacing": 0.0, "halting.rest_tolerance": 0.02},
     "cross_entropy": {"readout.loss": "cross_entropy"},
 }
 

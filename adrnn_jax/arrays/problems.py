@@ -81,7 +81,7 @@ def flood(rng: np.random.Generator, size: int) -> Pair:
 def _heights(rng: np.random.Generator, shape: tuple[int, int]) -> Symbols:
     """Hills that are 0 at the edge, and whose contours neither touch nor cross."""
     hills = np.where(rng.random(shape) < rng.uniform(0, 0.3) ** 2, rng.integers(3, size=shape), 999)
-    hills, before = np.pad(hills[1:-1, 1:-1], 1), None
+    hills, before = np.pad(hills[1:-1, 1:-1], 1), np.empty(0)
     while not np.array_equal(hills, before):
         before, hills = hills, np.minimum(hills, ndimage.minimum_filter(hills, 3) + 1)
         if np.array_equal(hills, before):

@@ -63,7 +63,7 @@ PRESETS: Presets = {
         "state.spacing": 0.25,
         "state.tolerance": 0.25,
         "halting.rule": "rest",
-        "halting.tolerance": 4.0,
+        "halting.rest_tolerance": 4.0,
         "halting.max_steps": 200,
         "objective.name": "resting",
         "objective.noise": 0.05,

@@ -24,7 +24,7 @@ class Moments(NamedTuple):
 
 
 class SoapState(NamedTuple):
-    count: Int[Array, ""]
+    updates: Int[Array, ""]
     moments: list[Moments]
 
 
@@ -81,7 +81,7 @@ def scale_by_soap(
         return _rotated(step, back), new._replace(first=first, second=second)
 
     def update(grads: Any, state: SoapState, params: Any = None) -> tuple[Any, SoapState]:
-        (leaves, structure), count = jax.tree.flatten(grads), state.count + 1
+        (leaves, structure), count = jax.tree.flatten(grads), state.updates + 1
         pairs = [one(count, *pair) for pair in zip(leaves, state.moments, strict=True)]
         steps, moments = zip(*pairs, strict=True)
         return jax.tree.unflatten(structure, steps), SoapState(count, list(moments))

@@ -32,9 +32,8 @@ class Rest(HaltingRule):
 
     @classmethod
     def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
-        return cls(
-            cell, **{key: halting[key] for key in ("tolerance", "patience") if key in halting}
-        )
+        keys = {name: f"rest_{name}" for name in ("tolerance", "patience")}
+        return cls(cell, **{name: halting[key] for name, key in keys.items() if key in halting})
 
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
         return jnp.zeros(h0.shape[0], jnp.int32)

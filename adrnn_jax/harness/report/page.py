@@ -121,6 +121,9 @@ def _group_section(group: Group) -> Iterator[str]:
         f"Seeds {seeds}; {results['parameters']:,} parameters; {results['steps']:,} training steps "
         f"in {results['seconds']:,.0f} s on {results['devices']}.",
     )
+    if "verdict" in results:
+        kept = f"restart {n}" if (n := results["kept_restart"]) else "the first attempt"
+        yield _tag("p", f"{results['verdict']} The tests are of {kept}.")
     if best := results.get("best_step"):
         tested = f"the tests are of step {results['tested_step']:,}"
         yield _tag("p", f"The first seed validated best at step {best:,}, and {tested}.")
