@@ -28,6 +28,8 @@ from adrnn_jax.presets import merge
 from adrnn_jax.supervised.examples import Example
 from adrnn_jax.supervised.inference import after_steps
 
+# This model runs to the cap on many grids, at ten seconds each.
+FEWER_TESTS = {("curves", 2): {"test.examples": 20}}
 WATCHED = 4  # test examples that are followed step by step, without tiles
 ABLATED = "flood", "nearer_seed", "prefix_sums"
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -72,7 +74,8 @@ def _halting(workdir: Path) -> dict[str, Any]:
 def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
     for name, seed in ((name, seed) for name in only or PROBLEMS for seed in seeds):
         workdir = out / f"{name}-{seed}"
-        run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, {"seed": seed, "test.seed": seed})
+        settings = {"seed": seed, "test.seed": seed} | FEWER_TESTS.get((name, seed), {})
+        run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
         results = json.loads((workdir / "results.json").read_text())
         kept = {key: results[key] for key in ("held", "restarts", "seconds", "tests")}
         yield {"problem": name, "seed": seed} | kept | (_halting(workdir) if run.held else {})
