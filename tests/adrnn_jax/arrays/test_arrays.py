@@ -105,7 +105,8 @@ def test_padding_changes_no_answer():
 
 
 def test_tied_turns_leave_four_classes_and_four_channels_as_they_are():
-    settings = {"train.tie_turns": True, "cell.name": "locrnn", "stem.layers": [[1, 3, 8]]}
+    settings = {"train.tie_turns": True, "cell.name": "locrnn", "readout.features": 32}
+    settings |= {"state.spacing": 0.25, "state.tolerance": 0.25}
     task, train, _ = prepared({"x": FLOATS, "y": FOUR}, **settings)
     model = jax.jit(lambda model: tie(model, model.tied_layers()))(random_model(task))
     x = train[0].x[:, :4]

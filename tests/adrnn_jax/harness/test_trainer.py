@@ -121,6 +121,17 @@ def test_a_cell_alone_is_taken_from_a_model_with_other_ends():
     assert all((x == 7).all() for x in jax.tree.leaves(taken))
 
 
+def test_all_but_the_rule_is_taken_from_a_model_with_another_rule():
+    stored = nnx.state(adrnn_jax.load_model("locrnn-mazes-labels"))
+    outline = nnx.eval_shape(lambda: adrnn_jax.build_model("locrnn_mazes"))
+    fresh = jax.tree.map(lambda x: np.full(x.shape, 7.0), nnx.state(outline))
+    taken = models.read_part(models.SHIPPED / "locrnn-mazes-labels", fresh, "all_but_rule")
+    for part in ("stem", "readout"):
+        jax.tree.map(assert_array_equal, taken[part], stored[part])
+    jax.tree.map(assert_array_equal, taken["layer"]["cell"], stored["layer"]["cell"]["cell"])
+    assert all((x == 7).all() for x in jax.tree.leaves(taken["layer"]["head"]))
+
+
 def test_a_key_newer_than_a_run_is_held_each_time_unless_given_by_hand(adrnn, no_plots, caplog):
     def resume(steps, *flags):
         words = f"--config={STUDENT}", "--workdir=run", f"--config.train.steps={steps}"
