@@ -18,8 +18,9 @@ RESTARTS = (
     "train.steps=1000",
     "",
     "cell.directional=True",
-    "",
-    "",
+    # Strong decay slows a cell down, until a long computation no longer ends within training's cap.
+    "optimizer.weight_decay=0.01",
+    "optimizer.weight_decay=0.01 train.curriculum.0.unroll=24",
 )
 MODEL = {
     "default": {

@@ -2,7 +2,8 @@
 
 python experiments/run.py --config=configs/locrnn_mazes.py
 
-Nearly every maze up to size 59, after 9 minutes on one CPU core.
+Nearly every maze up to size 59, after 9 minutes on one CPU core. `labels_only` does as well in 3
+minutes, and nobody tells it when to halt.
 """
 
 import functools

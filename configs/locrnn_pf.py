@@ -4,7 +4,7 @@ python experiments/run.py --config=configs/locrnn_pf.py
 
 About 97% on lengths 9 to 18, after 10 minutes on one CPU core. `long` takes 35 minutes.
 `labels_only` learns to halt from the label alone in 75 minutes, and `labels_only_short` in 7
-minutes, on shorter paths.
+minutes, on shorter paths. `at_rest` goes on from that first model, and halts at rest.
 """
 
 import functools
