@@ -56,7 +56,7 @@ def main() -> None:
     devices.split_cpu(8)
     task: Any
     task, model = open_model(arguments.model)
-    pooled, by_size = [], {}
+    by_size = {}
     for size, style, count, late in SETS:
         examples = [
             test_example(SEED, size, style, i) for i in range(math.ceil(arguments.share * count))
@@ -64,7 +64,6 @@ def main() -> None:
         records = evaluation.score(task, model, examples)
         pairs = [(record["difficulty"], record["steps"]) for record in records]
         if style == "original":
-            pooled += pairs[:100]
             by_size[size] = pairs[:100]
         steps = [record["steps"] for record in records]
         print(f"size {size}, {style}: {evaluation.summarise(records)}")
@@ -80,6 +79,7 @@ def main() -> None:
             print(
                 f"  right at ten times the halting step: {kept} of {len(steps[:late])}", flush=True
             )
+    pooled = [pair for pairs in by_size.values() for pair in pairs]
     print(f"over all sizes, up to 100 of each: rank correlation {spearmanr(pooled).statistic:.2f}")
     if arguments.figure:
         draw(by_size, arguments.figure)

@@ -1,6 +1,7 @@
 """A problem's `.npz`: `x` and `y`, and further sets as `x_NAME` and `y_NAME`."""
 
 import collections
+import io
 import itertools
 import logging
 import re
@@ -45,6 +46,11 @@ def load(path: Path) -> Any:
             f"{path}: not readable as arrays of numbers; write it with np.savez or np.save, "
             "with one size in each array"
         ) from error
+
+
+def npy(array: np.ndarray) -> bytes:
+    np.save(packed := io.BytesIO(), array)
+    return packed.getvalue()
 
 
 def grouped(arrays: Mapping[str, np.ndarray]) -> Sets:

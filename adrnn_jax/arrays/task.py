@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import io
 import logging
 import math
 from collections.abc import Sequence
@@ -33,11 +32,6 @@ from adrnn_jax.vision.pictures import Rgb, gif, png
 
 log = logging.getLogger("adrnn")
 MOST_WORK = 2**24  # positions times steps, for the report's curve, which runs without tiles
-
-
-def npy(array: np.ndarray) -> bytes:
-    np.save(packed := io.BytesIO(), array)
-    return packed.getvalue()
 
 
 def _padded(example: Example, size: Sequence[int]) -> Example:
@@ -248,5 +242,9 @@ class Arrays(Supervised):
         frames = [self.frame(x, activity) for activity in search.values()]
         if not layout.one_label:  # ACT's answer mixes its steps
             frames.append(self.frame(x, answer.output.argmax(-1) / (len(layout.classes) - 1)))
-        written = {"answer.npy": npy(y), "answer.png": png(frames[-1]), "search.gif": gif(frames)}
+        written = {
+            "answer.npy": files.npy(y),
+            "answer.png": png(frames[-1]),
+            "search.gif": gif(frames),
+        }
         return [(line, written)]

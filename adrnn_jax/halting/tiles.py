@@ -139,7 +139,7 @@ def _peaks(cell: Local, grid: _Grid, state: PyTree) -> tuple[Array, Array]:
     return peaks, peaks.max(1)
 
 
-def begin_tiled(cell: Local, carry: Pondered, memory: PyTree = ()) -> Tiled:
+def begin_tiled(cell: Local, carry: Pondered, memory: PyTree) -> Tiled:
     grid = _Grid.of(cell, carry.state)
     waiting, everything = jnp.zeros(grid.capacity, jnp.int32), jnp.int32(grid.capacity + 1)
     return Tiled(carry, waiting, everything, *_peaks(cell, grid, carry.state), memory)

@@ -9,8 +9,8 @@ import numpy as np
 from flax import nnx
 from PIL import Image
 
+from adrnn_jax.arrays.files import npy
 from adrnn_jax.arrays.pictures import COLOURS
-from adrnn_jax.arrays.task import npy
 from adrnn_jax.images.files import WHOLE
 from adrnn_jax.lazy import Lazy
 from adrnn_jax.masks import files

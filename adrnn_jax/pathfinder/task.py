@@ -102,10 +102,10 @@ class PathFinder(Supervised):
         return self.generated(TEST, self.config.test.lengths, self.config.test.canvas)
 
     def validation_sets(self) -> dict[str, Lazy]:
-        stages, test = self.config.train.curriculum, self.config.test
-        length = harder(max(max(stage["lengths"]) for stage in stages), test.lengths, 2)
         if chosen := self.config.validation.length:
             return self.generated(VALIDATION, [chosen], generator.canvas_for(chosen))
+        stages, test = self.config.train.curriculum, self.config.test
+        length = harder(max(max(stage["lengths"]) for stage in stages), test.lengths, 2)
         return self.generated(VALIDATION, [length], max(test.canvas, ROOM * length))
 
     def read(self, path: Path) -> Lazy:

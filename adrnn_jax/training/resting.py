@@ -12,7 +12,7 @@ from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
 from adrnn_jax.training.objective import Grader, Window
 from adrnn_jax.training.recurrence import Recurrence, jitter
 
-STILL = 0.01  # under the tolerance of `Rest`, so that a slow drift is graded too
+STILL = 0.01  # under the default tolerance of `Rest`, so that a slow drift is graded too
 QUIET_STEPS = 3
 
 

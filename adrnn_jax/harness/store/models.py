@@ -109,9 +109,9 @@ def read_part(folder: Path, weights: nnx.State, part: str) -> nnx.State:
         return {placed: x for name, x in arrays.items() if (placed := place(name))}
 
     ours, stored = of_part(_by_name(weights)), of_part(_read_arrays(folder / "weights.npz"))
-    if not all(any(name.startswith("cell/") for name in side) for side in (ours, stored)):
-        whose = folder if any(map(CELL.match, _by_name(weights))) else "this config's model"
-        raise UsageError(f"train.init_part: {whose} has no cell; take all of a model")
+    for whose, side in ("this config's model", ours), (folder, stored):
+        if not any(name.startswith("cell/") for name in side):
+            raise UsageError(f"train.init_part: {whose} has no cell; take all of a model")
     if odd := _misfit(ours, stored):
         there, here = (x[odd].shape if odd in x else "absent" for x in (stored, ours))
         owner, _, weight = odd.partition("/")
