@@ -7,6 +7,7 @@ first transpose the maps. Other platforms get the plain operation.
 """
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -100,7 +101,9 @@ class Conv(nnx.Module):
         if kernel_size < 1 or kernel_size % 2 == 0:
             raise ValueError(f"a kernel size must be odd and positive, not {kernel_size}")
         shape = (kernel_size, kernel_size, in_features, features)
-        self.kernel = nnx.Param(kernel_init(rngs.params(), shape, jnp.float32))
+        # Drawn as a matrix: XLA:CPU takes seconds to compile the same numbers in four axes.
+        matrix = kernel_init(rngs.params(), (math.prod(shape[:3]), features), jnp.float32)
+        self.kernel = nnx.Param(matrix.reshape(shape))
         # A zero bias would hand a norm all zeros on blank input, where its gradient is huge.
         bias = jax.random.uniform(rngs.params(), (features,), minval=-0.1, maxval=0.1)
         self.bias = nnx.Param(bias) if use_bias else None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+import numpy as np
 
 Module = TypeVar("Module")
 
@@ -29,23 +29,19 @@ class Tie(NamedTuple):
     outputs: bool = True
 
 
-def _turn_channels(x: Array, axis: int, turns: int) -> Array:
+def _turn_channels(x: np.ndarray, axis: int, turns: bool) -> np.ndarray:
     """Channels that do not come in fours, such as a halting score, are the same at any turn."""
-    if x.shape[axis] % 4:
+    if x.shape[axis] % 4 or not turns:
         return x
-    fours = jnp.moveaxis(x, axis, -1).reshape(-1, 4)
-    return jnp.moveaxis(
-        jnp.roll(fours, turns, 1).reshape(jnp.moveaxis(x, axis, -1).shape), -1, axis
-    )
+    return x.take(np.roll(np.arange(x.shape[axis]).reshape(-1, 4), 1, 1).ravel(), axis)
 
 
-def _turn_kernel(kernel: Array, layer: Tie, turns: int) -> Array:
-    if kernel.ndim == 2:
-        return _turn_kernel(kernel[None, None], layer, turns)[0, 0]
-    folded = kernel.reshape(*kernel.shape[:2], layer.block, layer.block, -1, kernel.shape[-1])
-    turned = jnp.rot90(jnp.rot90(folded, turns, (0, 1)), turns, (2, 3))
-    turned = _turn_channels(turned, 4, turns * layer.inputs)
-    return _turn_channels(turned, 5, turns * layer.outputs).reshape(kernel.shape)
+def _turn(name: str, x: np.ndarray, layer: Tie) -> np.ndarray:
+    """One weight, after a quarter turn."""
+    if name.endswith("kernel"):
+        x = x.reshape(*(x.shape[:-2] or (1, 1)), layer.block, layer.block, -1, x.shape[-1])
+        x = _turn_channels(np.rot90(np.rot90(x, 1, (0, 1)), 1, (2, 3)), 4, layer.inputs)
+    return _turn_channels(x, -1, layer.outputs)
 
 
 def _name(path: tuple) -> str:
@@ -71,15 +67,22 @@ def tie(model: Module, layers: Mapping[str, Tie], gain: float = 1.0) -> Module:
             and any other has channels last.
         gain: scales the kernels. 2 keeps a random kernel's variance.
     """
-
-    def average(path: tuple, x: Array) -> Array:
-        name = _name(path)
-        if not (layer := _layer_of(name, layers)) or not x.ndim:
-            return x
-        if not name.endswith("kernel"):
-            turned = [_turn_channels(x, -1, turns * layers[layer].outputs) for turns in range(4)]
-            return jnp.stack(turned).mean(0)
-        turned = [_turn_kernel(x, layers[layer], turns) for turns in range(4)]
-        return gain * jnp.stack(turned).mean(0)
-
-    return jax.tree.map_with_path(average, model)
+    named, structure = jax.tree.flatten_with_path(model)
+    leaves = [x for _, x in named]
+    # The weights are laid end to end, where a turn is one permutation. That compiles and runs many
+    # times faster than a turn of each.
+    gains, turned, ends = {}, [], [0]
+    for i, (path, x) in enumerate(named):
+        if (layer := _layer_of(name := _name(path), layers)) and x.ndim:
+            places = ends[-1] + np.arange(x.size, dtype=np.int32).reshape(x.shape)
+            gains[i] = gain if name.endswith("kernel") else 1
+            turned.append(_turn(name, places, layers[layer]).ravel())
+            ends.append(ends[-1] + x.size)
+    if not gains:
+        return model
+    total, quarter = jnp.concatenate([leaves[i].ravel() for i in gains]), np.concatenate(turned)
+    for order in quarter[quarter], quarter:
+        total += total.at[order].get(unique_indices=True, mode="promise_in_bounds")
+    for i, mean in zip(gains, jnp.split(total / 4, ends[1:-1]), strict=True):
+        leaves[i] = gains[i] * mean.reshape(leaves[i].shape).astype(leaves[i].dtype)
+    return jax.tree.unflatten(structure, leaves)

@@ -64,15 +64,21 @@ def make_update(
         check_vma=False,
     )
 
-    def update(state: State, batch: Any, step: Array) -> tuple[State, dict[str, Array]]:
-        with precision(task.config):
-            grads, metrics = averaged(state["params"], batch, step)
-            changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
+    # Two programs, so that a batch of a new shape does not compile the optimiser again.
+    gradient = jax.jit(averaged)
+
+    @jax.jit(donate_argnums=0)
+    def apply(state: State, grads: nnx.State) -> tuple[State, Array]:
+        changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
         params = optax.apply_updates(state["params"], changes)
         if hasattr(task, "projected"):
             params = nnx.state(task.projected(nnx.merge(graph, params, streams or {})), WEIGHTS)
-        return {"params": params, "optimizer": moments}, metrics | {
-            "gradient_norm": optax.tree.norm(grads)
-        }
+        return {"params": params, "optimizer": moments}, optax.tree.norm(grads)
 
-    return jax.jit(update, donate_argnums=0)
+    def update(state: State, batch: Any, step: int) -> tuple[State, dict[str, Array]]:
+        with precision(task.config):
+            grads, metrics = gradient(state["params"], batch, step)
+            state, norm = apply(state, grads)
+        return state, metrics | {"gradient_norm": norm}
+
+    return update

@@ -84,7 +84,7 @@ def test_training_and_inference_lower_for_gpus_and_tpus(spec):
     shapes = task.program(model)[1]
     infer = jax.jit(lambda model, *arrays: task.program(model)[0](*arrays))
     for function, arguments in [
-        (update, (state, task.batch(0, range(4), None), 0)),
+        (jax.jit(update), (state, task.batch(0, range(4), None), 0)),
         (infer, (model, *shapes)),
     ]:
         text = jax.export.export(function, platforms=("cuda", "tpu"))(*arguments).mlir_module()

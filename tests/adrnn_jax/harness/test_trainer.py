@@ -166,7 +166,7 @@ def test_the_precision_reaches_the_compiled_update(toy):
     (graph, params), optimizer = nnx.split(task.build(nnx.Rngs(0))), make_optimizer(task.config)
     update = make_update(task, graph, optimizer, devices.make_mesh(8, 1))
     state = {"params": params, "optimizer": jax.eval_shape(optimizer.init, params)}
-    text = update.lower(state, task.batch(0, range(8), None), 0).as_text()
+    text = jax.jit(update).lower(state, task.batch(0, range(8), None), 0).as_text()
     assert text.count("[HIGH, HIGH]") == text.count("stablehlo.dot_general") > 0
 
 
