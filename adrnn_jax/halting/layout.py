@@ -12,6 +12,7 @@ from adrnn_jax.halting.sharding import anywhere, sharding_of, where
 
 Mask = Bool[Array, "batch *_positions"]  # False for padding
 Ids = Int[Array, " rows"]  # the number of each row's graph
+Rows = Int[Array, "*batch some"]
 
 # A leaf has a row for each of these. None leaves that to its shape, and `Ids` say it row by row.
 Per = str | Ids | None
@@ -113,3 +114,23 @@ def select(mask: Mask, chosen: Any, other: Any, per: PyTree = None) -> Any:
 
 def zero_padding(mask: Mask | None, tree: PyTree, per: PyTree = None) -> PyTree:
     return tree if mask is None else select(mask, tree, jax.tree.map(jnp.zeros_like, tree), per)
+
+
+def take(tree: PyTree, rows: Rows) -> PyTree:
+    """These examples, or these tokens of each example. No row is named twice."""
+
+    def one(x: Array, rows: Array) -> Array:
+        return x.at[rows].get(unique_indices=True)
+
+    return jax.tree.map(lambda x: (jax.vmap(one) if rows.ndim > 1 else one)(x, rows), tree)
+
+
+def put(tree: PyTree, rows: Rows, some: PyTree) -> PyTree:
+    """`tree`, with `some` in place of what `take` takes."""
+
+    def one(x: Array, new: Array, rows: Array) -> Array:
+        return x.at[rows].set(new, unique_indices=True)
+
+    return jax.tree.map(
+        lambda *xs: (jax.vmap(one) if rows.ndim > 1 else one)(*xs, rows), tree, some
+    )

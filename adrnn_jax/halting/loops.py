@@ -31,6 +31,9 @@ MOST_STEPS = 2**31 - 1  # that an int32 counts; a larger cap, such as `sys.maxsi
 # computing them again is quicker than storing them; with more, memory is what is short.
 KEEPING = range(2**22, 2**28)
 
+Policy = Callable[..., Any]  # of `jax.checkpoint`
+Scanned = tuple[Pondered, Any]  # and a `History`, if one is recorded
+
 
 def _known(*values: Any) -> bool:
     return not any(isinstance(value, jax.core.Tracer) for value in values)
@@ -67,43 +70,60 @@ def run_to_end(step: Step, first: Pondered, stopping: Stopping, layout: Layout =
     )
 
 
-def _kept(state: PyTree, steps: int) -> Callable[..., Any]:
-    """What a step stores beside its carry."""
-    policies = jax.checkpoint_policies
-    size = steps * sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(state))
-    least = policies.save_only_these_names(BROKEN)
-    if jax.export.is_symbolic_dim(size) or size not in KEEPING:
-        return least
-    return policies.save_from_both_policies(least, policies.dots_saveable)
-
-
-def scan_to_end(
-    step: Step, first: Pondered, stopping: Stopping, layout: Layout, record: bool
-) -> tuple[Pondered, Any]:
+def scan_length(stopping: Stopping) -> int:
     if not _known(stopping.max_steps):
         raise TypeError("differentiable and record need a static max_steps: it is a scan's length")
     if (length := int(check_cap(stopping.max_steps))) == MOST_STEPS:
         raise ValueError("differentiable and record store every step, so max_steps must be smaller")
+    return length
+
+
+def kept(
+    state: PyTree, stopping: Stopping, dear: Policy = jax.checkpoint_policies.dots_saveable
+) -> Policy:
+    """What a step stores beside its carry: what is `dear` to compute again, if the size allows."""
+    policies = jax.checkpoint_policies
+    size = scan_length(stopping) * sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(state))
+    least = policies.save_only_these_names(BROKEN)
+    if jax.export.is_symbolic_dim(size) or size not in KEEPING:
+        return least
+    return policies.save_from_both_policies(least, dear)
+
+
+def careful_step(
+    step: Step, safe: PyTree, layout: Layout, carry: Pondered, *, stopping: Stopping, record: bool
+) -> Scanned:
+    """`advance`, with a gradient that the halted rows cannot spoil."""
+    changing = moving(carry, stopping.max_steps, layout.mask)
+    careful = functools.partial(guarded, step, safe, layout.state, changing)
+    carry, history = advance(careful, carry, stopping, layout)
+    return carry, history if record else None
+
+
+def idle(work: Callable[[Pondered], Scanned], record: bool, carry: Pondered) -> Scanned:
+    """What `work` would give once all have halted."""
+    return carry, jax.tree.map(jnp.zeros_like, jax.eval_shape(work, carry)[1] if record else None)
+
+
+def scan_to_end(
+    step: Step,
+    first: Pondered,
+    stopping: Stopping,
+    layout: Layout,
+    record: bool,
+    policy: Policy | None = None,
+) -> Scanned:
+    length = scan_length(stopping)
     first = settle(lambda carry: advance(step, carry, stopping, layout)[0], first)
     safe = safe_state(first.state, layout)
-
-    def work(carry: Pondered) -> tuple[Pondered, History | None]:
-        changing = moving(carry, stopping.max_steps, layout.mask)
-        careful = functools.partial(guarded, step, safe, layout.state, changing)
-        carry, history = advance(careful, carry, stopping, layout)
-        return carry, history if record else None
-
-    def rest(carry: Pondered) -> tuple[Pondered, History | None]:
-        return carry, jax.tree.map(
-            jnp.zeros_like, jax.eval_shape(work, carry)[1] if record else None
-        )
+    work = functools.partial(careful_step, step, safe, layout, stopping=stopping, record=record)
+    policy = policy or kept(first.state, stopping)
 
     # The checkpoint is outside the cond, or each step would store the weights too.
-    kept = _kept(first.state, length)
-
-    @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept)
-    def body(carry: Pondered, _: None) -> tuple[Pondered, History | None]:
-        return lax.cond(anywhere(running(carry, stopping.max_steps)), work, rest, carry)
+    @functools.partial(jax.checkpoint, prevent_cse=False, policy=policy)
+    def body(carry: Pondered, _: None) -> Scanned:
+        going = anywhere(running(carry, stopping.max_steps))
+        return lax.cond(going, work, functools.partial(idle, work, record), carry)
 
     return lax.scan(body, first, length=length)
 

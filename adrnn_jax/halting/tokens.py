@@ -5,7 +5,6 @@ keep shapes static, one loop follows another, each for as long as they do not fi
 """
 
 import functools
-import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PyTree
 
+from adrnn_jax.halting.layout import put, take
 from adrnn_jax.halting.sharding import anywhere, settle
 from adrnn_jax.halting.step import Pondered, Stopping, advance, running
 
@@ -46,20 +46,15 @@ def _run_until_fewer(
     # Halted positions fill the spare rows, and `advance` leaves them as they are.
     rows = jnp.argsort(~running(carry, stopping.max_steps))[:, :size]
 
-    def put(whole: PyTree, some: PyTree) -> PyTree:
-        one = jax.vmap(lambda x, rows, new: x.at[rows].set(new, unique_indices=True))
-        return jax.tree.map(lambda x, new: one(x, rows, new), whole, some)
-
     def too_many(loop: _Loop) -> Array:
         return anywhere(running(loop.some, stopping.max_steps).sum(1) > room)
 
     def one_step(loop: _Loop) -> _Loop:
         some, _ = advance(functools.partial(step, loop.whole), loop.some, stopping)
-        return _Loop(some, put(loop.whole, some.state))
+        return _Loop(some, put(loop.whole, rows, some.state))
 
-    some = jax.tree.map(lambda x: jax.vmap(operator.getitem)(x, rows), carry)
-    some, state = lax.while_loop(too_many, one_step, _Loop(some, carry.state))
-    return put(carry._replace(state=()), some._replace(state=()))._replace(state=state)
+    some, state = lax.while_loop(too_many, one_step, _Loop(take(carry, rows), carry.state))
+    return put(carry._replace(state=()), rows, some._replace(state=()))._replace(state=state)
 
 
 def run_gathered(step: PartialStep, carry: Pondered, stopping: Stopping) -> Pondered:

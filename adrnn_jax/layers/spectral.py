@@ -12,9 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Complex, Float
 
-from adrnn_jax.layers.conv import Kernel, Maps
+from adrnn_jax.layers.conv import CONVOLVED, Kernel, Maps
 
 STRIP = 20  # the widest strip, in positions
 
@@ -117,7 +118,7 @@ def spectrum(kernel: Kernel, height: int, width: int) -> Spectrum:
 
 
 def _forward(x: Maps, spectrum: Spectrum, size: int) -> tuple[Maps, tuple[Waves, Weights]]:
-    waves = _analyse(x, size, size // 2, len(spectrum.forward[0]))
+    waves = checkpoint_name(_analyse(x, size, size // 2, len(spectrum.forward[0])), CONVOLVED)
     return _synthesise(_mix(waves, spectrum.forward), size, 0, x), (waves, spectrum.adjoint)
 
 

@@ -42,8 +42,9 @@ class HaltingRule(nnx.Module, abc.ABC):
         mix: whether the answer mixes the steps' outputs by their scores, or is the last of them.
         per_position: whether each position halts by itself. `score` is then given every position
             as an example of its own.
-        skip_halted: whether inference computes only the running positions, if the cell has a
-            `step_some`, as `UniversalTransformerCell` does.
+        skip_halted: whether training computes only the running examples, and both it and inference
+            only the running positions, if the cell has a `step_some`, as `UniversalTransformerCell`
+            does. False compiles sooner, and gives the same result.
         tied_layers: the rule's own layers that `train.tie_turns` may tie, as for a `Cell`.
     """
 

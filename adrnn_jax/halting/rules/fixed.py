@@ -14,6 +14,8 @@ from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
 class FixedSteps(HaltingRule):
     """Halt after `steps` steps. Its `loss` is the error there, plus a constant."""
 
+    skip_halted = False  # all halt together
+
     def __init__(self, cell: Cell, steps: int, *, per_position: bool = False) -> None:
         self.cell, self.steps, self.per_position = cell, steps, per_position
 

@@ -12,9 +12,11 @@ from jaxtyping import Array, Float, PyTree
 from adrnn_jax.cells.attention import AttentionCell, can_decode
 from adrnn_jax.cells.base import partial_step
 from adrnn_jax.halting.cache import Cache, Visible, places, run_cached
+from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.layout import Layout, Mask, Segments, by_segments, zero_padding
 from adrnn_jax.halting.loops import run_to_end, scan_to_end
 from adrnn_jax.halting.rules import rngs
+from adrnn_jax.halting.skipping import Separable, may_skip, scan_running
 from adrnn_jax.halting.step import History, Pondered, Stopping, begin
 from adrnn_jax.halting.tokens import can_gather, run_gathered
 
@@ -32,6 +34,11 @@ class RuleState(NamedTuple):
 class _State(NamedTuple):
     rule: RuleState
     counts: rngs.Values
+
+
+class _Given(NamedTuple):
+    drive: PyTree
+    pool: Pool
 
 
 class Inputs(NamedTuple):
@@ -57,6 +64,27 @@ def _layout(rule: "HaltingRule", inputs: Inputs) -> Layout:
     return Layout(inputs.mask, _State(RuleState(cell, memory_per(rule)), "batch"), output)  # type: ignore[arg-type]
 
 
+def _separable(rule: "HaltingRule", inputs: Inputs, drive: PyTree) -> bool:
+    """Whether each example's step is sure to need only its own rows of the drive and the state."""
+    h0, context, mask, segments = inputs
+    shared = (not isinstance(x, str) or x == "batch" for x in jax.tree.leaves(rule.cell.state_per))
+    if not rule.skip_halted or context or segments is not None or any(shared):
+        return False
+
+    def first_alone() -> PyTree:
+        copy, pool = nnx.clone(rule), mask[:1] if mask is not None and mask.ndim > 1 else None
+        drive, state = copy.begin(h0[:1], mask=pool)
+        return drive, copy.step(drive, state, pool)
+
+    # By its shape in the batch, a shared table could pass for rows of it.
+    try:
+        alone = jax.tree.leaves(jax.eval_shape(first_alone))
+    except (TypeError, ValueError):  # the cell itself holds something of the batch's size
+        return False
+    rows = {x.shape[:1] for x in alone}, {jnp.shape(x)[:1] for x in (h0, *jax.tree.leaves(drive))}
+    return rows == ({(1,)}, {h0.shape[:1]})
+
+
 def run(
     rule: "HaltingRule",
     inputs: Inputs,
@@ -73,16 +101,19 @@ def run(
         h0 = zero_padding(mask, h0, segments.ids)
     (drive, start), changed = rngs.call(lambda x: x.begin(h0, *context, mask=pool), rule, {})
 
-    def step(state: _State) -> tuple[_State, Features, Array]:
-        stepped, counts = rngs.call(lambda x: x.step(drive, state.rule, pool), rule, state.counts)
-        after, output, score = stepped
+    def step_with(given: _Given, state: _State) -> tuple[_State, Features, Array]:
+        def once(rule: "HaltingRule") -> tuple[RuleState, Features, Array]:
+            return rule.step(given.drive, state.rule, given.pool)
+
+        (after, output, score), counts = rngs.call(once, rule, state.counts)
         return _State(after, counts), output, score
 
-    def step_some(whole: _State, some: _State) -> tuple[_State, Features, Array]:
-        after = partial(some.rule.cell, whole.rule.cell, drive)
+    def step_some(given: _Given, whole: _State, some: _State) -> tuple[_State, Features, Array]:
+        after = partial(some.rule.cell, whole.rule.cell, given.drive)
         after, output, score = rule.scored(some.rule, after)
         return _State(after, {}), output, score
 
+    step = functools.partial(step_with, given := _Given(drive, pool))
     counts = rngs.counts(rule, jax.eval_shape(step, _State(start, {}))[0].counts)
     counts = {path: changed.get(path, count) for path, count in counts.items()}
     first, history = begin(step, _State(start, counts), layout), None
@@ -91,10 +122,17 @@ def run(
             f"{type(rule).__name__}.score must give one score for each of the Segments"
         )
     partial: Any = rule.per_position and rule.skip_halted and partial_step(rule.cell)
-    if scan:
+    gathers = partial and not counts and can_gather(first)
+    # With dropout, a part of the batch would draw other numbers than the whole.
+    if scan and not counts and may_skip(first) and _separable(rule, inputs, drive):
+        by_token = gathers and (mask is None or mask.ndim > 1)
+        weights = sum(x.size for x in jax.tree.leaves(rule.cell))
+        parts = Separable(given, step_with, step_some if by_token else None, weights)
+        out, history = scan_running(parts, first, stopping, layout, record)
+    elif scan:
         out, history = scan_to_end(step, first, stopping, layout, record)
-    elif partial and not counts and can_gather(first):
-        out = run_gathered(step_some, first, stopping)
+    elif gathers:
+        out = run_gathered(functools.partial(step_some, given), first, stopping)
     else:
         out = run_to_end(step, first, stopping, layout)
     return Result(out._replace(state=out.state.rule.cell), history, changed | out.state.counts)

@@ -1,0 +1,133 @@
+"""The differentiable driver that skips what has halted, against the one that masks it."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+import adrnn_jax
+from adrnn_jax.halting import skipping
+
+STEPS = np.array([6, 1, 3, 2, 1, 2, 1, 1])
+
+
+class Dense(adrnn_jax.Cell):
+    def __init__(self, tally=None):
+        self.features, self.linear, self.tally = 4, nnx.Linear(4, 4, rngs=nnx.Rngs(0)), tally
+
+    def __call__(self, state, drive):
+        state = self.tally(state) if self.tally else state
+        return jnp.tanh(self.linear(state) + drive)
+
+
+class Scheduled(adrnn_jax.ACT):
+    """An input's first value sets its steps. The head still has a gradient."""
+
+    def initial_memory(self, h0):
+        return h0.reshape(len(h0), -1)[:, 0]
+
+    def score(self, before, after, memory, mask):
+        return memory + 1e-4 * super().score(before, after, memory, mask)[0], memory
+
+
+def inputs(shape, steps=STEPS):
+    h0 = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    h0.reshape(*steps.shape, -1)[..., 0] = 0.995 / steps
+    return jnp.array(h0)
+
+
+@pytest.fixture(autouse=True)
+def at_any_size(monkeypatch):
+    monkeypatch.setattr(skipping, "SMALLEST", 1)
+    monkeypatch.setattr(skipping, "HALVINGS", 2)
+
+
+@pytest.fixture(params=["gathered", "one by one"])
+def way(request, monkeypatch):
+    if request.param == "one by one":
+        monkeypatch.setattr(skipping, "ALONE", 1)
+    return request.param
+
+
+def assert_as_masked(layer, h0, **options):
+    def loss(layer, h0):
+        out, history = layer(h0, max_steps=7, record=True, **options)
+        return (out.output**2).sum() + out.ponder_cost.sum(), (out, history)
+
+    masked, gradient = nnx.clone(layer), jax.jit(jax.grad(loss, (0, 1), has_aux=True))
+    masked.skip_halted = False
+    pairs = zip(*(jax.tree.leaves(gradient(x, h0)) for x in (layer, masked)), strict=True)
+    for ours, theirs in pairs:
+        assert np.isfinite(ours).all()
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)
+
+
+def test_results_and_gradients_are_those_of_masking_whatever_the_padding_holds(way):
+    real = np.arange(3) < np.array([3, 2, 1, 3, 0, 3, 2, 3])[:, None]
+    h0 = jnp.where(real[..., None], inputs((8, 3, 4)), jnp.nan)
+    assert_as_masked(Scheduled(Dense(), rngs=nnx.Rngs(0)), h0, mask=real)
+
+
+def test_halted_tokens_are_skipped_and_still_read(monkeypatch):
+    rngs, seen = nnx.Rngs(0), set()
+    cell = adrnn_jax.UniversalTransformerCell(4, 1, causal=True, rngs=rngs)
+    attend = type(cell).attend
+    monkeypatch.setattr(skipping, "HALVINGS", 1)
+    monkeypatch.setattr(
+        type(cell), "attend", lambda self, x, *rest: seen.add(x.x.shape) or attend(self, x, *rest)
+    )
+    h0 = inputs((2, 8, 4), np.stack([STEPS, STEPS[::-1] // 2 + 1]))
+    real = np.arange(8) < np.array([[8], [6]])
+    assert_as_masked(Scheduled(cell, per_position=True, rngs=rngs), h0, mask=real)
+    assert seen == {(2, 8, 4), (2, 4, 4)}
+
+
+def test_the_backward_pass_visits_only_running_examples(way):
+    rows = []
+
+    @jax.custom_vjp
+    def tally(x):
+        return x
+
+    def backward(_, grad):
+        jax.debug.callback(lambda x: rows.append(len(x)), grad)
+        return (grad,)
+
+    tally.defvjp(lambda x: (x, None), backward)
+    layer = Scheduled(Dense(lambda x: tally(x)), rngs=nnx.Rngs(0))
+    loss = lambda layer: layer(inputs((8, 3, 4)), max_steps=7, differentiable=True).output.sum()  # noqa: E731
+    jax.jit(jax.grad(loss))(layer)
+    jax.effects_barrier()
+    assert rows == {"gathered": [2, 2, 2, 2, 4, 8], "one by one": [1] * STEPS.sum()}[way]
+
+
+def test_forward_mode_and_second_derivatives_agree(way):
+    layer, h0 = Scheduled(Dense(), rngs=nnx.Rngs(0)), inputs((8, 3, 4))
+
+    def loss(scale):
+        scaled = h0.at[:, 1:].multiply(scale)
+        return (layer(scaled, max_steps=7, differentiable=True).output ** 2).sum()
+
+    slope = jax.jit(jax.jacfwd(loss))
+    curvature = (slope(1.01) - slope(0.99)) / 0.02
+    np.testing.assert_allclose(jax.jit(jax.grad(jax.grad(loss)))(1.0), curvature, rtol=1e-2)
+
+
+def test_a_drive_that_all_share_is_not_taken_for_rows_of_the_batch():
+    class WithTable(Dense):
+        def drive(self, h0):
+            return h0, jnp.arange(32.0).reshape(8, 4) / 100
+
+        def __call__(self, state, drive):
+            return super().__call__(state, drive[0] + drive[1].sum(0))
+
+    assert_as_masked(Scheduled(WithTable(), rngs=nnx.Rngs(0)), inputs((8, 4)))
+
+
+def test_a_cell_that_holds_a_row_for_each_example_is_given_the_whole_batch():
+    class WithMemory(Dense):
+        def __call__(self, state, drive):
+            return super().__call__(state, drive + jnp.arange(32.0).reshape(8, 4) / 100)
+
+    assert_as_masked(Scheduled(WithMemory(), rngs=nnx.Rngs(0)), inputs((8, 4)))
