@@ -7,18 +7,18 @@ import logging
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import matplotlib
 import networkx as nx
 import numpy as np
 from jaxtyping import Int, UInt8
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
 from clrs_stack.traces import Answer, Names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 log = logging.getLogger("adrnn")
 BLUE, ORANGE = "#0072B2", "#D55E00"
@@ -52,12 +52,17 @@ def labeller(names: Names) -> Label:
     return label
 
 
-def _axes(width: float, height: float) -> Axes:
-    return Figure((width, height), dpi=120, layout="constrained").add_subplot()
+def _axes(width: float, height: float) -> "Axes":
+    # These load slowly, and an animation needs none of them.
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    figure = Figure((width, height), dpi=120, layout="constrained")
+    return FigureCanvasAgg(figure).figure.add_subplot()
 
 
-def _pixels(axes: Axes) -> Rgb:
-    canvas = FigureCanvasAgg(axes.figure)  # type: ignore[arg-type]
+def _pixels(axes: "Axes") -> Rgb:
+    canvas: Any = axes.figure.canvas
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3]
 
@@ -97,7 +102,7 @@ def forest(answer: Answer, label: Label) -> bytes:
     size = (np.ptp(points, axis=0) + 1.4) * [pitch, 0.5]
     axes = _axes(*np.clip(size, 2, 250 if labels else 14))
     links = [(places[answer[node]], xy) for node, xy in places.items() if answer[node] in places]
-    axes.add_collection(LineCollection(links, color=BLUE))
+    axes.add_collection(matplotlib.collections.LineCollection(links, color=BLUE))
     axes.scatter(points[:, 0], points[:, 1], s=4, color="black")
     box = {"boxstyle": "round", "facecolor": "white"}
     for (x, y), text in zip(points, labels, strict=False):
@@ -107,5 +112,5 @@ def forest(answer: Answer, label: Label) -> bytes:
         axes.set_title(f"the first {len(places):,} of {len(answer):,} nodes")
     axes.set_axis_off()
     packed = io.BytesIO()
-    FigureCanvasAgg(axes.figure).print_png(packed)  # type: ignore[arg-type]
+    axes.figure.canvas.print_png(packed)  # type: ignore[attr-defined]
     return packed.getvalue()

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Int
-from scipy import ndimage
 
 from adrnn_jax.mazes import carving
 from adrnn_jax.mazes.carving import Open
@@ -83,7 +83,7 @@ def _heights(rng: np.random.Generator, shape: tuple[int, int]) -> Symbols:
     hills = np.where(rng.random(shape) < rng.uniform(0, 0.3) ** 2, rng.integers(3, size=shape), 999)
     hills, before = np.pad(hills[1:-1, 1:-1], 1), np.empty(0)
     while not np.array_equal(hills, before):
-        before, hills = hills, np.minimum(hills, ndimage.minimum_filter(hills, 3) + 1)
+        before, hills = hills, np.minimum(hills, scipy.ndimage.minimum_filter(hills, 3) + 1)
         if np.array_equal(hills, before):
             a, b, c, d = hills[:-1, :-1], hills[:-1, 1:], hills[1:, :-1], hills[1:, 1:]
             saddle, low = (a == d) & (b == c) & (a != b), np.minimum(a, b)
@@ -118,7 +118,7 @@ def sand(rng: np.random.Generator, size: int) -> Pair:
 
     Counting grains up to the most that training shows fails on the tall piles of a large grid.
     """
-    ledges = ndimage.maximum_filter1d(rng.random((size, size)) < rng.uniform(0, 0.25) ** 2, 3)
+    ledges = scipy.ndimage.maximum_filter1d(rng.random((size, size)) < rng.uniform(0, 0.25) ** 2, 3)
     grains = ~ledges & (rng.random((size, size)) < rng.uniform(0.05, 0.7))
     x, y = np.where(grains, FIRST, _drawn(~ledges)), np.zeros((size, size), np.int8)
     for column in range(size):

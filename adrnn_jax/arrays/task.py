@@ -10,8 +10,8 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy
 from flax import nnx
-from scipy.special import softmax
 
 from adrnn_jax.arrays import files, pictures
 from adrnn_jax.arrays.files import Part
@@ -238,7 +238,10 @@ class Arrays(Supervised):
         line = stop_record(answer) | {"shape": list(x.shape), "y": y}
         line["sure"] = self.sure(answer, max(x.shape[: layout.axes]))
         if layout.one_label:
-            line |= {"label": int(y), "probability": float(softmax(answer.output).max())}
+            line |= {
+                "label": int(y),
+                "probability": float(scipy.special.softmax(answer.output).max()),
+            }
         frames = [self.frame(x, activity) for activity in search.values()]
         if not layout.one_label:  # ACT's answer mixes its steps
             frames.append(self.frame(x, answer.output.argmax(-1) / (len(layout.classes) - 1)))

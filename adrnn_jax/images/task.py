@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import scipy
 from flax import nnx
 from PIL import Image
-from scipy.special import softmax
 
 from adrnn_jax.images.files import WHOLE, Labelled, read_splits
 from adrnn_jax.images.keys import KEYS
@@ -154,7 +154,7 @@ class Images(Supervised):
         images = self.config.images
         image = _resized(open_picture(source, levels=images.levels), images.shape)
         answer, search = self.watch(model, image, max_steps, threshold=threshold)
-        chances = softmax(answer.output)
+        chances = scipy.special.softmax(answer.output)
         line = inference.stop_record(answer) | {
             "label": self.config.images.classes[chances.argmax()],
             "probability": float(chances.max()),

@@ -3,23 +3,22 @@
 Cells are the blocks whose row and column are both odd. The outermost blocks stay wall.
 """
 
-import numba
 import numpy as np
 from jaxtyping import Bool
+
+from adrnn_jax.compiled import Compiled
 
 Open = Bool[np.ndarray, "rows columns"]
 
 MOVES = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
-_compiled = numba.njit(cache=True, nogil=True)
 
-
-@_compiled
+@Compiled
 def _inside(grid: Open, y: int, x: int) -> bool:
     return 0 < y < grid.shape[0] - 1 and 0 < x < grid.shape[1] - 1
 
 
-@_compiled
+@Compiled
 def depth_first(rng: np.random.Generator, grid: Open, y: int, x: int) -> None:
     """Walk to a random unvisited cell, and back up when there is none. The root is a dead end."""
     grid[y, x] = True
@@ -39,7 +38,7 @@ def depth_first(rng: np.random.Generator, grid: Open, y: int, x: int) -> None:
         trail.append((y + 2 * dy, x + 2 * dx))
 
 
-@_compiled
+@Compiled
 def wilson(rng: np.random.Generator, grid: Open, y: int, x: int) -> None:
     """Join each cell by a loop-erased random walk (Wilson, 1996): every maze is equally likely."""
     grid[y, x] = True
@@ -59,7 +58,7 @@ def wilson(rng: np.random.Generator, grid: Open, y: int, x: int) -> None:
                 y, x = y + 2 * dy, x + 2 * dx
 
 
-@_compiled
+@Compiled
 def burrow(rng: np.random.Generator, grid: Open, y: int, x: int) -> None:
     """Dig block by block, as people draw: corridors keep to no lattice, and may touch corners."""
     grid[y, x] = True
@@ -81,7 +80,7 @@ def burrow(rng: np.random.Generator, grid: Open, y: int, x: int) -> None:
         grid[trail[-1]] = True
 
 
-@_compiled
+@Compiled
 def route_between(grid: Open, start: tuple[int, int], end: tuple[int, int]) -> Open:
     """The label: the blocks of the one route, both ends included."""
     came_by = np.full(grid.shape, -1)

@@ -3,11 +3,11 @@
 import itertools
 from typing import Any
 
-import numba
 import numpy as np
 from jaxtyping import Int
 from numpy.typing import ArrayLike
 
+from adrnn_jax.compiled import Compiled
 from adrnn_jax.mazes.carving import Open
 from adrnn_jax.mazes.problem import Block, Problem
 
@@ -15,9 +15,10 @@ Distances = Int[np.ndarray, "rows columns"]  # −1 where no goal can be reached
 
 # Down, right, up, left: each is the one before, turned, as the tied channels are.
 MOVES = ((1, 0), (0, 1), (-1, 0), (0, -1))
+FEW_BLOCKS = 50_000  # which Python searches in less time than Numba takes to load
 
 
-@numba.njit(cache=True, nogil=True)
+@Compiled
 def _spread(grid: Open, distance: Distances) -> None:
     queue = [(place[0], place[1]) for place in np.argwhere(distance == 0)]
     for y, x in queue:
@@ -28,11 +29,12 @@ def _spread(grid: Open, distance: Distances) -> None:
                 queue.append((v, u))
 
 
-def distances(problem: Problem) -> Distances:
-    """Moves to the nearest goal."""
+def distances(problem: Problem, once: bool = False) -> Distances:
+    """Moves to the nearest goal. `once` says that this is no label, with thousands to follow."""
     distance = np.full(problem.grid.shape, -1, np.int32)
     distance[*np.transpose(problem.goals)] = 0
-    _spread(np.ascontiguousarray(problem.grid), distance)
+    spread = _spread.interpreted if once and distance.size < FEW_BLOCKS else _spread
+    spread(np.ascontiguousarray(problem.grid), distance)
     return distance
 
 
@@ -57,14 +59,14 @@ def fault(route: list[Block], start: Block, distance: Distances) -> str | None:
 
 def in_order(marked: Open, start: Block) -> list[Block]:
     """Marked blocks, outward from the start, and then any that do not join it. None is dropped."""
-    distance = distances(Problem(marked, start, (start,)))[marked]
+    distance = distances(Problem(marked, start, (start,)), once=True)[marked]
     order = np.argsort(np.where(distance < 0, marked.size, distance), kind="stable")
     return [(y, x) for y, x in np.argwhere(marked)[order].tolist()]
 
 
 def report(route: list[Block], problem: Problem, origin: ArrayLike) -> dict[str, Any]:
     """A route as `solve` prints it, with the check's verdict."""
-    why = fault(route, problem.start, distances(problem))
+    why = fault(route, problem.start, distances(problem, once=True))
     blocks = (np.array(route, int).reshape(-1, 2) - origin).tolist()
     return {"route": blocks, "valid": not why} | ({"fault": why} if why else {})
 

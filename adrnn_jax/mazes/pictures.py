@@ -40,17 +40,16 @@ class Canvas(NamedTuple):
         plain[*1 + np.transpose([problem.start, *problem.goals])] = False
         return cls(picture, rows, columns, plain[rows][:, columns], problem.grid.shape)
 
-    def for_frames(self) -> "Canvas":
-        """Enlarged by a whole number, or reduced, to the size of an animation."""
+    def for_frames(self) -> tuple["Canvas", int]:
+        """No larger than an animation, and the whole number by which that may enlarge it."""
         side = min(max(FRAME_SIDE, 2 * max(self.blocks)), LARGEST_SIDE)
-        zoom = side / max(self.picture.shape[:2])
-        zoom = zoom if zoom < 1 else int(zoom)
+        if (zoom := side / max(self.picture.shape[:2])) >= 1:
+            return self, int(zoom)
         y, x = (
             (np.arange(max(1, int(n * zoom))) / zoom).astype(int) for n in self.picture.shape[:2]
         )
-        return Canvas(
-            self.picture[y][:, x], self.rows[y], self.columns[x], self.plain[y][:, x], self.blocks
-        )
+        picture, plain = self.picture[y][:, x], self.plain[y][:, x]
+        return Canvas(picture, self.rows[y], self.columns[x], plain, self.blocks), 1
 
     def tinted(self, marks: Marks, colour: Sequence[int] = BLUE) -> "Canvas":
         """With each block tinted by its mark. The markers show. `marks` may be a coarser map."""

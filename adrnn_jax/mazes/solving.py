@@ -46,7 +46,7 @@ def solve(
         line |= {"valid": False, "fault": "the network marked no block"}
     line |= nan_fault(line)
     canvas = pictures.Canvas.of(drawing, problem)
-    small = canvas.for_frames()
+    small, zoom = canvas.for_frames()
     frames = [small.tinted(task.by_block(x)[inner]).picture for x in search.values()]
     solved = canvas.tinted(marked[inner]).picture
-    return [(line, {"route.png": png(solved), "search.gif": gif(frames)})]
+    return [(line, {"route.png": png(solved), "search.gif": gif(frames, zoom)})]

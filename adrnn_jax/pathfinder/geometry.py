@@ -7,9 +7,10 @@ nearest paddle that has been settled; a path's newest paddle is not, so two path
 
 import functools
 
-import numba
 import numpy as np
 from jaxtyping import Float
+
+from adrnn_jax.compiled import Compiled
 
 Paddle = Float[np.ndarray, "3"]
 Paddles = Float[np.ndarray, "paddles 3"]
@@ -33,10 +34,8 @@ _ARC = np.arange(0, 2 * np.pi, 1 / REACH)
 _RING = np.unique(np.floor(REACH * np.stack([np.sin(_ARC), np.cos(_ARC)], 1)).astype(int), axis=0)
 _RING_HEADINGS = np.arctan2(_RING[:, 0], _RING[:, 1])
 
-_compiled = numba.njit(cache=True, nogil=True)
 
-
-@_compiled
+@Compiled
 def move(y: float, x: float, heading: float, distance: float) -> tuple[int, int]:
     """The original rounds every move up."""
     return (
@@ -53,13 +52,13 @@ def empty_gaps(canvas: int, border: int) -> Gaps:
     return np.minimum.outer(inward, inward)
 
 
-@_compiled
+@Compiled
 def _gap(gaps: Gaps, y: float, x: float) -> float:
     row, column = round(y), round(x)
     return gaps[row, column] if 0 <= row < len(gaps) and 0 <= column < len(gaps) else 0.0
 
 
-@_compiled
+@Compiled
 def _settle(gaps: Gaps, paddle: Paddle) -> None:
     dy, dx = np.sin(paddle[2]), np.cos(paddle[2])
     middle_y, middle_x = paddle[0] - dy * PADDLE / 2, paddle[1] - dx * PADDLE / 2
@@ -70,7 +69,7 @@ def _settle(gaps: Gaps, paddle: Paddle) -> None:
             gaps[y, x] = min(gaps[y, x], np.sqrt(along * along + across * across))
 
 
-@_compiled
+@Compiled
 def _fits(gaps: Gaps, paddle: Paddle) -> bool:
     dy, dx = np.sin(paddle[2]), np.cos(paddle[2])
     for back in (0.0, PADDLE / 2, float(PADDLE)):
@@ -79,7 +78,7 @@ def _fits(gaps: Gaps, paddle: Paddle) -> bool:
     return True
 
 
-@_compiled
+@Compiled
 def _start(rng: np.random.Generator, y: int, x: int, path: Paddles) -> tuple[int, int]:
     """Lay a first paddle with its tail at (y, x), and return its pivot."""
     heading = rng.uniform(-np.pi, np.pi)
@@ -88,7 +87,7 @@ def _start(rng: np.random.Generator, y: int, x: int, path: Paddles) -> tuple[int
     return move(path[0, 0], path[0, 1], heading, -REACH)
 
 
-@_compiled
+@Compiled
 def _extend(rng: np.random.Generator, gaps: Gaps, path: Paddles, i: int, pivot: np.ndarray) -> bool:
     """Lay paddle `i` and move `pivot` to it. False if the path is stuck."""
     heading = path[i - 1, 2]
@@ -111,12 +110,12 @@ def _extend(rng: np.random.Generator, gaps: Gaps, path: Paddles, i: int, pivot: 
     return False
 
 
-@_compiled
+@Compiled
 def _place(rng: np.random.Generator, gaps: Gaps, inset: int) -> tuple[int, int]:
     return int(rng.integers(inset, len(gaps) - inset)), int(rng.integers(inset, len(gaps) - inset))
 
 
-@_compiled
+@Compiled
 def _grow_targets(rng: np.random.Generator, gaps: Gaps, paths: np.ndarray, inset: int) -> bool:
     y, x = _place(rng, gaps, inset)
     other_y, other_x = move(y, x, rng.uniform(-np.pi, np.pi), START_APART)
@@ -131,7 +130,7 @@ def _grow_targets(rng: np.random.Generator, gaps: Gaps, paths: np.ndarray, inset
     return True
 
 
-@_compiled
+@Compiled
 def _grow_distractor(rng: np.random.Generator, gaps: Gaps, path: Paddles) -> bool:
     """Settle one more path in `gaps`, which is left as it was if there is no room."""
     for _ in range(100):
@@ -149,7 +148,7 @@ def _grow_distractor(rng: np.random.Generator, gaps: Gaps, path: Paddles) -> boo
     return True
 
 
-@_compiled
+@Compiled
 def lay_out(
     rng: np.random.Generator, length: int, empty: Gaps, border: int, clutter: int
 ) -> tuple[Float[np.ndarray, "2 length 3"], Paddles]:

@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 
 import numpy as np
+import scipy
 from jaxtyping import Float, UInt8
 from PIL import Image
-from scipy import ndimage
 
 from adrnn_jax.pathfinder.generator import CANVAS, DISC_RADIUS
 from adrnn_jax.vision.pictures import BLUE, Rgb, Source, open_drawing, tint
@@ -22,7 +22,7 @@ def _unframed(pixels: Rgb) -> Rgb:
     grey, found = np.asarray(Image.fromarray(pixels).convert("L"), np.int16), pixels
     counts = np.bincount(grey.ravel())
     for shade in np.flatnonzero(counts > 0.04 * grey.size):
-        fields, _ = ndimage.label(abs(grey - shade) <= 40)
+        fields, _ = scipy.ndimage.label(abs(grey - shade) <= 40)
         for number in np.flatnonzero(np.bincount(fields.ravel())[1:] > 0.04 * grey.size) + 1:
             field = fields == number
             rows, columns = (np.flatnonzero(x > x.max() / 2) for x in (field.sum(1), field.sum(0)))
@@ -52,10 +52,10 @@ def _has_discs_and_dashes(ink: Ink, zoom: float) -> bool:
     marks = _resized(ink, zoom) > 127
     if max(ink.shape) <= 64:  # here a disc is hardly thicker than a dash
         return bool(marks.mean() < 0.15)
-    cores = ndimage.distance_transform_edt(marks) > 0.6 * DISC_RADIUS
-    area = (ndimage.distance_transform_edt(~cores) <= 0.6 * DISC_RADIUS).sum()
-    count, discs = ndimage.label(cores)[1], area / (np.pi * DISC_RADIUS**2)
-    parts = ndimage.find_objects(ndimage.label(marks)[0])
+    cores = scipy.ndimage.distance_transform_edt(marks) > 0.6 * DISC_RADIUS
+    area = (scipy.ndimage.distance_transform_edt(~cores) <= 0.6 * DISC_RADIUS).sum()
+    count, discs = scipy.ndimage.label(cores)[1], area / (np.pi * DISC_RADIUS**2)
+    parts = scipy.ndimage.find_objects(scipy.ndimage.label(marks)[0])
     longest = max((side.stop - side.start for part in parts for side in part), default=0)
     two = count == 2 or (count == 1 and discs > 1.3)
     return bool(two and discs < 4 and len(parts) > 2 and longest < 60 and marks.mean() < 0.15)
@@ -66,7 +66,7 @@ def zoom_for(ink: Ink, path: Path | str, checked: bool = False) -> float:
     if not ink.any():
         raise ValueError(f"{path}: is blank; give a picture with two discs and dashed paths")
     sharpen = 4 * CANVAS / max(ink.shape)
-    radius = ndimage.distance_transform_edt(_resized(ink, sharpen) > 127).max() / sharpen
+    radius = scipy.ndimage.distance_transform_edt(_resized(ink, sharpen) > 127).max() / sharpen
     measured = DISC_RADIUS / max(radius, 0.5)
     # The measure is rough, so prefer the exact factor of an untouched or a resized original.
     exact = min([1.0, CANVAS / max(ink.shape)], key=lambda zoom: abs(np.log(zoom / measured)))

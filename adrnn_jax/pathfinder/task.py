@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import cast
 
 import numpy as np
+import scipy
 from flax import nnx
 from jaxtyping import Array
-from scipy.special import expit
 
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.lazy import Lazy
@@ -120,7 +120,7 @@ class PathFinder(Supervised):
         image = pictures.zoomed(ink, pictures.zoom_for(ink, name_of(source), checked=True))
         answer, search = self.watch(model, image, max_steps, threshold=threshold)
         line, logit = inference.stop_record(answer), answer.output
-        line |= {"connected": bool(logit > 0), "probability": float(expit(logit))}
+        line |= {"connected": bool(logit > 0), "probability": float(scipy.special.expit(logit))}
         return [(line, {"search.gif": gif([self.frame(image, x) for x in search.values()])})]
 
     def data_set(self) -> ModuleType:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from adrnn_jax.mazes import carving
 from adrnn_jax.mazes.carving import Open
@@ -36,7 +36,7 @@ def _rooms(rng: Rng, size: int) -> Open:
 
 
 def _caves(rng: Rng, size: int) -> Open:
-    height = ndimage.gaussian_filter(rng.normal(size=(size, size)), rng.uniform(0.8, 2))
+    height = scipy.ndimage.gaussian_filter(rng.normal(size=(size, size)), rng.uniform(0.8, 2))
     return height > np.quantile(height, rng.uniform(0.25, 0.45))
 
 
@@ -66,7 +66,7 @@ def _with_ends(rng: Rng, grid: Open, allowed: Open, goals: int | np.integer) -> 
 
 def _joined(rng: Rng, grid: Open, goals: int | np.integer = 1) -> Problem | None:
     """With its ends in the largest open region."""
-    regions, _ = ndimage.label(grid)
+    regions, _ = scipy.ndimage.label(grid)
     return _with_ends(
         rng, grid, grid & (regions == np.bincount(regions[grid], minlength=1).argmax()), goals
     )

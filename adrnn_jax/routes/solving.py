@@ -36,10 +36,10 @@ def solve(
     line |= report(route, problem, drawing.origin) | nan_fault(line)
 
     canvas = Canvas.of(drawing, problem)
-    small = canvas.for_frames()
+    small, zoom = canvas.for_frames()
     frames = [small.tinted(WAVE_TINT * wave, ORANGE) for wave in search.values()]
     drawn = np.full(problem.grid.shape, np.inf, np.float32)  # when each block is drawn
     drawn[*np.array(route, int).reshape(-1, 2).T] = np.linspace(0, ROUTE_FRAMES, len(route))
     frames += [frames[-1].tinted(drawn <= t + 1) for t in range(ROUTE_FRAMES * bool(route))]
-    solved, search_gif = canvas.tinted(np.isfinite(drawn)), gif([x.picture for x in frames])
+    solved, search_gif = canvas.tinted(np.isfinite(drawn)), gif([x.picture for x in frames], zoom)
     return [(line, {"route.png": png(solved.picture), "search.gif": search_gif})]

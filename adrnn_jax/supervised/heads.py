@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import scipy
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Float
-from scipy.special import expit, softmax
 
 from adrnn_jax.halting.rules.base import Features
 from adrnn_jax.halting.step import Mask
@@ -115,7 +115,11 @@ class LabelHead(Head):
         return Grade(self.errors(logits, batch["y"]), correct, correct)
 
     def record(self, logits: np.ndarray, y: Any) -> dict[str, Any]:
-        confidence = softmax(logits).max() if self.classes else expit(abs(logits))
+        confidence = (
+            scipy.special.softmax(logits).max()
+            if self.classes
+            else scipy.special.expit(abs(logits))
+        )
         return {"correct": self.labels(logits) == y, "_confidence": confidence}
 
     def activity(self, x: Features) -> Float[Array, "batch *positions"]:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import jax
 import numpy as np
+import scipy
 from flax import nnx
-from scipy.special import log_softmax
 
 from adrnn_jax.cells import CELLS
 from adrnn_jax.cells.attention import AttentionCell
@@ -121,7 +121,10 @@ class Text(Supervised):
     def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         graded = example.y != UNGRADED
         logits, y = logits[graded], example.y[graded]
-        right, nats = logits.argmax(-1) == y, -log_softmax(logits, -1)[np.arange(len(y)), y]
+        right, nats = (
+            logits.argmax(-1) == y,
+            -scipy.special.log_softmax(logits, -1)[np.arange(len(y)), y],
+        )
         whole = {"position_accuracy": right.mean(), "bits_per_byte": nats.mean() / np.log(2)}
         return {"correct": right[-1]} | (whole if graded.all() else {})
 

@@ -180,11 +180,10 @@ def png(picture: Rgb) -> bytes:
     return packed.getvalue()
 
 
-def gif(frames: Sequence[Rgb]) -> bytes:
+def gif(frames: Sequence[Rgb], zoom: int = 1) -> bytes:
     """It rests on the last frame, then starts again."""
-    first, *rest = (
-        Image.fromarray(frame).quantize(32, Image.Quantize.FASTOCTREE) for frame in frames
-    )
+    small = (Image.fromarray(frame).quantize(32, Image.Quantize.FASTOCTREE) for frame in frames)
+    first, *rest = (x.resize((zoom * x.width, zoom * x.height)) for x in small)
     packed, times = io.BytesIO(), [120] * len(rest) + [2000]
     first.save(packed, "GIF", save_all=True, append_images=rest, duration=times, loop=0)
     return packed.getvalue()

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
-import scipy.special
+import scipy
 from jax import lax
 from jaxtyping import Array, ArrayLike, Int
 from tqdm import tqdm

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from ml_collections import ConfigDict
@@ -96,7 +95,7 @@ def read_weights(folder: Path, like: nnx.State) -> nnx.State:
     arrays = _read_arrays(file := folder / "weights.npz")
     if odd := _misfit(_by_name(like), arrays):
         raise UsageError(f"{file}: {odd} does not fit; use the config it was trained with")
-    return jax.tree.map_with_path(lambda path, _: jnp.asarray(arrays[_name(path)]), like)
+    return jax.device_put(jax.tree.map_with_path(lambda path, _: arrays[_name(path)], like))
 
 
 def read_part(folder: Path, weights: nnx.State, part: str) -> nnx.State:

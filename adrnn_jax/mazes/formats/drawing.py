@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Bool, Int
-from scipy import ndimage
 
 from adrnn_jax.mazes.problem import Block, Problem
 from adrnn_jax.vision.pictures import Rgb
@@ -66,9 +66,11 @@ def gaps(grid: Mask) -> list[list[Block]]:
     """The blocks of each opening in the outer wall, in reading order."""
     ring = grid & has_outer_wall(grid)
     ring[1:-1, 1:-1] = False
+    if not ring.any():  # as is usual, and then SciPy need not load
+        return []
     corners = np.ix_([0, -1], [0, -1])  # a missing corner leads nowhere
-    ring[corners] &= ndimage.binary_dilation(ring, [[0, 1, 0], [1, 0, 1], [0, 1, 0]])[corners]
-    places = ndimage.value_indices(ndimage.label(ring)[0], ignore_value=0).values()
+    ring[corners] &= scipy.ndimage.binary_dilation(ring, [[0, 1, 0], [1, 0, 1], [0, 1, 0]])[corners]
+    places = scipy.ndimage.value_indices(scipy.ndimage.label(ring)[0], ignore_value=0).values()
     return [list(zip(y.tolist(), x.tolist(), strict=True)) for y, x in places]
 
 

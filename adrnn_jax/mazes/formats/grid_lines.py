@@ -8,8 +8,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from adrnn_jax.mazes.formats.drawing import Lines, Mask, check_size, has_outer_wall
 from adrnn_jax.mazes.formats.redrawing import shares
@@ -33,7 +32,7 @@ def _thinnest(is_open: Mask) -> float:
 def _lines(is_open: Mask, thinnest: float) -> Lines:
     """The rows at which wall meets corridor along much of a block, and the two edges."""
     speck = 1 + int(thinnest / 6)  # a ragged edge that runs the other way leaves these
-    edges = ndimage.grey_opening(is_open[1:] != is_open[:-1], (1, speck))
+    edges = scipy.ndimage.grey_opening(is_open[1:] != is_open[:-1], (1, speck))
     changes = np.concatenate([[0], edges.sum(1)])
     reach, lines = int(thinnest / 2 + 0.49), [0, len(is_open)]
     if thinnest >= 4:  # so close to the border, a line is only the outer wall's ragged edge
@@ -115,7 +114,7 @@ def _thin_walls(lines: Lines, wall: float) -> Lines:
     count = _best_count([inner], span, 0.8 * cell, 1.5 * cell)
     starts = np.linspace(inner[0], inner[-1] + wall, count + 1)
     ruled = np.stack([starts[:-1], starts[1:] - wall], axis=1).ravel()
-    seen, nearest = linear_sum_assignment(np.square(ruled - inner[:, None]))
+    seen, nearest = scipy.optimize.linear_sum_assignment(np.square(ruled - inner[:, None]))
     ruled[nearest] = inner[seen]  # a line that was seen is exact
     return np.unique([lines[0], *ruled.round().astype(int), lines[-1]])
 
@@ -125,7 +124,7 @@ def _is_lattice(grid: Mask, ruled: Ruling) -> bool:
     if any(len(lines) % 2 for lines in ruled) or not grid[1::2, 1::2].all():
         return False
     cells = np.concatenate([np.diff(lines)[1::2] for lines in ruled])
-    wall_ends = ndimage.binary_dilation(~grid)[2:-1:2, 2:-1:2]
+    wall_ends = scipy.ndimage.binary_dilation(~grid)[2:-1:2, 2:-1:2]
     return bool(cells.max() <= 2 * cells.min() + 1 and not (wall_ends & grid[2:-1:2, 2:-1:2]).any())
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Int
-from scipy import ndimage
 
 from adrnn_jax.mazes.formats.drawing import Lines, Mask, gaps
 from adrnn_jax.mazes.problem import Block
@@ -36,20 +36,20 @@ def strength(pixels: Rgb, light: np.ndarray, channel: int) -> Strength:
     excess = pixels[..., channel].astype(np.int16) - others
     bright = light > light.flat[excess.argmax()] / 2
     peak = np.float32(max(excess.max(), FAINTEST))
-    near = ndimage.maximum_filter(bright & (excess > SPOT * peak), 7)
+    near = scipy.ndimage.maximum_filter(bright & (excess > SPOT * peak), 7)
     return np.where(bright, excess, -excess) * (near & (excess > 0)) / peak
 
 
 def find(colour: Strength) -> list[Marker]:
     """The larger spots of one colour. A line is a route, though it may end in a thicker spot."""
-    patches, _ = ndimage.label(mask := colour > SPOT, EIGHT_WAYS)
-    areas, boxes, found = np.bincount(patches[mask]), ndimage.find_objects(patches), []
+    patches, _ = scipy.ndimage.label(mask := colour > SPOT, EIGHT_WAYS)
+    areas, boxes, found = np.bincount(patches[mask]), scipy.ndimage.find_objects(patches), []
     for patch in np.flatnonzero(areas > areas.max(initial=0) / 4):
         spot = patches[box := boxes[patch - 1]] == patch
-        depth = ndimage.distance_transform_edt(np.pad(spot, 1))[1:-1, 1:-1]
+        depth = scipy.ndimage.distance_transform_edt(np.pad(spot, 1))[1:-1, 1:-1]
         if spot.sum() > 3 * (2 * depth.max()) ** 2 or max(spot.shape) > 8 * depth.max():
             spot = depth > max(0.8 * depth.max(), 1.3 * np.percentile(depth[spot], 85))
-        if ndimage.label(spot, EIGHT_WAYS)[1] == 1:
+        if scipy.ndimage.label(spot, EIGHT_WAYS)[1] == 1:
             corner = np.array([span.start for span in box])
             found.append(Marker(corner + np.argwhere(spot), 2 * depth.max() - 1))
     return found

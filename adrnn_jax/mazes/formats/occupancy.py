@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 
 import numpy as np
+import scipy
 import yaml
 from PIL import Image
-from scipy import ndimage
 
 from adrnn_jax.mazes.formats import markers
 from adrnn_jax.mazes.formats.drawing import LONGEST_SIDE, Drawing, Mask, check_size
@@ -22,7 +22,7 @@ def _drawing(image: Image.Image, is_open: Mask) -> Drawing:
     """A robot's map is often a small part of a huge picture, whose other pixels cannot matter."""
     box = tuple(slice(0, side) for side in is_open.shape)
     if max(is_open.shape) > LONGEST_SIDE and is_open.any():
-        (box,) = ndimage.find_objects(is_open.astype(np.int8))
+        (box,) = scipy.ndimage.find_objects(is_open.astype(np.int8))
     check_size(is_open[box].shape)
     lines = [np.arange(span.start, span.stop + 1) for span in box]
     return Drawing(is_open[box], own_coordinates=True, picture=np.asarray(image), lines=lines)

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from adrnn_jax.mazes.formats import markers
 from adrnn_jax.mazes.formats.drawing import Drawing, Mask, check_size, gaps
@@ -31,15 +31,15 @@ def _edge(x: np.ndarray) -> np.ndarray:
 
 def _areas(mask: Mask) -> np.ndarray:
     """Of each of its pieces."""
-    return np.bincount(ndimage.label(mask)[0][mask], minlength=1)
+    return np.bincount(scipy.ndimage.label(mask)[0][mask], minlength=1)
 
 
 def _box(dark: Mask) -> Box:
     """Around the maze, without its margin, or any speck or caption there."""
-    (everything,) = ndimage.find_objects(dark.astype(np.int8))
-    parts, _ = ndimage.label(dark, markers.EIGHT_WAYS)
+    (everything,) = scipy.ndimage.find_objects(dark.astype(np.int8))
+    parts, _ = scipy.ndimage.label(dark, markers.EIGHT_WAYS)
     areas = np.bincount(parts[dark])
-    (main,) = ndimage.find_objects((areas > areas.max() / 10)[parts].astype(np.int8))
+    (main,) = scipy.ndimage.find_objects((areas > areas.max() / 10)[parts].astype(np.int8))
     inner = dark[main][1:-1, 1:-1]  # a smooth resize may have faded the outermost pixels
     if _edge(dark[main]).mean() > 0.7 or (inner.size and _edge(inner).mean() > 0.7):
         return main if dark[main].sum() > 0.7 * dark.sum() else everything
@@ -54,7 +54,7 @@ def _walls(pixels: Rgb, light: np.ndarray, colour: markers.Strength) -> tuple[Ma
     dark = (light <= (darkest + lightest) / 2) & ~marked
     if not dark.any() or darkest == lightest:
         raise ValueError("has no grid; draw dark walls and light corridors")
-    ink = dark | (ndimage.black_tophat(light, 4) > FAINTEST * (lightest - darkest)) & ~marked
+    ink = dark | (scipy.ndimage.black_tophat(light, 4) > FAINTEST * (lightest - darkest)) & ~marked
     # What is dark, but not of the outermost walls' hue, is a route that somebody has drawn.
     box = _box(dark)
     hue = np.median(np.diff(_edge(pixels[box])[_edge(dark[box])].astype(np.int16)), axis=0)
@@ -91,7 +91,7 @@ def _grid(
     dark, ink = _walls(pixels, light, colour)
     layers, surely, perhaps = [dark], dark, ink | (colour > markers.RIM)
     if not np.array_equal(dark, ink):  # a faint pixel beside a dark one is only its blurred edge
-        layers, surely = [dark, ink], dark | (ink & ~ndimage.binary_dilation(dark))
+        layers, surely = [dark, ink], dark | (ink & ~scipy.ndimage.binary_dilation(dark))
     for box, is_open, ruled in _proposals(layers, light, marker):
         check_size(tuple(len(lines) - 1 for lines in ruled))
         if matches(openness := shares(is_open, *ruled), ruled, surely[box], perhaps[box]):
@@ -108,7 +108,11 @@ def _inverted(grid: Mask, ends: list[Block]) -> bool:
     walls = ~grid
     for end in ends:
         walls[end] = True
-    return len(gaps(~walls)) > 2 and ndimage.label(walls)[1] == 1 and ndimage.label(grid)[1] > 2
+    return (
+        len(gaps(~walls)) > 2
+        and scipy.ndimage.label(walls)[1] == 1
+        and scipy.ndimage.label(grid)[1] > 2
+    )
 
 
 def read(image: Image.Image) -> Drawing:

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 import numpy as np
-import scipy.io
+import scipy
 
 from clrs_stack.data.formats.stated import check_edge_count
 from clrs_stack.graphs import Graph
