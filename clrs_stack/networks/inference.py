@@ -15,6 +15,7 @@ from tqdm import tqdm
 from clrs_stack.graphs import Graph, bucket, padded
 from clrs_stack.networks import sparse as sparse_driver
 from clrs_stack.networks.base import NEVER, Progress, going
+from clrs_stack.networks.census import edge_lists
 from clrs_stack.traces import Snapshot
 
 # Steps × (nodes + edges), at which dense steps cost what compiling sparse ones does.
@@ -39,7 +40,7 @@ def _dense(model: Any, graph: jraph.GraphsTuple, progress: Progress, until: Any)
 
 
 _sparse = jax.jit(sparse_driver.run_sparse, static_argnums=3, donate_argnums=4)
-_census = jax.jit(sparse_driver.take_census, static_argnums=0)
+_census = jax.jit(sparse_driver.take_census, static_argnums=(0, 1))
 _begin = jax.jit(lambda model, graph, logit: model.begin(graph)._replace(threshold=logit))
 
 
@@ -101,7 +102,7 @@ def watch(
         raise ValueError(f"the graph has over {model.most_nodes:,} nodes; use the exact network")
     # On an accelerator, a dense step costs less than the many small calls of a sparse one.
     allowed = jax.default_backend() == "cpu" if sparse is None else sparse
-    rooms, rows = sparse_driver.sizes(model, graph) if allowed else (), graph.n + len(graph.edges)
+    sizes, rows = sparse_driver.sizes(model, graph) if allowed else None, graph.n + len(graph.edges)
     progress = _begin(model, given := jax.device_put(in_bucket(graph)), _logit(threshold))
     kept: list[Moment] = []
     steps, length, interval, lists = 0, max(1, 10**5 // rows), 1 if moments else cap, None
@@ -110,11 +111,11 @@ def watch(
             began = time.monotonic()
             until = int(min(steps + length, (steps // interval + 1) * interval, cap))
             # A run is expected to take at least a step for each node.
-            if rooms and not lists and (sparse or max(steps, graph.n) * rows >= WORK):
-                lists = jax.device_put(sparse_driver.lists(model.spec, jax.device_get(given)))
-                census = _census(model.spec, given, progress.snapshot.states)
+            if sizes and not lists and (sparse or max(steps, graph.n) * rows >= WORK):
+                lists = jax.device_put(edge_lists(model.spec, jax.device_get(given)))
+                census = _census(model.spec, sizes, given, progress.snapshot.states)
             if lists:
-                progress, census = _sparse(model, given, lists, rooms, (progress, census), until)
+                progress, census = _sparse(model, given, lists, sizes, (progress, census), until)
             else:
                 progress = _dense(model, given, progress, until)
             bar.update(taken := int(progress.steps) - steps)

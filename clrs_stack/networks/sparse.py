@@ -2,12 +2,11 @@
 
 A node that no pointer or frame names, and that hears from none that is, has only its *kind* to go
 by: its own state, and which states it hears. All nodes of one kind compute the same. So a step runs
-the network on a small graph: the named nodes, their neighbours, and the first two of each kind. A
-census of the kinds is kept up from step to step. A step that changes a whole kind is taken densely.
+the network on a small graph: the named nodes, their neighbours unless they are hubs, and the first
+two of each kind. A step that changes a whole kind is taken densely.
 """
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -16,83 +15,53 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Int
 
-from clrs_stack.graphs import Graph, bucket
+from clrs_stack.graphs import Graph
 from clrs_stack.networks import base
+from clrs_stack.networks import census as counting
 from clrs_stack.networks.base import Progress
+from clrs_stack.networks.census import Census, Ids, Lists, count_kinds
 from clrs_stack.spec import Spec
 
-MOST_KINDS = 200
+MOST_KINDS, MOST_HUBS = 200, 3
 MOST_CHANGES = 2  # of nodes' states, in a sparse step
 SMALLEST, GROWTH = 32, 8  # the least room for edges, and its factor from one loop to the next
 
-Ids = Int[Array, " some"]  # one past the last node names none
+
+class Sizes(NamedTuple):
+    """The driver's static shapes.
+
+    Attributes:
+        rooms: for the named nodes' edges, from the usual need upward.
+        hubs: how many the census holds.
+    """
+
+    rooms: tuple[int, ...]
+    hubs: int
 
 
-class Lists(NamedTuple):
-    """Who hears each node, in one direction: node v's are `hearers[starts[v] : starts[v + 1]]`."""
-
-    starts: Int[Array, " nodes+2"]
-    hearers: Int[Array, " edges"]
-
-
-class Census(NamedTuple):
-    counted: Int[Array, " nodes"]  # each node's state, as the rest has it
-    heard: Int[Array, "nodes directions states"]  # from how many nodes in each state
-    kinds: Int[Array, " blocks*block"]
-    tally: Int[Array, "kinds blocks"]  # so that no step scans every node for the first of a kind
-    stale: Ids  # whose state has changed since it was counted
-
-
-def _kinds(spec: Spec) -> int:
-    return spec.states * 2 ** (spec.states * (1 + spec.replies))
-
-
-def _kind(spec: Spec, real: Array, states: Array, heard: Array) -> Array:
-    bits = (heard > 0).reshape(len(heard), -1)
-    kinds = states + spec.states * (bits * 2 ** np.arange(bits.shape[1])).sum(1)
-    return jnp.where(real, kinds, _kinds(spec)).astype(jnp.int32)
-
-
-def _directions(spec: Spec, graph: jraph.GraphsTuple) -> list[tuple[Any, Any]]:
-    return [(graph.senders, graph.receivers), (graph.receivers, graph.senders)][: 1 + spec.replies]
-
-
-def sizes(model: Any, graph: Graph) -> tuple[int, ...]:
-    """Rooms for the named nodes' edges, from the usual need upward. Empty if none can serve."""
+def sizes(model: Any, graph: Graph) -> Sizes | None:
+    """None if this driver cannot serve."""
     spec = model.spec
-    if not hasattr(model, "move") or _kinds(spec) > MOST_KINDS:
-        return ()
-    degrees = np.bincount(graph.edges[:, : 1 + spec.replies].T.ravel(), minlength=1)
-    most = np.sort(degrees)[-len(spec.pointers) - model.slots - MOST_CHANGES :].sum()
+    if not hasattr(model, "move") or count_kinds(spec) > MOST_KINDS:
+        return None
+    degrees = np.sort(np.bincount(graph.edges[:, : 1 + spec.replies].T.ravel(), minlength=1))[::-1]
     rooms = [SMALLEST]
     while rooms[0] < 4 * len(graph.edges) / graph.n:
         rooms[0] *= GROWTH
+    # In an order of their own, a hub's neighbours are not alike.
+    hubs = min(MOST_HUBS, int((degrees > rooms[0]).sum())) * (spec.order is None)
+    while count_kinds(spec, hubs) > MOST_KINDS:
+        hubs -= 1
+    most = degrees[hubs : hubs + len(spec.pointers) + model.slots + MOST_CHANGES].sum()
     while rooms[-1] < most and GROWTH * rooms[-1] < len(graph.edges) / 4:
         rooms.append(GROWTH * rooms[-1])
-    return tuple(rooms)
+    if hubs and rooms[-1] < count_kinds(spec, hubs):  # a room holds as many kinds as edges
+        rooms.append(GROWTH * rooms[-1])
+    return Sizes(tuple(rooms), hubs)
 
 
-def lists(spec: Spec, graph: jraph.GraphsTuple) -> list[Lists]:
-    """On the host."""
-    made, nodes = [], len(graph.nodes)
-    for speakers, hearers in _directions(spec, graph):
-        order = np.argsort(speakers, kind="stable")
-        starts = np.searchsorted(speakers[order], np.arange(nodes + 2).clip(max=nodes))
-        made.append(Lists(starts.astype(np.int32), hearers[order]))  # type: ignore[arg-type]
-    return made
-
-
-def take_census(spec: Spec, graph: jraph.GraphsTuple, states: Array) -> Census:
-    nodes, directions = len(states), _directions(spec, graph)
-    heard = jnp.zeros((nodes, len(directions), spec.states), jnp.int32)
-    for direction, (speakers, hearers) in enumerate(directions):
-        heard = heard.at[hearers, direction, states[speakers]].add(1, mode="drop")
-    block = bucket(math.isqrt(nodes))
-    kinds = _kind(spec, graph.nodes, states, heard)
-    kinds = jnp.pad(kinds, (0, -nodes % block), constant_values=_kinds(spec))
-    tally = jnp.zeros((_kinds(spec), len(kinds) // block), jnp.int32)
-    tally = tally.at[kinds, jnp.arange(len(kinds)) // block].add(1, mode="drop")
-    return Census(states + 0, heard, kinds, tally, jnp.full(MOST_CHANGES, nodes, jnp.int32))
+def take_census(spec: Spec, sizes: Sizes, graph: jraph.GraphsTuple, states: Array) -> Census:
+    return counting.take_census(spec, sizes.hubs, MOST_CHANGES, graph, states)
 
 
 def _distinct(ids: Ids, none: int) -> Ids:
@@ -100,25 +69,28 @@ def _distinct(ids: Ids, none: int) -> Ids:
     return jnp.where(jnp.diff(ids, prepend=-1) > 0, ids, none)
 
 
-def _first(mask: Bool[Array, "rows columns"]) -> Array:
-    """As `argmax`, which is slower, but one past the end in a row with nothing."""
-    return jnp.where(mask, jnp.arange(mask.shape[1]), mask.shape[1]).min(1)
+def _named(progress: Progress, top: Array, census: Census) -> Ids:
+    named = jnp.concatenate([progress.snapshot.pointers, top, census.stale])
+    return _distinct(jnp.where(named < 0, len(census.counted), named), len(census.counted))
 
 
-def _first_of_each_kind(census: Census, but: Ids, none: int) -> Ids:
-    count, blocks = census.tally.shape
-    rows, every = census.kinds.reshape(blocks, -1), jnp.arange(count)
-    kinds = jnp.where(but < none, census.kinds[but], count)
-    their_block, their_place = jnp.divmod(but, rows.shape[1])
-    block = _first(census.tally.at[kinds, their_block].add(-1, mode="drop") > 0)
-    hidden = jnp.where(block[kinds] == their_block, kinds, count), their_place
-    place = _first((rows[block] == every[:, None]).at[hidden].set(False, mode="drop"))
-    return jnp.where(block < blocks, block * rows.shape[1] + place, none)
+def _among(ids: Ids, others: Ids) -> Bool[Array, " some"]:
+    return (ids[:, None] == others).any(1)
+
+
+def _present(spec: Spec, census: Census, room: int) -> tuple[Array, Any]:
+    """The kinds to look for, and the room that they need. Of those with hubs, few occur."""
+    count, usual = len(census.tally), count_kinds(spec)
+    if count <= (size := max(usual, room)):
+        return jnp.arange(count), 0
+    occurs = census.tally.max(1) > 0
+    kinds = _distinct(jnp.where(occurs, jnp.arange(count), count), count)[:size]
+    return kinds, jnp.where(occurs.sum() > usual, occurs.sum(), 0)
 
 
 def _edges_from(named: Ids, lists: Lists, room: int, none: int) -> tuple[Ids, Ids, Array]:
     """The first so many edges of these nodes, and how many there are."""
-    first, counts = lists.starts[named], lists.starts[named + 1] - lists.starts[named]
+    first, counts = lists.starts[named], lists.count(named)
     ends, slots = counts.cumsum(), jnp.arange(room)
     owner, used = (slots[:, None] >= ends).sum(1), slots < ends[-1]
     hearers = lists.hearers[slots + (first + counts - ends)[owner]]
@@ -149,12 +121,15 @@ def _sparse_step(
     """Also whether the step could be taken, and the room that it needs."""
     spec, last, none = model.spec, progress.snapshot, len(graph.nodes)
     top, shared = model.seen(graph, progress)
-    named = jnp.concatenate([last.pointers, top, census.stale])
-    named = _distinct(jnp.where(named < 0, none, named), none)
-    speakers, hearers, needs = zip(*(_edges_from(named, x, room, none) for x in lists), strict=True)
-    ids = _distinct(jnp.concatenate([named, *hearers]), none)
-    ids = jnp.append(ids, _first_of_each_kind(census, ids, none))
-    seconds = _first_of_each_kind(census, ids, none)  # a pointer may name the first, but not this
+    named, hubs = _named(progress, top, census), census.hubs
+    listed = jnp.where(_among(named, hubs), none, named)
+    speakers, hearers, needs = zip(
+        *(_edges_from(listed, x, room, none) for x in lists), strict=True
+    )
+    ids = _distinct(jnp.concatenate([named, hubs, *hearers]), none)
+    present, room_for_kinds = _present(spec, census, room)
+    ids = jnp.append(ids, counting.first_of_each(census, present, ids))
+    seconds = counting.first_of_each(census, present, ids)  # a pointer may name only the first
     ids = jnp.sort(jnp.append(ids, seconds))[:none]
     real, states, count = ids < none, last.states[ids], len(ids)
 
@@ -170,6 +145,14 @@ def _sparse_step(
     for direction, (speaker, (_, hearer)) in enumerate(zip(speakers, edges, strict=True)):
         others = others.at[hearer, direction, census.counted[speaker]].add(-1, mode="drop")
         said = said.at[hearer, direction, last.states[speaker]].add(1, mode="drop")
+    hubs_heard, slots = census.hubs_heard[ids] * real, np.arange(len(hubs))[:, None]
+    for direction, (speaker, hearer) in enumerate(edges):
+        hears = (hubs_heard & counting.hub_bit(spec, slots, direction)) > 0
+        from_hubs = (
+            jnp.where(hears, x, count + spec.states)
+            for x in (local(hubs)[:, None], np.arange(count))
+        )
+        edges[direction] = jnp.append(speaker, next(from_hubs)), jnp.append(hearer, next(from_hubs))
     move = model.move(
         _small_graph(spec, real, edges, others),
         last._replace(
@@ -179,46 +162,62 @@ def _sparse_step(
         shared,
         jnp.pad(progress.memory.named_at[ids], (0, spec.states)),
     )
-    new, kinds = move.snapshot.states[:count], _kind(spec, real, states, others + said)
-    changed, need = real & (new != states), functools.reduce(jnp.maximum, needs)
+    new, kinds = (
+        move.snapshot.states[:count],
+        counting.kind(spec, states, others + said, hubs_heard),
+    )
+    changed, need = real & (new != states), functools.reduce(jnp.maximum, needs, room_for_kinds)
     stale = jnp.where(
         changed & (changed.cumsum() == 1 + np.arange(MOST_CHANGES)[:, None]), ids, none
     ).min(1)
     whole_kind = (stale[:, None] == seconds).any(where=seconds < none)
     taken = (need <= room) & (changed.sum() <= MOST_CHANGES) & ~whole_kind
     pointers, frame = (jnp.where(x < 0, -1, ids[x]) for x in (move.snapshot.pointers, move.frame))
-    blocks = ids // (len(census.kinds) // census.tally.shape[1])
-    old_kinds, at = (
-        jnp.where(real, census.kinds[ids], _kinds(spec)),
-        jnp.where(real, ids, len(census.kinds)),
-    )
 
     def write(_: Array, both: tuple[Progress, Census]) -> tuple[Progress, Census]:
         progress, census = both
         snapshot = move.snapshot._replace(
-            states=progress.snapshot.states.at[at].set(jnp.int32(new), mode="drop"),
+            states=progress.snapshot.states.at[ids].set(jnp.int32(new), mode="drop"),
             pointers=pointers,
         )
-        return model.commit(progress, move._replace(snapshot=snapshot, frame=frame)), Census(
-            census.counted.at[at].set(states, mode="drop"),
-            census.heard.at[at].set(others + said, mode="drop"),
-            census.kinds.at[at].set(kinds, mode="drop"),
-            census.tally.at[old_kinds, blocks]
-            .add(-1, mode="drop")
-            .at[kinds, blocks]
-            .add(1, mode="drop"),
-            jnp.int32(stale),
+        census = counting.with_kinds(census, ids, kinds)._replace(
+            counted=census.counted.at[ids].set(states, mode="drop"),
+            heard=census.heard.at[ids].set(others + said, mode="drop"),
+            stale=jnp.int32(stale),
         )
+        return model.commit(progress, move._replace(snapshot=snapshot, frame=frame)), census
 
     # A loop of one turn or none, since a cond would copy the arrays.
     return *lax.fori_loop(0, jnp.int32(taken), write, (progress, census)), taken, need
+
+
+def _with_named_hubs(
+    model: Any, graph: Any, lists: list[Lists], least: int, progress: Progress, census: Census
+) -> Census:
+    """The named nodes with the most edges, if over `least`, become hubs. Small ones give way."""
+    named = _named(progress, model.seen(graph, progress)[0], census)
+
+    def degree(ids: Ids) -> Array:
+        return sum(x.count(ids) for x in lists)  # type: ignore[return-value]
+
+    def wanted(hubs: Ids) -> tuple[Array, Array, Array]:
+        gains = jnp.where(_among(named, hubs), 0, degree(named))
+        losses = jnp.where(_among(hubs, named), degree(hubs), 0)
+        slot = jnp.where(losses == losses.min(), degree(hubs), base.NEVER).argmin()
+        return gains.max() > jnp.maximum(least, losses.min()), slot, named[gains.argmax()]
+
+    return lax.while_loop(
+        lambda census: wanted(census.hubs)[0],
+        lambda census: counting.with_hub(model.spec, lists, census, *wanted(census.hubs)[1:]),
+        census,
+    )
 
 
 def run_sparse(
     model: Any,
     graph: jraph.GraphsTuple,
     lists: list[Lists],
-    rooms: tuple[int, ...],
+    sizes: Sizes,
     carry: tuple[Progress, Census],
     until: Any,
 ) -> tuple[Progress, Census]:
@@ -226,17 +225,22 @@ def run_sparse(
 
     def in_room(room: int, smaller: int, loop: tuple) -> tuple:
         progress, census, taken, need = _sparse_step(model, graph, lists, room, *loop[:2])
-        return progress, census, ~taken, taken & (need > smaller) & base.going(progress, until)
+        stays = need > smaller if smaller < 0 or not sizes.hubs else False  # a new hub may serve
+        return progress, census, ~taken, taken & stays & base.going(progress, until)
 
     def densely(loop: tuple) -> tuple:
         progress = model.step(graph, loop[0])
-        return progress, take_census(model.spec, graph, progress.snapshot.states), jnp.bool(False)
+        census = take_census(model.spec, sizes, graph, progress.snapshot.states)
+        return progress, census, jnp.bool(False)
 
     def climb(carry: tuple[Progress, Census]) -> tuple[Progress, Census]:
         loop = *carry, jnp.bool(True)  # the last says whether a step is still to be taken
-        for room, smaller in zip(rooms, (-1, *rooms), strict=False):
+        for room, smaller in zip(sizes.rooms, (-1, *sizes.rooms), strict=False):
             body = functools.partial(in_room, room, smaller)
             loop = lax.while_loop(lambda loop: loop[3], body, (*loop, loop[2]))[:3]
+            if sizes.hubs and smaller < 0:  # with new hubs, the smallest room tries again
+                census = _with_named_hubs(model, graph, lists, room, *loop[:2])
+                loop = loop[0], census, loop[2] & (census.hubs == loop[1].hubs).all()
         return lax.while_loop(lambda loop: loop[2], densely, loop)[:2]
 
     return lax.while_loop(lambda carry: base.going(carry[0], until), climb, carry)
