@@ -52,6 +52,14 @@ class Cell(nnx.Module, abc.ABC):
         """
         return None
 
+    @property
+    def pointwise_drive(self) -> bool:
+        """Whether a position's drive and first state depend on its own input alone.
+
+        With a `radius` and a rounded state, a large grid then runs as a cellular automaton.
+        """
+        return False
+
     def prepared(self, h0: Float[Array, "batch *space inputs"]) -> Self:
         """The same cell, with any work done that all steps over such an input can share.
 
@@ -108,6 +116,10 @@ def still_holds(cell: Cell, claim: str, *methods: str) -> bool:
 
 def reach(cell: Cell) -> int | None:
     return cell.radius if still_holds(cell, "radius", "__call__") else None
+
+
+def has_pointwise_drive(cell: Cell) -> bool:
+    return still_holds(cell, "pointwise_drive", "drive", "initial_state") and cell.pointwise_drive
 
 
 def partial_step(cell: Any) -> Callable[[PyTree, PyTree, PyTree], PyTree] | None:

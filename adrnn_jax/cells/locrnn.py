@@ -88,6 +88,10 @@ class LocRNNCell(Cell):
     def radius(self) -> int | None:
         return max(len(conv.kernel) for conv in self.lateral.convs) // 2 if self.local else None
 
+    @property
+    def pointwise_drive(self) -> bool:
+        return self.local
+
     def drive(self, h0: Maps) -> tuple[Drive, ...]:
         return tuple(population.drive(h0) for population in self.populations)
 

@@ -8,7 +8,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, ArrayLike, PyTree
 
-from adrnn_jax.cells.base import Cell, reach
+from adrnn_jax.cells.base import Cell, has_pointwise_drive, reach
 
 
 class Rounded(Cell):
@@ -30,6 +30,10 @@ class Rounded(Cell):
     @property
     def radius(self) -> int | None:
         return reach(self.cell)
+
+    @property
+    def pointwise_drive(self) -> bool:
+        return has_pointwise_drive(self.cell)
 
     def softened(self, share: ArrayLike) -> Self:
         soft = nnx.clone(self)

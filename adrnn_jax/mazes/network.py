@@ -26,6 +26,10 @@ class MazeStem(Stem):
         super().__init__(3, layers, rngs)
         self.pitch = pitch
 
+    @property
+    def by_colour(self) -> bool:
+        return {self.pitch, *self.strides, *(len(conv.kernel) for conv in self.convs)} == {1}
+
     def values(self, x: ArrayLike) -> Maps:
         return positions(brightness(x, pure=True), self.pitch)
 

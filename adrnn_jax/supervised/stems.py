@@ -54,6 +54,11 @@ class Stem(nnx.Module):
             self.features = features
         self.convs = nnx.List(convs) if convs else ()
 
+    @property
+    def by_colour(self) -> bool:
+        """Whether a position's features follow from its own pixel, which is one of few colours."""
+        return False
+
     def values(self, x: ArrayLike) -> Array:
         """The input as floats, with channels last."""
         return brightness(x)

@@ -1,7 +1,7 @@
 """Which nodes are alike, kept up from step to step, for the sparse driver.
 
-A node's *kind* is its own state, which states it hears, and which of a few *hubs* it hears. A hub is
-a node with many edges that a step has named. Its neighbours need then not be visited one by one.
+A node's *kind* is its own state, which states it hears, and which of a few *hubs* it hears. A hub
+is a node with many edges that a step has named. Its neighbours need then not be visited one by one.
 """
 
 import math

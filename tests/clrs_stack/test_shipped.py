@@ -1,5 +1,6 @@
 """The shipped models, against NetworkX and NumPy, from files and from Python."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from PIL import Image
 
 import adrnn_jax
 from adrnn_jax.harness.store.models import open_model
-from clrs_stack.networks import inference
+from clrs_stack.graphs import Graph
+from clrs_stack.networks import inference, sparse
 
 pytestmark = pytest.mark.usefixtures("one_shape")
 
@@ -91,7 +93,7 @@ def path(n):
 
 
 def test_a_batch_is_answered_graph_by_graph():
-    model, batch = adrnn_jax.load_model("stack-dfs"), jraph.batch([path(3), path(2)])
+    model, batch = adrnn_jax.adrnn_jax.load_model("stack-dfs"), jraph.batch([path(3), path(2)])
     out = model(batch)
     assert (out.output.tolist(), out.steps.tolist()) == ([0, 0, 1, 3, 3], [9, 6])
     assert out.answers[1] == {"parents": {0: 0, 1: 0}}
@@ -101,7 +103,7 @@ def test_a_batch_is_answered_graph_by_graph():
 
 
 def test_networkx_graphs_and_rows_keep_their_own_names():
-    dfs, graph = adrnn_jax.load_model("stack-dfs"), nx.Graph([((0, 1), "b"), ("c", "b")])
+    dfs, graph = adrnn_jax.adrnn_jax.load_model("stack-dfs"), nx.Graph([((0, 1), "b"), ("c", "b")])
     parents = {(0, 1): (0, 1), "b": (0, 1), "c": "b"}
     assert dfs(graph).answers == [{"parents": parents}]
     assert adrnn_jax.solve(dfs, graph).parents == parents
@@ -138,8 +140,8 @@ def test_rows_are_evaluated_from_json_lines(tmp_path):
 
 
 def assert_drivers_agree(model, graph, cap=None):
-    dense, sparse = (inference.search(model, graph, cap, sparse=x) for x in (False, True))
-    jax.tree.map(np.testing.assert_array_equal, dense, sparse)
+    dense, skipping = (inference.search(model, graph, cap, sparse=x) for x in (False, True))
+    jax.tree.map(np.testing.assert_array_equal, dense, skipping)
 
 
 @pytest.mark.parametrize(
@@ -159,3 +161,20 @@ def test_the_sparse_driver_is_the_dense_one_under_any_weights(name, kinds):
         for family in kinds:
             graph = task.sample((1,), index if family != "paper" else 1, family, 48)
             assert_drivers_agree(damaged, graph, 300)
+
+
+def test_hubs_come_and_go_in_the_census_under_any_weights():
+    """Five hubs, so that some must give way, which share some of their neighbours."""
+    model, rng = adrnn_jax.load_model("stack-dfs"), np.random.default_rng(0)
+    for noise in [0, 0, 0.03, 0.1, 0.3]:
+        hubs = rng.choice(250, 5, replace=False)
+        spokes = np.stack([rng.choice(hubs, 300), rng.integers(0, 250, 300)], 1)
+        graph = Graph.of(250, [*spokes, *spokes[20:, ::-1], *itertools.pairwise(hubs)])
+        assert sparse.sizes(model, graph).hubs == 3
+        damaged = jax.tree.map(lambda x, s=noise: np.float32(x + rng.normal(0, s, x.shape)), model)
+        assert_drivers_agree(damaged, graph, 750)
+
+
+def test_a_star_needs_no_more_room_than_a_small_one():
+    stars = (Graph.of(n, [(0, v) for v in range(n)]).undirected() for n in (100, 100_000))
+    assert len({sparse.sizes(adrnn_jax.load_model("stack-dfs"), star) for star in stars}) == 1
