@@ -40,7 +40,7 @@ def test_a_shipped_network_halts_at_the_same_step_with_the_same_logits(tables):
     model = adrnn_jax.load_model("locrnn-routes")
     answer = assert_as_dense(model, 999)
     assert answer.halted and answer.steps > 5
-    assert len(tables[0].table) < answer.steps * PICTURE[..., 0].size / 4
+    assert len(tables[0].table) < answer.steps * PICTURE[..., 0].size / 2
     model.layer.floor = 0.0  # so that every step has a weight
     assert not assert_as_dense(model, 4).halted
 

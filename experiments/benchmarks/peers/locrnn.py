@@ -8,25 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adrnn_jax.pathfinder.network import GaborStem, gabor_bank
+from benchmarks.peers import DEVICE, adam, gradient_pair, tensor, those_that_run
+from benchmarks.timing import Work
 
-TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 POOLS = {"max": nn.AdaptiveMaxPool2d, "mean": nn.AdaptiveAvgPool2d}
-
-
-def tensor(array: Any) -> Tensor:
-    return torch.from_numpy(np.array(array[...]))
-
-
-def linear(source: Any) -> nn.Linear:
-    layer = nn.Linear(*source.kernel.shape)
-    layer.load_state_dict({"weight": tensor(source.kernel).T, "bias": tensor(source.bias)})
-    return layer
-
-
-def layer_norm(source: Any) -> nn.LayerNorm:
-    norm = nn.LayerNorm(source.scale.size, source.epsilon)
-    norm.load_state_dict({"weight": tensor(source.scale), "bias": tensor(source.bias)})
-    return norm
 
 
 def _conv(source: Any) -> nn.Conv2d:
@@ -56,6 +41,8 @@ class SpaceToDepth(nn.Module):
         self.block = block
 
     def forward(self, x: Tensor) -> Tensor:
+        if spare := -x.shape[2] % self.block:
+            x = functional.pad(x, (0, spare, 0, spare))
         squares = (
             x.permute(0, 2, 3, 1).unflatten(2, (-1, self.block)).unflatten(1, (-1, self.block))
         )
@@ -122,17 +109,17 @@ class Step(nn.Module):
 class Peer(nn.Module):
     """A PathFinder or maze network. Like the authors' program, it runs every step."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, steps: int) -> None:
         super().__init__()
         self.stem, self.step, readout = _stem(model.stem), Step(model.layer), model.readout
         pooled = hasattr(readout, "dense")
         self.readout = (
             _head(readout) if pooled else nn.Sequential(_conv(readout.conv), nn.Flatten(0, 1))
         )
-        self.epsilon = model.layer.epsilon
+        self.epsilon, self.steps = model.layer.epsilon, steps
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, images: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and the remainders."""
         h0 = self.stem(images.permute(0, 3, 1, 2) / 255).contiguous(
             memory_format=torch.channels_last
@@ -141,11 +128,61 @@ class Peer(nn.Module):
         drives = [term(h0) for p in populations for term in (p.input_gate, p.feedforward)]
         long = short = mix = torch.zeros_like(drives[0])
         mass = remainder = h0.new_zeros(len(h0), dtype=torch.float32)
-        for t in range(1, steps + 1):
+        for t in range(1, self.steps + 1):
             long, short, score = self.step(long, short, drives)
             running = mass < 1 - self.epsilon
-            last = running & ((mass + score >= 1 - self.epsilon) | (t == steps))
+            last = running & ((mass + score >= 1 - self.epsilon) | (t == self.steps))
             remainder = torch.where(last, 1 - mass, remainder)
             mix = mix + torch.where(last, 1 - mass, score * running)[:, None, None, None] * long
             mass = mass + score
         return self.readout(mix), remainder
+
+
+def _given(batch: dict[str, np.ndarray], key: str) -> Tensor:
+    return torch.from_numpy(batch[key]).to(DEVICE)
+
+
+def _loss(peer: Any, batch: dict[str, np.ndarray]) -> Tensor:
+    logits, remainders = peer(_given(batch, "x"))
+    error = functional.binary_cross_entropy_with_logits(logits, _given(batch, "y").float())
+    return error + 0.01 * remainders.mean()
+
+
+def gradients(model: Any, ours: Any, batch: dict[str, np.ndarray], steps: int) -> tuple[list, list]:
+    _loss(peer := Peer(model, steps).to(DEVICE), batch).backward()
+    return gradient_pair(Peer(ours, steps), peer)
+
+
+def contestants(
+    model: Any, batch: dict[str, np.ndarray], steps: int, learning_rate: float = 1e-4
+) -> dict[str, tuple[Work, Work]]:
+    """Inference and a step of training: eager, compiled, and on a GPU as CUDA graphs."""
+
+    def work(compiled: bool = False, graphed: bool = False) -> tuple[Work, Work]:
+        peer: Any = Peer(model, steps).to(DEVICE)
+        if compiled:
+            peer.step.compile(dynamic=False)
+        if graphed:
+            peer = torch.cuda.make_graphed_callables(peer, (_given(batch, "x"),))
+        optimizer = adam(peer, learning_rate)
+
+        @torch.no_grad()
+        def infer() -> np.ndarray:
+            return peer(_given(batch, "x"))[0].cpu().numpy()
+
+        def train() -> float:
+            optimizer.zero_grad()
+            (loss := _loss(peer, batch)).backward()
+            optimizer.step()
+            return loss.item()
+
+        if compiled or graphed:
+            infer(), train()
+        return infer, train
+
+    torch.compiler.reset()
+    makers = {"torch_compiled": lambda: work(compiled=True)}
+    if DEVICE == "cuda":
+        makers["torch_graphed"] = lambda: work(graphed=True)
+        makers["torch_compiled_and_graphed"] = lambda: work(compiled=True, graphed=True)
+    return {"torch": work()} | those_that_run(makers)

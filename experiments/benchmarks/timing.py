@@ -1,10 +1,12 @@
 """Clocks for the benchmark, and the pieces of work that it times."""
 
+import importlib
 import itertools
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -18,6 +20,49 @@ from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.train.update import make_update
 
 Work = Callable[[], Any]
+Times = dict[str, dict[str, float]]  # by contestant
+Size = TypeVar("Size")
+
+
+class Options(NamedTuple):
+    """How a part is run.
+
+    Attributes:
+        rounds: timed calls of each contestant.
+        tiny: whether to use sizes that only show that it runs.
+        torch: whether PyTorch takes part.
+        release: the tree of an older release, which takes part in the commands.
+    """
+
+    rounds: int = 5
+    tiny: bool = False
+    torch: bool = True
+    release: Path | None = None
+
+    def pick(self, full: Size, tiny: Size) -> Size:
+        return tiny if self.tiny else full
+
+    def spec(self, full: str) -> str:
+        return self.pick(full, f"{full.partition(':')[0]}:smoke")
+
+
+def peer(name: str, options: Options) -> Any:
+    return options.torch and importlib.import_module(f"benchmarks.peers.{name}")
+
+
+def agreement(ours: Any, theirs: Any) -> float:
+    """The largest difference of two trees, as a share of our largest value. It must be small."""
+    a, b = (np.concatenate([np.ravel(x) for x in jax.tree.leaves(tree)]) for tree in (ours, theirs))
+    difference = float(abs(a - b).max() / abs(a).max())
+    if not difference < (2e-3 if jax.default_backend() == "cpu" else 5e-2):  # GPUs use TF32
+        raise SystemExit(f"two contestants' results differ by a share of {difference}")
+    return difference
+
+
+def speed_up(times: Times, ours: str, rival: str) -> dict[str, float]:
+    """Over the fastest contestant whose name starts as `rival`, if any took part."""
+    theirs = [t["median"] for name, t in times.items() if name.startswith(rival)]
+    return {f"vs_{rival}": min(theirs) / times[ours]["median"]} if theirs else {}
 
 
 def seconds(work: Work) -> float:
@@ -26,9 +71,7 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
-def race(
-    contestants: dict[str, Work], rounds: int, results: dict[str, Any] | None = None
-) -> dict[str, dict[str, float]]:
+def race(contestants: dict[str, Work], rounds: int, results: dict[str, Any] | None = None) -> Times:
     """The contestants take turns, after a first call each, which compiles and fills `results`."""
     kept = {} if results is None else results
 
@@ -40,12 +83,8 @@ def race(
     for _, (name, work) in itertools.product(range(rounds), contestants.items()):
         times[name].append(seconds(work))
     return {
-        name: {
-            "median": statistics.median(t),
-            "min": min(t),
-            "max": max(t),
-            "first_call": first[name],
-        }
+        name: ({"median": statistics.median(t), "min": min(t), "max": max(t)} if t else {})
+        | {"first_call": first[name]}
         for name, t in times.items()
     }
 
@@ -70,7 +109,7 @@ class Subject(NamedTuple):
         return self.task.batch(step, range(self.task.config.train.batch_size), None)
 
     def trainer(self) -> Callable[[Any], Any]:
-        """batch -> metrics, by the trainer's own update."""
+        """A batch on the devices -> metrics, by the trainer's own update."""
         graph, params = nnx.split(self.model)
         optimizer = make_optimizer(self.task.config)
         update = make_update(self.task, graph, optimizer, self.mesh)
@@ -80,10 +119,19 @@ class Subject(NamedTuple):
 
         def step(batch: Any) -> Any:
             nonlocal state
-            state, metrics = update(state, devices.shard(self.mesh, batch), 0)
+            state, metrics = update(state, batch, 0)
             return jax.block_until_ready((state, metrics))[1]
 
         return step
+
+    def training_on(self, batch: Any) -> Work:
+        """With the batch's transfer, as a peer has it."""
+        train = self.trainer()
+        return lambda: train(devices.shard(self.mesh, batch))
+
+    def gradient(self, batch: Any) -> Any:
+        """Of the loss, in the form of the model."""
+        return jax.jit(jax.grad(self.task.loss, has_aux=True))(self.model, batch, 0)[0]
 
     def inferrer(self, steps: int) -> Callable[[np.ndarray], Any]:
         """images -> logits, with a share of the batch on each device."""

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import jax
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_peer import layer_norm, linear, tensor
 
+from benchmarks.peers import COMPILE_MODE, DEVICE, adam, gradient_pair, layer_norm, linear, tensor
+from benchmarks.timing import Work
 from clrs_stack.stack import NOOP
 
 Hints = list[Tensor]  # states, pointers, scalars and operation, each with the batch first
@@ -72,3 +74,33 @@ def loss(step: Any, position: Tensor, adjacency: Tensor, trace: Hints, forced: T
             for x, guess in zip(true, guessed, strict=True)
         ]
     return total
+
+
+def _arguments(given: Any) -> tuple:
+    inputs, trace, forced = jax.tree.map(lambda x: tensor(x).to(DEVICE), given)
+    return inputs.position, inputs.adjacency, [x.transpose(0, 1) for x in trace[:4]], forced.T
+
+
+def gradients(model: Any, ours: Any, given: Any) -> tuple[list, list]:
+    loss(step := Step(model).to(DEVICE), *_arguments(given)).backward()
+    return gradient_pair(Step(ours), step)
+
+
+def contestants(model: Any, given: Any) -> dict[str, Work]:
+    arguments = _arguments(given)
+
+    def trainer(compiled: bool) -> Work:
+        optimizer = adam(step := Step(model).to(DEVICE), 1e-3)
+        if compiled:
+            step.compile(dynamic=False, mode=COMPILE_MODE)
+
+        def train() -> float:
+            optimizer.zero_grad()
+            (value := loss(step, *arguments)).backward()
+            torch.nn.utils.clip_grad_norm_(step.parameters(), 1.0)
+            optimizer.step()
+            return value.item()
+
+        return train
+
+    return {"torch": trainer(False), "torch_compiled": trainer(True)}

@@ -4,12 +4,15 @@ Like the usual ports, it computes every token at every step, masks the halted on
 all have halted. `decode` is the same layer, made causal, with a cache for each step.
 """
 
+import functools
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_peer import layer_norm, linear
+
+from benchmarks.peers import DEVICE, gradient_pair, layer_norm, linear, tensor
+from benchmarks.timing import Work
 
 
 def _sinusoids(at: Tensor, features: int) -> Tensor:
@@ -91,3 +94,42 @@ class Transformer(nn.Module):
 
         think = until_halted if halting else to_the_cap
         return torch.cat([think(tokens[:, i : i + 1], i) for i in range(length)], 1)
+
+
+def _peers(layer: Any) -> dict[str, Transformer]:
+    eager, compiled = (Transformer(layer).to(DEVICE) for _ in range(2))
+    compiled.block = torch.compile(compiled.block, dynamic=False)  # type: ignore[method-assign]
+    return {"torch": eager, "torch_compiled": compiled}
+
+
+def inference(layer: Any, h0: Any, cap: int) -> dict[str, Work]:
+    given = tensor(h0).to(DEVICE)
+
+    def work(peer: Transformer) -> Work:
+        return torch.no_grad(lambda: peer(given, cap).cpu().numpy())
+
+    return {name: work(peer) for name, peer in _peers(layer).items()}
+
+
+def _backward(peer: Transformer, given: Tensor, cap: int) -> float:
+    peer.zero_grad()
+    (loss := peer(given, cap).square().mean()).backward()
+    return loss.item()
+
+
+def training(layer: Any, h0: Any, cap: int) -> dict[str, Work]:
+    given = tensor(h0).to(DEVICE)
+    return {name: functools.partial(_backward, x, given, cap) for name, x in _peers(layer).items()}
+
+
+def gradients(layer: Any, ours: Any, h0: Any, cap: int) -> tuple[list, list]:
+    _backward(peer := Transformer(layer).to(DEVICE), tensor(h0).to(DEVICE), cap)
+    return gradient_pair(Transformer(ours), peer)
+
+
+def generation(layer: Any, h0: Any, cap: int) -> dict[str, Work]:
+    peer, given = Transformer(layer).to(DEVICE), tensor(h0).to(DEVICE)
+    return {
+        "torch_halting": lambda: peer.decode(given, cap, halting=True).cpu().numpy(),
+        "torch_full_depth": lambda: peer.decode(given, cap, halting=False).cpu().numpy(),
+    }

@@ -1,0 +1,51 @@
+"""Each part of the benchmark runs, at a tiny size. PyTorch takes part if it is installed."""
+
+import importlib.util
+import json
+import math
+
+import benchmark
+import pytest
+from benchmarks import JOBS, PARTS, timing
+
+from adrnn_jax.harness.config.schema import flatten
+
+TORCH = [] if importlib.util.find_spec("torch") else ["--no-torch"]
+# Each of these is another part's function, on a batch of another size or another config.
+REPEATS = {"few_tokens", "batched_generation", "labels_job"}
+KEYS = {  # one figure of each
+    "solve_small": "classical",
+    "solve_routes": "ten_times_larger",
+    "solve_graphs": "vs_dense",
+    "solve_hubs": "star.ten_times_larger",
+    "solve_largest": "locrnn-routes.megabytes",
+    "pathfinder": "train.useful_gflops",
+    "mazes": "infer.jax.median",
+    "default_shapes": "train.jax.median",
+    "running_examples": "vs_masked",
+    "running_in_a_batch": "vs_masked",
+    "running_tokens": "vs_masked",
+    "call_stack": "jax.median",
+    "tokens": "vs_masked",
+    "generation": "vs_full_depth",
+    "halting": "efficiency",
+    "others": "matrix_gflops",
+    "growth": "train_usual.megabytes",
+    "data_wait": "",
+    "batches": "workers_0",
+    "main_job": "ours.seed_0.whole",
+}
+
+
+@pytest.mark.parametrize("part", sorted((PARTS | JOBS).keys() - REPEATS))
+def test_a_part_gives_its_figure(part, capsys):
+    benchmark.main(["--only", part, "--tiny", "--rounds=1", "--json", *TORCH])
+    figures = flatten(json.loads(capsys.readouterr().out))
+    assert 0 < figures[f"{part}.{KEYS[part]}".rstrip(".")] < math.inf
+
+
+def test_results_that_differ_stop_the_benchmark():
+    assert timing.agreement([1.0, 2.0], [1.0, 2.0002]) == pytest.approx(1e-4)
+    for wrong in (2.1, math.nan):
+        with pytest.raises(SystemExit, match="differ"):
+            timing.agreement([1.0, 2.0], [1.0, wrong])
