@@ -16,7 +16,7 @@ REPEATS = {"few_tokens", "batched_generation", "labels_job"}
 KEYS = {  # one figure of each
     "solve_small": "classical",
     "solve_routes": "ten_times_larger",
-    "solve_graphs": "vs_dense",
+    "solve_graphs": "6.steps",
     "solve_hubs": "star.ten_times_larger",
     "solve_largest": "locrnn-routes.megabytes",
     "pathfinder": "train.useful_gflops",

@@ -6,8 +6,11 @@ import time
 import loky
 
 from adrnn_jax.harness import devices
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.train import feed
 from adrnn_jax.harness.train.prefetch import default_workers, prefetched
+from adrnn_jax.presets import merge
 from benchmarks.timing import Options, Subject
 
 
@@ -29,7 +32,8 @@ def data_wait(options: Options) -> float:
 
 def batches(options: Options) -> dict[str, float]:
     """Seconds for each batch of the paper's PathFinder, by the number of worker processes."""
-    task, found = Subject.of(options.spec("locrnn_pf:paper")).task, {}
+    size = options.pick({}, {"train.batch_size": 1})
+    task, found = checked_task(merge(load_config("locrnn_pf:paper"), size)), {}
     make = feed.batch_maker(task, range(task.config.train.batch_size))
     cores = options.pick(loky.cpu_count(), 0)
     for workers in sorted({0, cores, *(2**i for i in range(cores.bit_length()))}):
