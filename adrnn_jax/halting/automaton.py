@@ -42,8 +42,9 @@ class Transitions:
         self.table: dict[bytes, int] = {}
         self.numbers: dict[tuple[float, bytes], int] = {}
         unravel = ravel_pytree(jax.tree.map(lambda x: x[0, 0, 0], start))[1]
-        as_maps = jax.vmap(jax.vmap(jax.vmap(lambda row: unravel(row.astype(first.dtype)))))
         as_rows = jax.vmap(lambda state: ravel_pytree(state)[0])
+        first = np.asarray(as_rows(jax.tree.map(lambda x: x[0, 0], start)))
+        as_maps = jax.vmap(jax.vmap(jax.vmap(lambda row: unravel(row.astype(first.dtype)))))
 
         @jax.jit
         def step(windows: Float[Array, "batch span span values"]) -> Array:
@@ -62,7 +63,6 @@ class Transitions:
             return output[0, 0, 0], cell.pooling.features(output)[0, 0, 0]
 
         self._step, self._describe = step, describe
-        first = np.asarray(as_rows(jax.tree.map(lambda x: x[0, 0], start)))
         self.states = np.zeros((MOST_STATES, 2 + first.shape[1]), np.result_type(first, np.float32))
         self.outputs, self.features = (
             np.zeros((MOST_STATES, *x.shape), x.dtype) for x in describe(self.states[0, 2:])
@@ -92,7 +92,7 @@ class Transitions:
         self.table.update(zip(keys, map(self._number, colours, states), strict=False))
 
     def __call__(self, neighbourhoods: Int[np.ndarray, "positions span*span"]) -> Numbers:
-        keys = neighbourhoods.view(self._key).ravel().tolist()
+        keys: Any = neighbourhoods.view(self._key).ravel().tolist()
         try:
             return np.fromiter(map(self.table.__getitem__, keys), np.int16, len(keys))
         except KeyError:
@@ -136,7 +136,7 @@ class Automaton:
 
         @functools.lru_cache(MOST_STATES)  # the same few come again and again
         def score(peaks: bytes, change: float, memory: tuple) -> tuple[np.ndarray, tuple]:
-            given = np.frombuffer(peaks, transitions.features.dtype)[None], np.float32([change])
+            given = np.frombuffer(peaks, transitions.features.dtype)[None], np.full(1, change, np.float32)
             before = jax.tree.unflatten(structure, _thawed(memory, leaves))
             score, after = scorer(*given, before)
             return np.asarray(score), _frozen(jax.tree.leaves(after))

@@ -131,6 +131,5 @@ def put(tree: PyTree, rows: Rows, some: PyTree) -> PyTree:
     def one(x: Array, new: Array, rows: Array) -> Array:
         return x.at[rows].set(new, unique_indices=True)
 
-    return jax.tree.map(
-        lambda *xs: (jax.vmap(one) if rows.ndim > 1 else one)(*xs, rows), tree, some
-    )
+    each = jax.vmap(one) if rows.ndim > 1 else one
+    return jax.tree.map(lambda x, new: each(x, new, rows), tree, some)

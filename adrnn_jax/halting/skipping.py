@@ -103,7 +103,7 @@ def _gathered(
     policy = kept(first.state, stopping, jax.checkpoint_policies.save_only_these_names(CONVOLVED))
     checkpoint = functools.partial(jax.checkpoint, prevent_cse=False, policy=policy)
     works = *(functools.partial(on_some, size) for size in sizes), on_all
-    branches = rest, *map(checkpoint, works)
+    branches: list[Any] = [rest, *map(checkpoint, works)]
 
     @checkpoint
     def body(carry: Pondered, _: None) -> Scanned:

@@ -63,9 +63,8 @@ def _transform(height: int, width: int, size: int, margin: int) -> _Transform:
 
 
 def _times(matrix: np.ndarray, x: Float[Array, "*rows inputs columns"]) -> Array:
-    """`matrix @ x`. From a transposed matrix, XLA:CPU picks a kernel that is quicker on these."""
-    transposed = jnp.broadcast_to(matrix.T, (*x.shape[:-2], *matrix.T.shape))
-    return jnp.einsum("...io,...ic->...oc", lax.optimization_barrier(transposed), x)
+    """`matrix @ x`, as a batch of products, which XLA:CPU runs without a transpose."""
+    return jnp.broadcast_to(matrix, (*x.shape[:-2], *matrix.shape)) @ x
 
 
 def _analyse(x: Maps, size: int, margin: int, frequencies: int) -> Waves:
@@ -135,7 +134,8 @@ def _backward(size: int, saved: tuple[Waves, Weights], grad: Maps) -> tuple[Maps
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def spectral_convolve(x: Maps, spectrum: Spectrum, size: int) -> Maps:
     """`plain_convolve(x, kernel)`, given the spectrum of a kernel of this size."""
-    return _forward(x, spectrum, size)[0]
+    # Without a gradient, the zeros from which a state starts need no transform.
+    return lax.cond(x.any(), lambda: _forward(x, spectrum, size)[0], lambda: jnp.zeros_like(x))
 
 
 spectral_convolve.defvjp(_forward, _backward)

@@ -27,7 +27,7 @@ class Lists(NamedTuple):
     starts: Int[Array, " nodes+2"]
     hearers: Int[Array, " edges"]
 
-    def count(self, nodes: Ids) -> Array:
+    def degree(self, nodes: Ids) -> Array:
         return self.starts[nodes + 1] - self.starts[nodes]
 
 
@@ -115,7 +115,7 @@ def with_hub(spec: Spec, lists: list[Lists], census: Census, slot: Array, hub: A
             kinds = kind(spec, census.counted[ids], heard[ids], hubs_heard[ids])
             return with_kinds(census._replace(heard=heard, hubs_heard=hubs_heard), ids, kinds)
 
-        return lax.fori_loop(0, -(-lists[direction].count(node) // CHUNK), chunk, census)
+        return lax.fori_loop(0, -(-lists[direction].degree(node) // CHUNK), chunk, census)
 
     for direction in range(len(lists)):
         census = recount(recount(census, census.hubs[slot], -1, direction), hub, 1, direction)

@@ -90,7 +90,7 @@ def _present(spec: Spec, census: Census, room: int) -> tuple[Array, Any]:
 
 def _edges_from(named: Ids, lists: Lists, room: int, none: int) -> tuple[Ids, Ids, Array]:
     """The first so many edges of these nodes, and how many there are."""
-    first, counts = lists.starts[named], lists.count(named)
+    first, counts = lists.starts[named], lists.degree(named)
     ends, slots = counts.cumsum(), jnp.arange(room)
     owner, used = (slots[:, None] >= ends).sum(1), slots < ends[-1]
     hearers = lists.hearers[slots + (first + counts - ends)[owner]]
@@ -198,7 +198,7 @@ def _with_named_hubs(
     named = _named(progress, model.seen(graph, progress)[0], census)
 
     def degree(ids: Ids) -> Array:
-        return sum(x.count(ids) for x in lists)  # type: ignore[return-value]
+        return sum(x.degree(ids) for x in lists)  # type: ignore[return-value]
 
     def wanted(hubs: Ids) -> tuple[Array, Array, Array]:
         gains = jnp.where(_among(named, hubs), 0, degree(named))

@@ -70,7 +70,7 @@ def _one_by_one(layer: adrnn_jax.HaltingRule, h0: jax.Array) -> tuple[jax.Array,
         out, cache = layer.decode(token[:, None], cache)
         return cache, (out.output[:, 0], out.steps[:, 0])
 
-    empty = layer.init_cache(*h0.shape[:2], GENERATING_STEPS)
+    empty = layer.init_cache(len(h0), h0.shape[1], GENERATING_STEPS)
     output, steps = jax.lax.scan(one, empty, h0.swapaxes(0, 1))[1]
     return output.swapaxes(0, 1), steps
 

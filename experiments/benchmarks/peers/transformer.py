@@ -39,7 +39,7 @@ class Transformer(nn.Module):
     def block(self, x: Tensor, signal: Tensor) -> Tensor:
         return self.attend(x, *self.project(x, signal))
 
-    def attend(self, x: Tensor, *split: Tensor) -> Tensor:
+    def attend(self, x: Tensor, *split: Any) -> Tensor:
         x = x + self.out(functional.scaled_dot_product_attention(*split).transpose(1, 2).flatten(2))
         return x + self.feedforward(x)
 
@@ -106,7 +106,7 @@ def inference(layer: Any, h0: Any, cap: int) -> dict[str, Work]:
     given = tensor(h0).to(DEVICE)
 
     def work(peer: Transformer) -> Work:
-        return torch.no_grad(lambda: peer(given, cap).cpu().numpy())
+        return torch.no_grad()(lambda: peer(given, cap).cpu().numpy())
 
     return {name: work(peer) for name, peer in _peers(layer).items()}
 
