@@ -34,6 +34,8 @@ from adrnn_jax.vision.pictures import Source, gif, name_of
 log = logging.getLogger("adrnn")
 ROOM = 8  # pixels of canvas for each paddle, or the generator starts over too often
 
+_training_scene = functools.lru_cache(1)(generator.sample)  # the two of a pair share theirs
+
 
 def _fit(lengths: Sequence[int], canvas: int) -> bool:
     return ROOM * max(lengths) <= canvas
@@ -73,7 +75,7 @@ class PathFinder(Supervised):
         lengths, canvas = stage["lengths"], stage["canvas"]
         length = lengths[index // 2 % len(lengths)]  # each length gets both labels
         number = index - index % 2 if self.config.train.pairs else index
-        scene = generator.sample((self.config.seed, TRAIN), number, length, canvas)
+        scene = _training_scene((self.config.seed, TRAIN), number, length, canvas)
         scene = scene._replace(connected=index % 2 == 1)
         rows = 2 * max(lengths) + generator.clutter(canvas)
         aids = tracing.labels(scene, rows) if self.config.objective.tracing_weight else None
