@@ -136,7 +136,10 @@ class Automaton:
 
         @functools.lru_cache(MOST_STATES)  # the same few come again and again
         def score(peaks: bytes, change: float, memory: tuple) -> tuple[np.ndarray, tuple]:
-            given = np.frombuffer(peaks, transitions.features.dtype)[None], np.full(1, change, np.float32)
+            given = (
+                np.frombuffer(peaks, transitions.features.dtype)[None],
+                np.full(1, change, np.float32),
+            )
             before = jax.tree.unflatten(structure, _thawed(memory, leaves))
             score, after = scorer(*given, before)
             return np.asarray(score), _frozen(jax.tree.leaves(after))

@@ -34,6 +34,6 @@ PARTS: dict[str, Part] = {
     "batches": feeding.batches,
 }
 JOBS: dict[str, Part] = {  # whole runs, which take too long to be timed unasked
-    "main_job": functools.partial(jobs.whole_run, "locrnn_pf.py"),
-    "labels_job": functools.partial(jobs.whole_run, "locrnn_pf.py:labels_only"),
+    "main_job": functools.partial(jobs.whole_run, "", ""),
+    "labels_job": functools.partial(jobs.whole_run, "labels_only_quick", "labels_only"),
 }

@@ -13,7 +13,8 @@ from benchmarks.timing import Options
 MOST_SEEDS = 3
 
 
-def _run(tree: Path, spec: str, seed: int) -> dict[str, Any]:
+def _run(tree: Path, preset: str, seed: int) -> dict[str, Any]:
+    spec = f"locrnn_pf.py:{preset}".rstrip(":")
     with tempfile.TemporaryDirectory() as folder:
         flags, start = (
             (f"--config={tree}/configs/{spec}", f"--config.seed={seed}"),
@@ -26,13 +27,13 @@ def _run(tree: Path, spec: str, seed: int) -> dict[str, Any]:
     return {"whole": whole, "training": results["seconds"], "accuracy": accuracy}
 
 
-def whole_run(spec: str, options: Options) -> dict[str, Any]:
-    """A round is a seed."""
-    spec, found = options.pick(spec, "locrnn_pf.py:smoke"), {}
+def whole_run(preset: str, in_release: str, options: Options) -> dict[str, Any]:
+    """Of these presets of `locrnn_pf`. A round is a seed."""
+    presets, found = {"ours": preset, "release": in_release}, {}
     runs: dict[str, dict] = {name: {} for name in trees(options)}
     for seed in range(min(options.rounds, MOST_SEEDS)):
         for name, tree in trees(options).items():
-            runs[name][f"seed_{seed}"] = _run(tree, spec, seed)
+            runs[name][f"seed_{seed}"] = _run(tree, options.pick(presets[name], "smoke"), seed)
     if options.release:
         ours, release = (statistics.mean(x["whole"] for x in by.values()) for by in runs.values())
         found["vs_release"] = release / ours

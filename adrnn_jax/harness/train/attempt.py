@@ -62,7 +62,7 @@ class Attempt:
         task, config, mesh, validation = self.task, self.task.config, self.mesh, self.validation
         graph, weights, streams = dropout.take_apart(task.build(nnx.Rngs(config.seed)))
         optimizer = make_optimizer(config)
-        state = {"params": weights, "optimizer": optimizer.init(weights)}
+        state = {"params": weights, "optimizer": jax.jit(optimizer.init)(weights)}
         # `window` holds the metrics since the last logged line, so a resumed run logs the same.
         notes: Notes = {"window": [], "best": None} | dict.fromkeys(CLOCKS, 0.0)
         adaptive = getattr(task, "adaptive", False)

@@ -16,7 +16,9 @@ def task_of(spec, *flags):
     return checked_task(load_config(spec, flags))
 
 
-@pytest.mark.parametrize("preset, longest", [("labels_only", 18), ("labels_only_short", 11)])
+@pytest.mark.parametrize(
+    "preset, longest", [("labels_only", 18), ("labels_only_quick", 18), ("labels_only_short", 11)]
+)
 def test_a_batch_of_labels_only_holds_pairs_of_short_paths_and_no_aid(preset, longest):
     task = task_of(f"locrnn_pf:{preset}")
     batch = task.batch(0, range(8), None)
