@@ -135,7 +135,8 @@ def _backward(size: int, saved: tuple[Waves, Weights], grad: Maps) -> tuple[Maps
 def spectral_convolve(x: Maps, spectrum: Spectrum, size: int) -> Maps:
     """`plain_convolve(x, kernel)`, given the spectrum of a kernel of this size."""
     # Without a gradient, the zeros from which a state starts need no transform.
-    return lax.cond(x.any(), lambda: _forward(x, spectrum, size)[0], lambda: jnp.zeros_like(x))
+    zeros = functools.partial(jnp.zeros, (*x.shape[:3], spectrum.forward[0].shape[2]), x.dtype)
+    return lax.cond(x.any(), lambda: _forward(x, spectrum, size)[0], zeros)
 
 
 spectral_convolve.defvjp(_forward, _backward)

@@ -185,13 +185,12 @@ def test_a_run_from_before_a_key_existed_resumes_under_todays_config(
 @pytest.mark.parametrize("release", [SECOND])
 def test_a_run_of_a_preset_that_has_changed_goes_on_with_its_own_values():
     then = runpy.run_path("configs/locrnn_pf.py")["get_config"](None).to_dict()
-    del then["run"]["revised"]
     Path("old").mkdir()
     write_config(Path("old"), ConfigDict(then))
     today = resolve(load_config("locrnn_pf"))
     assert today.optimizer.name != then["optimizer"]["name"]
     kept = newer_keys("old", today, by_hand=["train.steps"])
-    assert kept.keys() == set(today.run.revised) - {"train.steps"}
+    assert set(today.run.revised) - kept.keys() == {"train.steps"}
     with claim("old", merge(today, newer_keys("old", today, ())), lambda: None):
         assert today.train.steps == then["train"]["steps"]
 

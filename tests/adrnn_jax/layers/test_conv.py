@@ -67,3 +67,11 @@ def test_a_prepared_bank_equals_its_convolutions_one_by_one(sizes):
     )
     assert_close([results(lambda bank, x: with_spectra(bank, x)(x)), plain])
     assert_close([results(lambda bank, x: bank(x)), plain])
+
+
+def test_zeros_skip_the_transform_and_still_have_a_gradient():
+    x, kernel = np.zeros((2, 6, 5, 3), np.float32), np.ones((5, 5, 3, 4), np.float32)
+    waves = spectrum(kernel, 6, 5)
+    np.testing.assert_array_equal(spectral_convolve(x, waves, 5), np.zeros((2, 6, 5, 4)))
+    slope = jax.grad(lambda x: spectral_convolve(x, waves, 5).sum())(x)
+    assert slope[0, 2, 2, 0] == pytest.approx(5 * 5 * 4)
