@@ -1,24 +1,27 @@
 """Each part of the benchmark runs, at a tiny size. PyTorch takes part if it is installed."""
 
+import contextlib
 import importlib.util
+import io
 import json
 import math
 
 import benchmark
 import pytest
-from benchmarks import JOBS, PARTS, timing
+from benchmarks import JOBS, PARTS, commands, jobs, solving, timing
 
+from adrnn_jax.harness import cli
 from adrnn_jax.harness.config.schema import flatten
 
 TORCH = [] if importlib.util.find_spec("torch") else ["--no-torch"]
 # Each of these is another part's function, on a batch of another size or another config.
 REPEATS = {"few_tokens", "batched_generation", "labels_job"}
 KEYS = {  # one figure of each
-    "solve_small": "classical",
+    "solve_small": "megabytes",
     "solve_routes": "ten_times_larger",
     "solve_graphs": "6.steps",
     "solve_hubs": "star.ten_times_larger",
-    "solve_largest": "locrnn-routes.megabytes",
+    "solve_largest": "locrnn-routes.steps",
     "pathfinder": "train.useful_gflops",
     "mazes": "infer.jax.median",
     "default_shapes": "train.jax.median",
@@ -37,8 +40,17 @@ KEYS = {  # one figure of each
 }
 
 
+def in_this_process(tree, folder, *arguments):
+    with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert cli.main(arguments) == 0
+    return commands.Finished(printed.getvalue(), megabytes=1.0)
+
+
 @pytest.mark.parametrize("part", sorted((PARTS | JOBS).keys() - REPEATS))
-def test_a_part_gives_its_figure(part, capsys):
+def test_a_part_gives_its_figure(part, capsys, monkeypatch, no_plots):
+    if part != "solve_small":  # one part shows that a command can be started, which takes seconds
+        for module in (jobs, solving):
+            monkeypatch.setattr(module, "adrnn", in_this_process)
     benchmark.main(["--only", part, "--tiny", "--rounds=1", "--json", *TORCH])
     figures = flatten(json.loads(capsys.readouterr().out))
     assert 0 < figures[f"{part}.{KEYS[part]}".rstrip(".")] < math.inf

@@ -51,10 +51,8 @@ class Transitions:
             """One array, since each that a call is given costs as much as its work."""
             old, colours = as_maps(windows[..., 2:]), jnp.int32(windows[..., 0])
             new = cell.step(old, jax.tree.map(lambda x: x[0, 0, colours], drive))
-            at = (
-                jnp.arange(BATCH),
-                *jnp.divmod(windows[..., 1].reshape(BATCH, -1).argmax(1), self.span),
-            )
+            asked = windows[..., 1].reshape(BATCH, -1).argmax(1)
+            at = jnp.arange(BATCH), *jnp.divmod(asked, self.span)
             return as_rows(jax.tree.map(lambda x, was: x[at].astype(was.dtype), new, old))
 
         @jax.jit

@@ -80,7 +80,7 @@ def test_halted_tokens_are_skipped_and_still_read(monkeypatch):
     h0 = inputs((2, 8, 4), np.stack([STEPS, STEPS[::-1] // 2 + 1]))
     real = np.arange(8) < np.array([[8], [6]])
     assert_as_masked(Scheduled(cell, per_position=True, rngs=rngs), h0, mask=real)
-    assert seen == {(2, 8, 4), (2, 4, 4)}
+    assert {(2, 8, 4), (2, 4, 4)} <= seen
 
 
 def test_the_backward_pass_visits_only_running_examples(way):

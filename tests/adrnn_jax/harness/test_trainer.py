@@ -50,7 +50,7 @@ def test_a_run_learns_and_fills_its_workdir(train, tmp_path):
         ("--config.train.init_from=locrnn-mazes", ["weights.npz", "fit"]),
         ("--config.train.init_part=cell --config.train.init_from=stack-dfs", ["no cell"]),
         ("--config.train.init_part=cell --config.train.init_from=locrnn-mazes", ["cell.*"]),
-        ("--config=locrnn_pf:quick", ["quick", "smoke"]),
+        ("--config=locrnn_pf:brief", ["brief", "smoke"]),
         ("--config=nothing", ["nothing", "locrnn_pf"]),
         ("--process=1", ["--coordinator"]),
         ("--coordinator=localhost", ["--coordinator", "port"]),
