@@ -93,7 +93,7 @@ def path(n):
 
 
 def test_a_batch_is_answered_graph_by_graph():
-    model, batch = adrnn_jax.adrnn_jax.load_model("stack-dfs"), jraph.batch([path(3), path(2)])
+    model, batch = adrnn_jax.load_model("stack-dfs"), jraph.batch([path(3), path(2)])
     out = model(batch)
     assert (out.output.tolist(), out.steps.tolist()) == ([0, 0, 1, 3, 3], [9, 6])
     assert out.answers[1] == {"parents": {0: 0, 1: 0}}
@@ -103,7 +103,7 @@ def test_a_batch_is_answered_graph_by_graph():
 
 
 def test_networkx_graphs_and_rows_keep_their_own_names():
-    dfs, graph = adrnn_jax.adrnn_jax.load_model("stack-dfs"), nx.Graph([((0, 1), "b"), ("c", "b")])
+    dfs, graph = adrnn_jax.load_model("stack-dfs"), nx.Graph([((0, 1), "b"), ("c", "b")])
     parents = {(0, 1): (0, 1), "b": (0, 1), "c": "b"}
     assert dfs(graph).answers == [{"parents": parents}]
     assert adrnn_jax.solve(dfs, graph).parents == parents
