@@ -4,7 +4,7 @@ python experiments/run.py --config=configs/locrnn_pf.py
 
 About 95% on lengths 9 to 24, after 3 minutes on two CPU cores. `shared` is the recipe that all
 cells have, for comparing them, and `long` takes 35 minutes. `labels_only` learns to halt from the
-label alone in 75 minutes, `labels_only_quick` in a third of that, and `labels_only_short` in 7
+label alone in 75 minutes, `labels_only_quick` less well in 30, and `labels_only_short` in 7
 minutes, on shorter paths. `at_rest` goes on from that first model, and halts at rest.
 """
 

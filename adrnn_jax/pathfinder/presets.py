@@ -60,22 +60,21 @@ PRESETS: Presets = {
     },
     "labels_only_quick": {
         **UNTRACED,
-        "halting.head_features": 24,  # a narrow head takes too long to grow sharp
         "objective.soft_pooling": 1800,
-        "objective.halting_warm_up": 2400,
-        "objective.ponder_weight": 0.012,
-        "objective.ponder_half_life": 1400,
+        "objective.halting_warm_up": 4200,
+        "objective.ponder_weight": 0.02,
+        "objective.ponder_half_life": 550,
         "optimizer.name": "soap",
         "optimizer.learning_rate": 8e-3,
         "optimizer.weight_decay": 0.03,
         "optimizer.clip_norm": 0.02,  # or the first gradients' size would damp it on the plateau
-        "train.steps": 6200,
+        "train.steps": 7000,
         "train.data_from": 0.9,
         "train.curriculum": (
-            stage(0.19, 72, (2, 3, 4, 5), 3, 2),
-            stage(0.47, 96, (4, 5, 6, 7, 8), 6, 4),
-            stage(0.26, 120, (5, 7, 9, 11, 12), 8, 8),
-            stage(0.08, 152, (9, 14, 16, 18), 10, 14),
+            stage(0.18, 72, (2, 3, 4, 5), 3, 2),
+            stage(0.53, 96, (4, 5, 6, 7, 8), 6, 4),
+            stage(0.2, 120, (7, 9, 11, 13), 8, 8),
+            stage(0.09, 152, (9, 14, 16, 18), 10, 14),
         ),
     },
     "at_rest": {

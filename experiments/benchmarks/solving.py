@@ -161,7 +161,7 @@ def graphs(options: Options) -> dict[str, Any]:
 
 def hubs(options: Options) -> dict[str, Any]:
     """A release has only the smaller size, since its time may be quadratic."""
-    found, sizes = {}, options.pick((10_000, 100_000), (6,))
+    found, sizes = {}, options.pick((5000, 50_000), (6,))
     with tempfile.TemporaryDirectory() as folder:
         for name, write in {"star": _star, "power_law": _power_law}.items():
             rows: dict[str, Any] = {}
