@@ -27,7 +27,6 @@ BUDGETS = {
     ),
     "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
 }
-LOCRNN = {"pf": "locrnn_pf:shared", "mazes": "locrnn_mazes"}  # with the recipe that its rivals have
 WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
 PONDERNET_WEIGHTS = 0.01, 0.1  # its paper's β, and one at which it halts in so short a run
 ABLATIONS = {  # of the recipe that learns to halt from labels
@@ -61,8 +60,8 @@ def vision() -> Iterator[Run]:
         ablation = "cell.interneurons=False", f"cell.features={WIDTHS_WITHOUT_INTERNEURONS[task]}"
         named = (*budget, *ablation, "name=LocRNN without interneurons")
         for seed in range(3):
-            yield Run(f"locrnn_{task}", LOCRNN[task], budget, seed)
-            yield Run(f"no_interneurons_{task}", LOCRNN[task], named, seed)
+            yield Run(f"locrnn_{task}", f"locrnn_{task}", budget, seed)
+            yield Run(f"no_interneurons_{task}", f"locrnn_{task}", named, seed)
             yield Run(f"convgru_{task}", f"convgru_{task}", budget, seed)
         yield from (Run(f"{model}_{task}", f"{model}_{task}", budget) for model in RIVALS)
 

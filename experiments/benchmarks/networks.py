@@ -54,13 +54,13 @@ def against_torch(spec: str, batch_size: int, options: Options, **settings: Any)
 
 
 def default_shapes(options: Options) -> dict[str, Any]:
-    """The network of the recipe that all cells share, on its usual pictures."""
+    """The default preset's network and usual pictures."""
     settings: dict[str, Any] = {
         "train.curriculum": [{"canvas": 112, "lengths": [5, 6, 7, 8], "unroll": STEPS}],
         "halting.floor": 0.0,
         "halting.initial_bias": -8.0,
     }
-    return against_torch("locrnn_pf:shared", 8, options, **settings)
+    return against_torch("locrnn_pf", 8, options, **settings)
 
 
 def running_examples(options: Options) -> dict[str, Any]:

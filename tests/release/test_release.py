@@ -17,17 +17,12 @@ import numpy as np
 import pytest
 from flax.traverse_util import flatten_dict
 from manual import ROOT, RUN, blocks
-from ml_collections import ConfigDict
 from numpy.testing import assert_allclose, assert_array_equal
 
 import adrnn_jax
-from adrnn_jax.harness.config.loading import load_config
-from adrnn_jax.harness.config.schema import resolve
 from adrnn_jax.harness.report import page, plots
 from adrnn_jax.harness.store.logs import read_metrics
-from adrnn_jax.harness.store.workdir import claim, newer_keys, write_config
 from adrnn_jax.harness.train import results
-from adrnn_jax.presets import merge
 
 FIRST, SECOND = RELEASES = "dd951d8", "8119272"
 # Better weights under the same name keep the answers, but not these figures.
@@ -180,19 +175,3 @@ def test_a_run_from_before_a_key_existed_resumes_under_todays_config(
     words = [word.replace("configs/", "").replace(".py", "") for word in words]
     assert adrnn(*words, f"--workdir=runs/{name}", "--config.train.steps=8").status == 0
     assert key in caplog.text
-
-
-@pytest.mark.parametrize("release", [SECOND])
-def test_a_run_of_a_preset_that_has_changed_goes_on_with_its_own_values():
-    then = runpy.run_path("configs/locrnn_pf.py")["get_config"](None).to_dict()
-    Path("old").mkdir()
-    write_config(Path("old"), ConfigDict(then))
-    today = resolve(load_config("locrnn_pf"))
-    assert today.optimizer.name != then["optimizer"]["name"]
-    kept = newer_keys("old", today, by_hand=["train.steps"])
-    assert set(today.run.revised) - kept.keys() == {"train.steps"}
-    with claim("old", merge(today, newer_keys("old", today, ())), lambda: None):
-        assert today.train.steps == then["train"]["steps"]
-
-    write_config(Path("old"), resolve(load_config("locrnn_pf:shared")))  # as if begun today
-    assert not newer_keys("old", resolve(load_config("locrnn_pf")), ())

@@ -74,8 +74,5 @@ KEYS: Keys = {
     "run.workers": (int, None, "at least 0",
         "Processes that make batches. With 0, one thread does. With None, it is 0 on a CPU, and "
         "beside an accelerator one for each core but the first, up to 12."),
-    "run.revised": (list[str], None, None,
-        "Keys to which this config gave other values in an older release. A run from then goes on "
-        "with its own."),
 }
 # fmt: on

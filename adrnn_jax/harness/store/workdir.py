@@ -50,7 +50,6 @@ def write_config(folder: Path, config: ConfigDict, newer: Collection[str] = ()) 
 def newer_keys(name: Location, config: ConfigDict, by_hand: Collection[str]) -> dict[str, Any]:
     """The keys that did not exist when the run there began, each with what it did then.
 
-    Nor did the present values of those in `run.revised`.
     Those set `by_hand` are not among them: such a value stands, or is refused by `claim`.
     """
     file = buckets.local(name, "config.json".__eq__) / "config.json"
@@ -59,8 +58,6 @@ def newer_keys(name: Location, config: ConfigDict, by_hand: Collection[str]) -> 
         return {}
     then, now = flatten(_as_begun(stored).to_dict()), flatten(config.to_dict())
     absent = (then.keys() - flatten(stored).keys()) | set(content.get("newer", ()))
-    if "run.revised" in absent:
-        absent.update(now.get("run.revised") or ())
     free = (*_NEVER_HELD, *(f"{key}." for key in by_hand))
     return {
         key: then[key]
