@@ -33,6 +33,8 @@ def against_torch(spec: str, batch_size: int, options: Options, **settings: Any)
     size = options.pick(batch_size, jax.device_count())
     narrow = options.pick({}, {"cell.features": 4, "cell.kernel_size": 3})
     subject = Subject.of(spec, train__batch_size=size, **PAPERS_LOSS | narrow | settings)
+    if norm := getattr(subject.model.stem, "norm", None):
+        norm.bias[...] += 0.1  # or blank canvas lies on ReLU's kink, and rounding sets its gradient
     batch, found = subject.batch(), {}
     infer = functools.partial(subject.inferrer(STEPS), batch["x"])
     work = {"jax": (infer, subject.training_on(batch))}
