@@ -40,7 +40,7 @@ def against_torch(spec: str, batch_size: int, options: Options, **settings: Any)
     work = {"jax": (infer, subject.training_on(batch))}
     if torch := peer("locrnn", options):
         work |= torch.contestants(subject.model, batch, STEPS)
-        found["largest_difference"] = agreement(infer(), work["torch"][0]())
+        found["largest_difference"] = agreement(infer(), work["torch"][0](), 1e-3, scale=1)
         gradients = torch.gradients(subject.model, subject.gradient(batch), batch, STEPS)
         found["gradient_difference"] = agreement(*gradients)
 

@@ -15,7 +15,7 @@ def call_stack(options: Options) -> dict[str, Any]:
     if torch := peer("stack", options):
         given = jax.jit(jax.vmap(subject.model.given))(batch)
         work |= torch.contestants(subject.model, given)
-        found["difference"] = agreement(work["jax"]()["loss"], work["torch"]())
+        found["difference"] = agreement(work["jax"]()["loss"], work["torch"](), 1e-3)
         gradients = torch.gradients(subject.model, subject.gradient(batch), given)
         found["gradient_difference"] = agreement(*gradients)
     times = race(work, options.rounds)

@@ -50,12 +50,15 @@ def peer(name: str, options: Options) -> Any:
     return options.torch and importlib.import_module(f"benchmarks.peers.{name}")
 
 
-def agreement(ours: Any, theirs: Any) -> float:
-    """The largest difference of two trees, as a share of our largest value. It must be small."""
+def agreement(ours: Any, theirs: Any, most: float = 2e-3, scale: float | None = None) -> float:
+    """The largest difference of two trees, over `scale`, or else over our largest value.
+
+    On a CPU it must be under `most`, whose default is for gradients.
+    """
     a, b = (np.concatenate([np.ravel(x) for x in jax.tree.leaves(tree)]) for tree in (ours, theirs))
-    difference = float(abs(a - b).max() / abs(a).max())
-    if not difference < (2e-3 if jax.default_backend() == "cpu" else 5e-2):  # GPUs use TF32
-        raise SystemExit(f"two contestants' results differ by a share of {difference}")
+    difference = float(abs(a - b).max() / (scale or abs(a).max()))
+    if not difference < (most if jax.default_backend() == "cpu" else 5e-2):  # GPUs use TF32
+        raise SystemExit(f"two contestants' results differ by {difference}")
     return difference
 
 

@@ -13,6 +13,7 @@ from benchmarks.timing import Options, Work, agreement, peer, race, speed_up
 
 TOKENS, FEATURES, HEADS, MOST_STEPS = 512, 256, 4, 24
 GENERATING_STEPS = 16
+CLOSE = 1e-4  # for outputs
 
 
 def _layer_and_tokens(
@@ -47,7 +48,9 @@ def inference(batch: int, options: Options) -> dict[str, Any]:
     return times | {
         "mean_steps": float(steps.mean()),
         "most_steps": int(steps.max()),
-        "largest_difference": max(agreement(results["running_only"], x) for x in results.values()),
+        "largest_difference": max(
+            agreement(results["running_only"], x, CLOSE) for x in results.values()
+        ),
         **speed_up(times, "running_only", "masked"),
         **speed_up(times, "running_only", "torch"),
     }
@@ -96,7 +99,7 @@ def generation(batch: int, options: Options) -> dict[str, Any]:
     }
     if torch:
         pairs = ((results[name][0], results[f"torch_{name}"]) for name in ("halting", "full_depth"))
-        found["largest_difference"] = max(agreement(*pair) for pair in pairs)
+        found["largest_difference"] = max(agreement(a, b, CLOSE) for a, b in pairs)
         found["torch_vs_full_depth"] = median["torch_full_depth"] / median["torch_halting"]
         found["vs_torch"] = median["torch_halting"] / median["halting"]
     return times | found
