@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree, Shaped
 
+from adrnn_jax.halting.layout import put, take
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin, running
 
 SHRINK, SMALLEST = 0.6, 16  # of a batch that sheds its halted examples; each size compiles a loop
@@ -96,8 +97,7 @@ def stream(
         if not room:
             return answer(carry)
         rows = jnp.argsort(~running(carry, stopping.max_steps))[:room]
-        rest = shed(*jax.tree.map(lambda x: x[rows], (drive, carry)))
-        return jax.tree.map(lambda x, y: x.at[rows].set(y), answer(carry), rest)
+        return put(answer(carry), rows, shed(*take((drive, carry), rows)))
 
     first = load(inputs[:slots], jnp.arange(len(inputs))[:slots])
     if slots >= len(inputs):  # none waits, and on an accelerator each stop costs several steps
