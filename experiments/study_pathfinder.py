@@ -9,9 +9,9 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from scipy.stats import binomtest
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.harness import devices, evaluation
 from adrnn_jax.harness.store.models import open_model
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.pathfinder import generator, tracing
 from adrnn_jax.supervised.examples import TEST, Example
 from adrnn_jax.supervised.inference import after_steps

@@ -4,6 +4,7 @@ from typing import Any
 
 from flax import nnx
 
+from adrnn_jax.base.keys import Count
 from adrnn_jax.cells.base import Cell, refuse_padding, sigmoid
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.layers.lateral import Lateral
@@ -43,7 +44,7 @@ class ConvGRUCell(Cell):
         self,
         in_features: int,
         features: int,
-        kernel_size: int = 5,
+        kernel_size: Count = 5,
         *,
         norm: str = "pixel",
         rngs: nnx.Rngs,

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from adrnn_jax.base.keys import Count
 from adrnn_jax.cells.base import Cell, sigmoid
 
 Rows = Float[Array, "batch length _features"]
@@ -13,7 +14,7 @@ class GatedConvCell(Cell):
     """A gated update on a row: Z, C = W_2 ReLU(W X + W_1 * H); H' = H + σ(Z) (tanh(C) − H)."""
 
     def __init__(
-        self, in_features: int, features: int, kernel_size: int = 3, *, rngs: nnx.Rngs
+        self, in_features: int, features: int, kernel_size: Count = 3, *, rngs: nnx.Rngs
     ) -> None:
         if kernel_size % 2 == 0:
             raise ValueError(f"a kernel size must be odd and positive, not {kernel_size}")

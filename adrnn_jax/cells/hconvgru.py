@@ -4,12 +4,15 @@ G1 = σ(N(U1 * H))    C1 = N(W_I * (G1 ⊙ H))    Z  = ReLU(X − ReLU(C1 (αH +
 G2 = σ(N(U2 * Z))    C2 = N(W_E * Z)           H' = (1 − G2) H + G2 ReLU(κZ + γC2 + ωZC2)
 """
 
+from typing import Annotated
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float
 
+from adrnn_jax.base.keys import Count
 from adrnn_jax.cells.base import Cell, refuse_padding, sigmoid
 from adrnn_jax.layers.conv import Conv, Maps, convolve
 from adrnn_jax.layers.norm import axes_of, normalise
@@ -56,11 +59,11 @@ class HConvGRUCell(Cell):
         self,
         in_features: int,
         features: int,
-        kernel_size: int = 5,
+        kernel_size: Count = 5,
         *,
         norm: str = "pixel",
-        norm_steps: int = 12,
-        activation: str = "relu",
+        norm_steps: Count = 12,
+        activation: Annotated[str, ACTIVATIONS] = "relu",
         rngs: nnx.Rngs,
     ) -> None:
         if activation not in ACTIVATIONS or norm_steps < 1:

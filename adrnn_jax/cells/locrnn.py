@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from flax import nnx
 
+from adrnn_jax.base.keys import Count, Natural
 from adrnn_jax.cells.base import Cell, refuse_padding, sigmoid
 from adrnn_jax.layers.conv import Conv, Maps
 from adrnn_jax.layers.lateral import Lateral
@@ -69,9 +70,9 @@ class LocRNNCell(Cell):
         self,
         in_features: int,
         features: int,
-        kernel_size: int = 5,
+        kernel_size: Count = 5,
         *,
-        interneuron_kernel_size: int | None = None,
+        interneuron_kernel_size: Natural | None = None,
         interneurons: bool = True,
         norm: str = "pixel",
         rngs: nnx.Rngs,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from flax import nnx
 
+from adrnn_jax.base.keys import Count
 from adrnn_jax.cells.attention import AttentionCell, Places, Tokens, Visible
 from adrnn_jax.cells.transformer import attention
 
@@ -36,7 +37,9 @@ class LookupCell(AttentionCell):
         Sukhbaatar et al., End-to-end memory networks, 2015.
     """
 
-    def __init__(self, in_features: int, features: int, heads: int = 1, *, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, in_features: int, features: int, heads: Count = 1, *, rngs: nnx.Rngs
+    ) -> None:
         if in_features != features:
             raise ValueError(f"an input of {in_features} features must have the cell's {features}")
         if heads < 1 or features % heads:

@@ -2,6 +2,7 @@
 
 from flax import nnx
 
+from adrnn_jax.base.keys import Count, Natural
 from adrnn_jax.cells.base import Cell, refuse_padding
 from adrnn_jax.layers.conv import Conv, Maps
 from adrnn_jax.layers.norm import Norm
@@ -32,7 +33,7 @@ class RResNetCell(Cell):
         self,
         in_features: int,
         features: int,
-        kernel_size: int = 3,
+        kernel_size: Count = 3,
         *,
         norm: str = "pixel",
         rngs: nnx.Rngs,
@@ -61,7 +62,7 @@ class RecallCell(Cell):
         self,
         in_features: int,
         features: int,
-        kernel_size: int = 3,
+        kernel_size: Count = 3,
         *,
         norm: str = "pixel",
         rngs: nnx.Rngs,
@@ -88,9 +89,9 @@ class ResNetCell(Cell):
         self,
         in_features: int,
         features: int,
-        kernel_size: int = 3,
+        kernel_size: Count = 3,
         *,
-        blocks: int = 7,
+        blocks: Natural = 7,
         norm: str = "pixel",
         rngs: nnx.Rngs,
     ) -> None:

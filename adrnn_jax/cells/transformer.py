@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from adrnn_jax.base.keys import Count, Share
 from adrnn_jax.cells.attention import AttentionCell, Places, Real, Tokens, Visible
 
 
@@ -65,12 +66,12 @@ class UniversalTransformerCell(AttentionCell):
     def __init__(
         self,
         features: int,
-        heads: int = 4,
+        heads: Count = 4,
         *,
         in_features: int | None = None,
-        hidden_features: int | None = None,
+        hidden_features: Count | None = None,
         causal: bool = False,
-        dropout: float = 0.0,
+        dropout: Share = 0.0,
         rngs: nnx.Rngs,
     ) -> None:
         if heads < 1 or features % heads:

@@ -11,9 +11,9 @@ import scipy
 from flax import nnx
 from PIL import Image
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.images.files import WHOLE, Labelled, read_splits
 from adrnn_jax.images.keys import KEYS
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.presets import Settings
 from adrnn_jax.supervised import inference
 from adrnn_jax.supervised import keys as shared

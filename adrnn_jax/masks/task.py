@@ -11,8 +11,8 @@ from PIL import Image
 
 from adrnn_jax.arrays.files import npy
 from adrnn_jax.arrays.pictures import COLOURS
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.images.files import WHOLE
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.masks import files
 from adrnn_jax.masks.files import Pair
 from adrnn_jax.masks.keys import KEYS

@@ -12,8 +12,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.layers.conv import Maps
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.mazes import generator, pictures, solving
 from adrnn_jax.mazes.formats import arrays
 from adrnn_jax.mazes.keys import KEYS

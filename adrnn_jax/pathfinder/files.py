@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adrnn_jax.lazy import Lazy
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.pathfinder import pictures
 from adrnn_jax.supervised.examples import Example
 

@@ -14,8 +14,8 @@ import scipy
 from flax import nnx
 from jaxtyping import Array
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.layers.conv import Maps
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.pathfinder import files, generator, pictures, tracing
 from adrnn_jax.pathfinder.keys import KEYS
 from adrnn_jax.pathfinder.network import STEMS, TracingHead

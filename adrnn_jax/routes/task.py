@@ -13,8 +13,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.layers.conv import Maps
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.mazes.distances import fault
 from adrnn_jax.mazes.formats import arrays, maze_hard
 from adrnn_jax.mazes.generator import GREEN

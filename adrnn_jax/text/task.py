@@ -10,11 +10,11 @@ import numpy as np
 import scipy
 from flax import nnx
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.cells import CELLS
 from adrnn_jax.cells.attention import AttentionCell
 from adrnn_jax.halting.loops import check
 from adrnn_jax.halting.stream import Answers
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.presets import Settings
 from adrnn_jax.supervised.curriculum import Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, UNGRADED, VALIDATION, Example

@@ -8,6 +8,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float, Int, Key
 
+from adrnn_jax.base.keys import Count, NonNegative
 from clrs_stack.stack import NOOP, POP, PUSH, Stack
 
 Tokens = Int[Array, "batch length"]
@@ -63,9 +64,9 @@ class StackRNN(nnx.Module):
     def __init__(
         self,
         vocabulary: int,
-        features: int = 64,
-        hidden: int = 256,
-        noise: float = 0.5,
+        features: Count = 64,
+        hidden: Count = 256,
+        noise: NonNegative = 0.5,
         *,
         rngs: nnx.Rngs,
     ) -> None:
@@ -179,7 +180,13 @@ class LSTM(nnx.Module):
     """The baseline with no stack, as wide as gives it the parameters of a `StackRNN`."""
 
     def __init__(
-        self, vocabulary: int, features: int, hidden: int, noise: float, *, rngs: nnx.Rngs
+        self,
+        vocabulary: int,
+        features: Count = 64,
+        hidden: Count = 256,
+        noise: float = 0.0,
+        *,
+        rngs: nnx.Rngs,
     ) -> None:
         # 4 width (width + features) = 5 features hidden
         self.features = round(((features**2 + 5 * features * hidden) ** 0.5 - features) / 2)

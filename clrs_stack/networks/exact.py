@@ -16,6 +16,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from adrnn_jax.base.keys import Count
 from clrs_stack.networks import base
 from clrs_stack.networks.base import (
     NEVER,
@@ -88,9 +89,9 @@ class ExactNetwork(Network):
         self,
         algorithm: Algorithm,
         *,
-        features: int,
-        message_features: int,
-        slots: int,
+        features: Count = 32,
+        message_features: Count = 4,
+        slots: Count = 2,
         rngs: nnx.Rngs,
     ) -> None:
         super().__init__(algorithm)

@@ -4,7 +4,7 @@ No hidden state passes between steps: only the hints, as probabilities, and the 
 """
 
 import functools
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from adrnn_jax.base.keys import Bounds, Count
 from clrs_stack.networks import base
 from clrs_stack.networks.base import Compared, Losses, Progress, Real, TracedGraph, mlp, width
 from clrs_stack.networks.calls import Network
@@ -75,7 +76,9 @@ class StackNetwork(Network):
     """The paper's model. It learns its frames, whatever the algorithm declares.
 
     Args:
-        stack: one of `VARIANTS`.
+        features: the width of a node's embedding.
+        frame_features: the width of a frame of the stack.
+        stack: one stack, one for each node, only the hint of its operation, or not even that.
         position_gain: scales the centred position, so that near nodes differ from the start.
         teacher_forcing: the chance, at each training step, of being given the true hints.
         painting: whether a node's new state may depend on the new pointers. One round of messages
@@ -90,11 +93,11 @@ class StackNetwork(Network):
         self,
         algorithm: Algorithm,
         *,
-        features: int,
-        frame_features: int,
-        stack: str,
-        teacher_forcing: float,
-        position_gain: float,
+        features: Count = 32,
+        frame_features: Count = 64,
+        stack: Annotated[str, VARIANTS] = "graph",
+        teacher_forcing: Annotated[float, Bounds(at_least=0, at_most=1)] = 0.5,
+        position_gain: Annotated[float, Bounds(at_least=1)] = 1.0,
         painting: bool = False,
         rounding: bool = False,
         halting: bool = False,

@@ -1,12 +1,13 @@
 """Adaptive Computation Time (Graves, 2016), as Veerabadran et al. (2023) use it."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
 from jaxtyping import PyTree
 
+from adrnn_jax.base.keys import Count, Share
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.losses import readiness_loss
@@ -49,10 +50,10 @@ class ACT(HaltingRule):
         self,
         cell: Cell,
         *,
-        epsilon: float = 0.01,
-        head_features: int = 2,
+        epsilon: Share = 0.01,
+        head_features: Count = 2,
         initial_bias: float = -5.0,
-        floor: float = 0.0,
+        floor: Share = 0.0,
         per_position: bool = False,
         rngs: nnx.Rngs,
     ) -> None:
@@ -61,11 +62,6 @@ class ACT(HaltingRule):
         self.epsilon = epsilon
         self.floor = floor
         self.per_position = per_position
-
-    @classmethod
-    def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
-        keys = "epsilon", "head_features", "initial_bias", "floor"
-        return cls(cell, **{key: halting[key] for key in keys}, rngs=rngs)
 
     def score(
         self, before: Features, after: Features, memory: Any, mask: Pool

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
+from adrnn_jax.base.keys import Keys, keys_of
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.cache import Cache, check_room
 from adrnn_jax.halting.head import Pool
@@ -46,6 +48,7 @@ class HaltingRule(nnx.Module, abc.ABC):
             only the running positions, if the cell has a `step_some`, as `UniversalTransformerCell`
             does. False compiles sooner, and gives the same result.
         tied_layers: the rule's own layers that `train.tie_turns` may tie, as for a `Cell`.
+        key_prefix: what comes before the name of each of its arguments in a config.
     """
 
     cell: Cell
@@ -54,11 +57,22 @@ class HaltingRule(nnx.Module, abc.ABC):
     per_position: bool = False
     skip_halted: bool = True
     tied_layers: ClassVar[tuple[str, ...]] = ()
+    key_prefix: ClassVar[str] = ""
+
+    @classmethod
+    def config_keys(cls) -> Keys | None:
+        """The keys of a config's `halting` section that it reads: its constructor's arguments."""
+        keys = keys_of(cls, given=("cell", "per_position"))
+        return keys and {cls.key_prefix + name: key for name, key in keys.items()}
 
     @classmethod
     def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
-        """Build the rule from a config's `halting` section. Unless overridden, `cls(cell)`."""
-        return cls(cell)  # type: ignore[call-arg]
+        """Build the rule from a config's `halting` section, with `rngs` if it takes them."""
+        keys = [key for key in cls.config_keys() or () if key in halting]
+        options = {key.removeprefix(cls.key_prefix): halting[key] for key in keys}
+        if "rngs" in inspect.signature(cls.__init__).parameters:
+            options["rngs"] = rngs
+        return cls(cell, **options)  # type: ignore[call-arg]
 
     def initial_memory(self, h0: Features) -> PyTree:
         """What `score` is given at the first step. Each leaf has the batch first."""

@@ -1,11 +1,11 @@
 """The baseline that does not adapt."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax.numpy as jnp
-from flax import nnx
 from jaxtyping import Array, Int
 
+from adrnn_jax.base.keys import Count
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
@@ -16,12 +16,8 @@ class FixedSteps(HaltingRule):
 
     skip_halted = False  # all halt together
 
-    def __init__(self, cell: Cell, steps: int, *, per_position: bool = False) -> None:
+    def __init__(self, cell: Cell, steps: Count = 12, *, per_position: bool = False) -> None:
         self.cell, self.steps, self.per_position = cell, steps, per_position
-
-    @classmethod
-    def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
-        return cls(cell, halting["steps"])
 
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
         return jnp.zeros(h0.shape[0], jnp.int32)

@@ -1,12 +1,13 @@
 """PonderNet (Banino et al., 2021), whose loss is an expectation over the halting step."""
 
-from typing import Any, Self
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from adrnn_jax.base.keys import Bounds, Count
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.layout import Ids, Mask, Segments
@@ -59,19 +60,14 @@ class PonderNet(HaltingRule):
         self,
         cell: Cell,
         *,
-        head_features: int = 2,
+        head_features: Count = 2,
         initial_bias: float = -2.0,
-        prior: float = 0.1,
+        prior: Annotated[float, Bounds(above=0, under=1)] = 0.1,
         per_position: bool = False,
         rngs: nnx.Rngs,
     ) -> None:
         self.cell, self.prior, self.per_position = cell, prior, per_position
         self.head = HaltingHead(cell.features, head_features, initial_bias, rngs)
-
-    @classmethod
-    def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
-        keys = "head_features", "initial_bias"
-        return cls(cell, **{key: halting[key] for key in keys}, rngs=rngs)
 
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:
         return jnp.ones(h0.shape[0], at_least_float32(h0))

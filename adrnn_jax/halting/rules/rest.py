@@ -1,11 +1,11 @@
 """Halting once the cell has come to rest, which learns nothing and does not wear out."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax.numpy as jnp
-from flax import nnx
 from jaxtyping import Array, Int
 
+from adrnn_jax.base.keys import Count, NonNegative
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.head import Pool, pool_max
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
@@ -26,14 +26,10 @@ class Rest(HaltingRule):
     """
 
     mix = False
+    key_prefix = "rest_"
 
-    def __init__(self, cell: Cell, tolerance: float = 0.03, patience: int = 2) -> None:
+    def __init__(self, cell: Cell, tolerance: NonNegative = 0.03, patience: Count = 2) -> None:
         self.cell, self.tolerance, self.patience = cell, tolerance, patience
-
-    @classmethod
-    def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
-        keys = {name: f"rest_{name}" for name in ("tolerance", "patience")}
-        return cls(cell, **{name: halting[key] for name, key in keys.items() if key in halting})
 
     def initial_memory(self, h0: Features) -> Int[Array, " batch"]:
         return jnp.zeros(h0.shape[0], jnp.int32)

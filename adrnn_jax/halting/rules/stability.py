@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from adrnn_jax.base.keys import NonNegative
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.layout import Segments
@@ -24,7 +25,7 @@ class Stability(HaltingRule):
         per_position: whether each token, pixel or node halts by itself.
     """
 
-    def __init__(self, cell: Cell, ratio: float = 0.1, *, per_position: bool = False) -> None:
+    def __init__(self, cell: Cell, ratio: NonNegative = 0.1, *, per_position: bool = False) -> None:
         self.cell, self.ratio, self.per_position = cell, ratio, per_position
 
     def initial_memory(self, h0: Features) -> Float[Array, " batch"]:

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.task import Task, extra
-from adrnn_jax.lazy import Lazy
 from adrnn_jax.presets import Settings
 
 log = logging.getLogger("adrnn")

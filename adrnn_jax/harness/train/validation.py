@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.harness import evaluation, hosts
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.evaluation.summaries import Summary, metric_of, shown
 from adrnn_jax.harness.store.logs import validation_key
 from adrnn_jax.harness.task import Task
-from adrnn_jax.lazy import Lazy
 
 log = logging.getLogger("adrnn")
 NAMES = ("val", "validation")  # of the sets in a user's data that are for it

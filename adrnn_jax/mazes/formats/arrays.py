@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adrnn_jax.lazy import Lazy
+from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.supervised.examples import Example
 
 NAMES = ("inputs", "solutions")
