@@ -1,6 +1,5 @@
 """A run step by step, with its stack beside it. Pillow draws it, since Matplotlib is slow."""
 
-import io
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from clrs_stack.networks.inference import SHOWN_FRAMES, Moment
 from clrs_stack.pictures import BLUE, FONT, ORANGE, Label
 from clrs_stack.spec import Spec, apart
 
-MOMENTS = 60
+MOMENTS, MILLISECONDS = 60, 300  # frames, and how long each is shown
 SIDE, LINE = 360, 24  # of the graph's picture, and of a line of text, in pixels
 RADIUS, HEAD = 8, 12  # of a node, and the length of an arrow's head
 EDGE = "#bbbbbb"
@@ -171,10 +170,3 @@ def frames(spec: Spec, graph: Graph, moments: Sequence[Moment], label: Label) ->
         draw_stack(draw, rows, x, height, wide, font)
         made.append(image)
     return made
-
-
-def gif(images: Sequence[Image.Image]) -> bytes:
-    first, *rest = (image.quantize(32, Image.Quantize.FASTOCTREE) for image in images)
-    packed, times = io.BytesIO(), [300] * len(rest) + [2000]
-    first.save(packed, "GIF", save_all=True, append_images=rest, duration=times, loop=0)
-    return packed.getvalue()

@@ -17,6 +17,7 @@ from flax import nnx
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
+from adrnn_jax.base.animation import gif
 from clrs_stack import animation, graphs, learnable, pictures, traces
 from clrs_stack.algorithms import ALGORITHMS
 from clrs_stack.data import families, files
@@ -257,7 +258,8 @@ class Recursion:
                 fault = f"the graph is {cause.replace('_', ' ')}, so it has no answer"
                 line |= {cause: True, "fault": fault}
         label = pictures.labeller(names)
-        drawn = {"search.gif": animation.gif(animation.frames(spec, graph, moments, label))}
+        frames = animation.frames(spec, graph, moments, label)
+        drawn = {"search.gif": gif(frames, milliseconds=animation.MILLISECONDS)}
         if spec.written and all(spec.written[0].writes) and not spec.swaps:
             drawn = {"forest.png": pictures.forest(last.answer, label)} | drawn
         return line, drawn

@@ -19,6 +19,7 @@ from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.arrays.layout import Layout, listed
 from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead
 from adrnn_jax.arrays.problems import PROBLEMS
+from adrnn_jax.base.animation import gif
 from adrnn_jax.cells import POSITION_AXES
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.presets import Settings
@@ -28,7 +29,7 @@ from adrnn_jax.supervised.heads import Head, PositionHead
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.task import Requirements, Supervised
-from adrnn_jax.vision.pictures import Rgb, gif, png
+from adrnn_jax.vision.pictures import Rgb, png
 
 log = logging.getLogger("adrnn")
 MOST_WORK = 2**24  # positions times steps, for the report's curve, which runs without tiles

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from adrnn_jax.base.files import printable
 from adrnn_jax.vision.pictures import (
     FAINTEST,
     Levels,
@@ -19,7 +20,6 @@ from adrnn_jax.vision.pictures import (
     levels_of,
     load_picture,
     open_picture,
-    printable,
     white_above,
 )
 

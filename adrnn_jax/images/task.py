@@ -11,6 +11,7 @@ import scipy
 from flax import nnx
 from PIL import Image
 
+from adrnn_jax.base.animation import gif
 from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.images.files import WHOLE, Labelled, read_splits
 from adrnn_jax.images.keys import KEYS
@@ -22,7 +23,7 @@ from adrnn_jax.supervised.heads import LabelHead
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
 from adrnn_jax.supervised.task import Requirements, Supervised
-from adrnn_jax.vision.pictures import ORANGE, Rgb, Source, gif, open_picture, tint
+from adrnn_jax.vision.pictures import ORANGE, Rgb, Source, open_picture, tint
 
 log = logging.getLogger("adrnn")
 LONGEST_SIDE = 128  # unless `images.shape` says

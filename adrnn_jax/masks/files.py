@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from adrnn_jax.base.files import printable
 from adrnn_jax.images.files import WHOLE, folders_in, pictures_in, split_named
-from adrnn_jax.vision.pictures import load_picture, printable
+from adrnn_jax.vision.pictures import load_picture
 
 MOST_CLASSES = 64
 COLOURED = 2**24  # added to 0xRRGGBB, so that no colour is taken for a grey level

@@ -11,6 +11,8 @@ from PIL import Image
 
 from adrnn_jax.arrays.files import npy
 from adrnn_jax.arrays.pictures import COLOURS
+from adrnn_jax.base.animation import gif
+from adrnn_jax.base.files import printable
 from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.images.files import WHOLE
 from adrnn_jax.masks import files
@@ -23,17 +25,7 @@ from adrnn_jax.supervised.examples import TRAIN, Example, held_out
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.task import Requirements, Supervised
-from adrnn_jax.vision.pictures import (
-    FRAME_SIDE,
-    Levels,
-    Rgb,
-    Source,
-    gif,
-    levels_of,
-    open_picture,
-    png,
-    printable,
-)
+from adrnn_jax.vision.pictures import FRAME_SIDE, Levels, Rgb, Source, levels_of, open_picture, png
 
 KEPT_BYTES = 2**30  # of decoded examples, which a run would otherwise decode for every crop
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from adrnn_jax.base.animation import gif
 from adrnn_jax.mazes import generator, pictures
 from adrnn_jax.mazes.distances import in_order, nan_fault, report
 from adrnn_jax.mazes.formats import read_maze
@@ -12,7 +13,7 @@ from adrnn_jax.mazes.formats.drawing import as_read, check_size, pose
 from adrnn_jax.mazes.problem import Block, paint
 from adrnn_jax.supervised import inference
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.vision.pictures import Source, gif, png
+from adrnn_jax.vision.pictures import Source, png
 
 LONGEST_SIDE = 503  # in blocks: its state never rests, so its time grows with the area squared
 

@@ -14,6 +14,7 @@ import scipy
 from flax import nnx
 from jaxtyping import Array
 
+from adrnn_jax.base.animation import gif
 from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.pathfinder import files, generator, pictures, tracing
@@ -29,7 +30,7 @@ from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
 from adrnn_jax.supervised.task import Requirements, Supervised
 from adrnn_jax.training.objective import Grade
-from adrnn_jax.vision.pictures import Source, gif, name_of
+from adrnn_jax.vision.pictures import Source, name_of
 
 log = logging.getLogger("adrnn")
 ROOM = 8  # pixels of canvas for each paddle, or the generator starts over too often

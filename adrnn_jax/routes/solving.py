@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from adrnn_jax.base.animation import gif
 from adrnn_jax.mazes.distances import nan_fault, report
 from adrnn_jax.mazes.formats import read_maze
 from adrnn_jax.mazes.formats.drawing import as_read, pose
@@ -13,7 +14,7 @@ from adrnn_jax.mazes.problem import Block, paint
 from adrnn_jax.routes.arrows import follow
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.vision.pictures import ORANGE, Source, gif, png
+from adrnn_jax.vision.pictures import ORANGE, Source, png
 
 WAVE_TINT = 0.6
 ROUTE_FRAMES = 10

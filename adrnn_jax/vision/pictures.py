@@ -2,7 +2,6 @@
 
 import io
 import math
-import os
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import ExifTags, Image
+
+from adrnn_jax.base.files import printable
 
 MOST_PIXELS = 36_000_000
 ORANGE, BLUE = (230, 159, 0), (0, 114, 178)
@@ -33,11 +34,6 @@ UPRIGHT = {
 Rgb = UInt8[np.ndarray, "height width 3"]
 Source = Path | Image.Image | np.ndarray
 Levels = Sequence[float]  # the values that stand for black and for white
-
-
-def printable(name: str | Path) -> str:
-    """A file's name as text, with an escape for each byte that is not UTF-8."""
-    return os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
 def name_of(source: Source) -> str:
@@ -177,13 +173,4 @@ def tint(picture: Rgb, strength: Float[np.ndarray, "height width"], colour: Sequ
 def png(picture: Rgb) -> bytes:
     packed = io.BytesIO()
     Image.fromarray(picture).save(packed, "PNG")
-    return packed.getvalue()
-
-
-def gif(frames: Sequence[Rgb], zoom: int = 1) -> bytes:
-    """It rests on the last frame, then starts again."""
-    small = (Image.fromarray(frame).quantize(32, Image.Quantize.FASTOCTREE) for frame in frames)
-    first, *rest = (x.resize((zoom * x.width, zoom * x.height)) for x in small)
-    packed, times = io.BytesIO(), [120] * len(rest) + [2000]
-    first.save(packed, "GIF", save_all=True, append_images=rest, duration=times, loop=0)
     return packed.getvalue()

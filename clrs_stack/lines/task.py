@@ -16,7 +16,8 @@ from jaxtyping import Array, Int
 from ml_collections import ConfigDict
 from PIL import Image
 
-from clrs_stack.animation import MOMENTS, gif
+from adrnn_jax.base.animation import gif
+from clrs_stack.animation import MILLISECONDS, MOMENTS
 from clrs_stack.lines import animation, files, inference
 from clrs_stack.lines.bands import Bands
 from clrs_stack.lines.keys import KEYS
@@ -218,7 +219,8 @@ class Lines:
             answer = {"output": " ".join(answer.pop("words"))} | answer | found
             drawn = {}
             if i < MOST_ANIMATED:
-                drawn["stack.gif"] = gif(self._frames(model, lines[i], said.steps, MOMENTS))
+                frames = self._frames(model, lines[i], said.steps, MOMENTS)
+                drawn["stack.gif"] = gif(frames, milliseconds=MILLISECONDS)
             solutions.append((({"line": i + 1} if len(lines) > 1 else {}) | answer, drawn))
         return solutions
 
