@@ -1,14 +1,25 @@
 """Settings by dotted key, and the one way in which they are merged: the later value stands."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from flax.traverse_util import unflatten_dict
+from flax.traverse_util import flatten_dict, unflatten_dict
 from ml_collections import ConfigDict
+
+from adrnn_jax.base.keys import Keys
 
 Settings = dict[str, Any]  # by dotted key
 Presets = dict[str, Settings]  # by name; "default" lies under all the others
-Keys = dict[str, tuple[Any, Any, Any, str]]  # by dotted key: type, default, limits, meaning
+
+# Until it is resolved, a config lists here the (key, value) pairs that were not meant for the
+# parts that it chooses: a recipe's, and those for a part that was replaced. Any that the chosen
+# parts do not read is dropped, where the user's own would be refused.
+INHERITED = "inherited"
+
+
+def flatten(config: Mapping[str, Any]) -> Settings:
+    """The leaves of a nested dict, by dotted key."""
+    return flatten_dict(config, sep=".")
 
 
 def merge(config: ConfigDict, *layers: Mapping[str, Any]) -> ConfigDict:
@@ -20,14 +31,32 @@ def merge(config: ConfigDict, *layers: Mapping[str, Any]) -> ConfigDict:
     return config
 
 
+def section_of(key: str) -> str:
+    """With its dot, as in "cell."."""
+    return key[: key.rfind(".") + 1]
+
+
+def _inherit(config: ConfigDict, pairs: Iterable[tuple[str, Any]]) -> None:
+    config[INHERITED] = (*config.get(INHERITED, ()), *pairs)
+
+
+def overwrite(config: ConfigDict, keys: Keys, layer: Settings) -> None:
+    """As `merge`. Where the layer chooses another part, the old one's options become inherited."""
+    before = flatten(config.to_dict())
+    for name, value in flatten(layer).items():
+        if name in keys and keys[name].options and value != before.get(name, keys[name].default):
+            _inherit(config, (x for x in before.items() if section_of(x[0]) == section_of(name)))
+    merge(config, layer)
+
+
 def defaults(keys: Keys) -> Settings:
     """Of all keys but a stage's, such as `train.curriculum.N.unroll`, which is in a list."""
-    return {key: default for key, (_, default, *_) in keys.items() if ".N." not in key}
+    return {name: key.default for name, key in keys.items() if ".N." not in name}
 
 
 def with_defaults(keys: Keys, settings: Settings) -> Keys:
     """The rows that `settings` names, with its values as their defaults."""
-    return {key: (keys[key][0], value, *keys[key][2:]) for key, value in settings.items()}
+    return {name: keys[name]._replace(default=value) for name, value in settings.items()}
 
 
 def compose(keys: Keys, task: Presets, model: Presets, preset: str | None) -> ConfigDict:
@@ -35,7 +64,9 @@ def compose(keys: Keys, task: Presets, model: Presets, preset: str | None) -> Co
     names = [name for name in task | model if name != "default"]
     if preset and preset not in names:
         raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(names)}")
-    layers = (
-        source.get(name, {}) for name in ("default", preset or "") for source in (task, model)
-    )
-    return merge(ConfigDict(), defaults(keys), *layers)
+    config = merge(ConfigDict(), defaults(keys))
+    for name in ("default", preset or ""):
+        for source in (task, model):
+            overwrite(config, keys, source.get(name, {}))
+        _inherit(config, flatten(task.get(name, {})).items())
+    return config

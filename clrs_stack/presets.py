@@ -1,17 +1,15 @@
 """The settings that every config of this package shares."""
 
-from typing import Any
-
-from flax.traverse_util import unflatten_dict
 from ml_collections import ConfigDict
 
+from adrnn_jax.presets import Presets, Settings, compose
 from clrs_stack.data.families import ROWS
 from clrs_stack.keys import KEYS
 
 DEEP = ("path", "caterpillar", "grid", "sparse", "forest", "acyclic")
 
-EXACT = {
-    "model": {"name": "exact", "features": 32, "message_features": 4, "slots": 2},
+EXACT: Settings = {
+    "model": {"name": "exact", "features": 32},
     "train": {
         "steps": 5000,
         "batch_size": 8,
@@ -20,7 +18,7 @@ EXACT = {
     },
 }
 
-LOW_LINKS = {
+LOW_LINKS: Settings = {
     "model": {"name": "exact", "features": 32, "message_features": 8},
     "train": {
         "steps": 4000,
@@ -34,7 +32,7 @@ LOW_LINKS = {
         "examples": (32, 2),
     },
 }
-SORTS = {
+SORTS: Settings = {
     "model": {"name": "exact", "features": 32, "message_features": 8},
     "train": {
         "steps": 4000,
@@ -45,7 +43,7 @@ SORTS = {
     "test": {"families": tuple(ROWS), "sizes": (64, 1000), "examples": (32, 2)},
 }
 TREES = ("bushy", "binary", "recursive", "tree")
-GAMES = {
+GAMES: Settings = {
     "model": {"name": "exact", "features": 32, "message_features": 8},
     "train": {
         "steps": 4000,
@@ -56,7 +54,7 @@ GAMES = {
     "test": {"families": (*TREES, "chain"), "sizes": (64, 1000), "examples": (32, 8)},
 }
 _SIDED = ("bipartite", "nearly_bipartite", "ring", "sparse", "grid", "forest", "caterpillar")
-COLOURINGS = {
+COLOURINGS: Settings = {
     "model": {"name": "exact", "features": 32, "message_features": 8},
     "train": {
         "steps": 2000,
@@ -67,46 +65,36 @@ COLOURINGS = {
     "test": {"families": (*_SIDED, "path"), "sizes": (64, 999, 1000), "examples": (32, 2, 4)},
 }
 
-_SHARED = {
-    "task": "recursion",
-    "seed": 0,
-    "train.held_out": 0.1,
-    "validation": {"times": 4, "examples": 8},
-    "optimizer": {
-        "name": "muon",
-        "learning_rate": 2e-2,
-        "schedule": "linear",
-        "weight_decay": 0.01,
-        "clip_norm": 1.0,
+PRESETS: Presets = {
+    "default": {
+        "task": "recursion",
+        "train.held_out": 0.1,
+        "validation": {"times": 4, "examples": 8},
+        "optimizer": {
+            "name": "muon",
+            "learning_rate": 2e-2,
+            "schedule": "linear",
+            "weight_decay": 0.01,
+            "clip_norm": 1.0,
+        },
+    },
+    "smoke": {
+        "model.features": 8,
+        "optimizer.name": "adamw",
+        "train.steps": 6,
+        "train.batch_size": 4,
+        "train.sizes": (4,),
+        "validation.times": 0,
+        "test.sizes": (6,),
+        "test.examples": (6,),
+        "test.clrs30": False,
     },
 }
-_SMOKE = {
-    "model.features": 8,
-    "optimizer.name": "adamw",
-    "train.steps": 6,
-    "train.batch_size": 4,
-    "train.sizes": (4,),
-    "validation.times": 0,
-    "test.families": ("paper",),
-    "test.sizes": (6,),
-    "test.examples": (6,),
-    "test.clrs30": False,
-}
 
 
-def recipe(preset: str | None, default: dict[str, Any], presets: dict[str, Any]) -> ConfigDict:
-    """A config file's `default` settings, and over them those of the chosen preset.
-
-    A key is dotted, or names a whole section, and the later value stands.
-    """
-    tested = default.get("test", {}).get("families", ())
-    fit = ("random",) if set(tested) & set(ROWS) else TREES[:1] if TREES[0] in tested else None
-    presets = {"smoke": _SMOKE | ({"test.families": fit} if fit else {})} | presets
-    if preset and preset not in presets:
-        raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(presets)}")
-    config, declared = ConfigDict(), {key: row[1] for key, row in KEYS.items()}
-    for layer in (declared, _SHARED, default, presets[preset] if preset else {}):
-        for key, value in layer.items():
-            with config.ignore_type():
-                config.update(unflatten_dict({key: value}, sep="."))
+def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
+    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
+    config = compose(KEYS, PRESETS, model, preset)
+    if preset == "smoke":
+        config.test.families = config.test.families[:1]
     return config

@@ -6,24 +6,25 @@ import itertools
 import logging
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import numpy as np
 from flax import nnx
 from jaxtyping import Array
-from ml_collections import ConfigDict
 
 from adrnn_jax.base.animation import gif
+from adrnn_jax.base.lazy import sample
+from adrnn_jax.base.task import THRESHOLD, Requirements, Solved, Task
 from clrs_stack import animation, graphs, learnable, pictures, traces
 from clrs_stack.algorithms import ALGORITHMS
 from clrs_stack.data import families, files
 from clrs_stack.data.families import BATCH, CLASSES, TEST, TRAIN, VALIDATION
 from clrs_stack.graphs import Graph
-from clrs_stack.keys import KEYS, MOST_TRAINING_NODES, OPTIONS
+from clrs_stack.keys import KEYS, MOST_TRAINING_NODES
 from clrs_stack.named import NamedGraph, from_python
 from clrs_stack.networks import NETWORKS, inference
 from clrs_stack.networks.base import Losses, TracedGraph
@@ -32,6 +33,19 @@ from clrs_stack.stack import NOOP
 log = logging.getLogger("adrnn")
 CHECKED = 96  # inputs on which a table is tried before training
 CHECKED_NODES = 12, 32  # the size that is always among them, and the most
+
+COLUMNS = {
+    f"{name}, n = {n}": (metric, [f"paper, n = {n}"])
+    for n in (32, 96)
+    for name, metric in [("nodes", "node_accuracy"), ("graphs", "accuracy")]
+}
+# Jürß and Jayalath (2023). The node-level stack and n = 96 are from their follow-up.
+ROWS: dict[str, tuple[float | None, ...]] = {
+    "dfs, mpnn, graph": (89.1, None, 73.0, None),
+    "dfs, mpnn, hint_only": (60.7, None, None, None),
+    "dfs, mpnn, none": (64.0, None, 72.9, None),
+    "dfs, mpnn, node": (100, None, 100, None),
+}
 
 
 def _node_accuracy(outputs: traces.Outputs, truth: traces.Outputs) -> float:
@@ -42,23 +56,14 @@ def _node_accuracy(outputs: traces.Outputs, truth: traces.Outputs) -> float:
     return float((said == true)[counted].mean()) if counted.any() else 1.0
 
 
-class Recursion:
-    config_keys, config_options, difficulty = KEYS, OPTIONS, "nodes"
-    columns: ClassVar = {
-        f"{name}, n = {n}": (metric, [f"paper, n = {n}"])
-        for n in (32, 96)
-        for name, metric in [("nodes", "node_accuracy"), ("graphs", "accuracy")]
+class Recursion(Task):
+    config_keys, difficulty, tie_breaker = KEYS, "nodes", "node_accuracy"
+    score_options = THRESHOLD
+    solve_options = THRESHOLD | {
+        "undirected": {"action": "store_true", "help": "follow a graph's edges both ways"},
+        "column": {"metavar": "NAME", "help": "of a table, the one that holds the numbers"},
     }
-    # Jürß and Jayalath (2023). The node-level stack and n = 96 are from their follow-up.
-    published: ClassVar = {
-        "dfs, mpnn, graph": (89.1, None, 73.0, None),
-        "dfs, mpnn, hint_only": (60.7, None, None, None),
-        "dfs, mpnn, none": (64.0, None, 72.9, None),
-        "dfs, mpnn, node": (100, None, 100, None),
-    }
-
-    def __init__(self, config: ConfigDict) -> None:
-        self.config = config
+    columns, published = COLUMNS, ROWS
 
     @functools.cached_property  # so that it goes with the task to a process that makes batches
     def algorithm(self) -> traces.Algorithm:
@@ -69,7 +74,7 @@ class Recursion:
         model = self.config.model
         return f"{self.config.algorithm}, {model.name}, {model.get('stack', 'graph')}"
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+    def requirements(self) -> Requirements:
         test = self.config.test
         yield "test.examples", len(test.examples) == len(test.sizes), "one for each of test.sizes"
         config, spec = self.config, self.algorithm.spec
@@ -107,7 +112,7 @@ class Recursion:
         """Refuse a table whose traces of small inputs the network could not learn."""
         train, (always, most) = self.config.train, CHECKED_NODES
         if examples:
-            small = (graph for graph in examples if graph.n <= most)
+            small = (graph for graph in sample(examples, len(examples)) if graph.n <= most)
         else:
             sizes = sorted({always, *(min(n, most) for n in train.sizes)})
             pairs = itertools.cycle(itertools.product(dict.fromkeys(train.families), sizes))
@@ -230,7 +235,7 @@ class Recursion:
         undirected: bool = False,
         column: str | None = None,
         threshold: float | None = None,
-    ) -> list[tuple[dict, dict]]:
+    ) -> Solved:
         spec, is_file = self.algorithm.spec, isinstance(source, Path)
         if column is not None and not (spec.values and is_file):
             raise ValueError("a column is chosen only from a file of numbers; leave it out")

@@ -2,13 +2,11 @@
 
 python experiments/run.py --config=configs/alphabeta_exact.py
 
-`long` is the same, and made `stack-alphabeta`.
+It made `stack-alphabeta`.
 """
 
-from ml_collections import ConfigDict
+import functools
 
 from clrs_stack.presets import GAMES, recipe
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, GAMES | {"algorithm": "alpha_beta"}, {"long": {}})
+get_config = functools.partial(recipe, {"default": GAMES | {"algorithm": "alpha_beta"}})

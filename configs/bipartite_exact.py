@@ -2,13 +2,11 @@
 
 python experiments/run.py --config=configs/bipartite_exact.py
 
-`long` is the same, and made `stack-bipartite`.
+It made `stack-bipartite`.
 """
 
-from ml_collections import ConfigDict
+import functools
 
 from clrs_stack.presets import COLOURINGS, recipe
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, COLOURINGS | {"algorithm": "two_colouring"}, {"long": {}})
+get_config = functools.partial(recipe, {"default": COLOURINGS | {"algorithm": "two_colouring"}})

@@ -2,13 +2,11 @@
 
 python experiments/run.py --config=configs/bridges_exact.py
 
-`long` is the same, and made `stack-bridges`.
+It made `stack-bridges`.
 """
 
-from ml_collections import ConfigDict
+import functools
 
 from clrs_stack.presets import LOW_LINKS, recipe
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, LOW_LINKS | {"algorithm": "bridges"}, {"long": {}})
+get_config = functools.partial(recipe, {"default": LOW_LINKS | {"algorithm": "bridges"}})

@@ -1,11 +1,11 @@
-"""Depth-first search with an exact graph-level stack. `long` is the same, and made `stack-dfs`.
+"""Depth-first search with an exact graph-level stack. It made `stack-dfs`.
 
 python experiments/run.py --config=configs/dfs_exact.py
 
 Every graph wholly right, in 8 minutes on one CPU core, tests included.
 """
 
-from ml_collections import ConfigDict
+import functools
 
 from clrs_stack.presets import DEEP, EXACT, recipe
 
@@ -18,6 +18,4 @@ DEFAULT = EXACT | {
     },
 }
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, DEFAULT, {"long": {}})
+get_config = functools.partial(recipe, {"default": DEFAULT})

@@ -4,7 +4,7 @@ The default is a small network with the aids that let it learn in minutes on a C
 The `paper` preset has the authors' sizes and none of the aids; docs/departures.md lists them.
 """
 
-from ml_collections import ConfigDict
+import functools
 
 from clrs_stack.presets import recipe
 
@@ -46,6 +46,4 @@ PAPER = {
     "optimizer.weight_decay": 0.0,
 }
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, DEFAULT, {"paper": PAPER})
+get_config = functools.partial(recipe, {"default": DEFAULT, "paper": PAPER})

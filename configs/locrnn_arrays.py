@@ -1,4 +1,4 @@
-"""Your own problem, from its inputs and answers alone.
+"""Your own problem, from its inputs and answers alone. Despite the name, its cell is no LocRNN.
 
 python experiments/run.py --config=configs/locrnn_arrays.py --config.train.data=problem.npz
 python experiments/run.py --config=configs/locrnn_arrays.py:flood
@@ -11,7 +11,7 @@ import functools
 
 from adrnn_jax.arrays.presets import recipe
 
-# Until a model holds on the validation set, the run starts again with the next of these.
+# Until a model passes validation, the run starts again with the next of these.
 RESTARTS = (
     "cell.directional=True",
     "cell.name=transport cell.features=4 objective.noise=0 objective.change_weight=0 "

@@ -10,7 +10,6 @@ from adrnn_jax.routes.presets import recipe
 
 MODEL: Presets = {
     "default": {"name": "LocRNN", "cell.name": "locrnn", "cell.features": 16},
-    "long": {},
 }
 
 get_config = functools.partial(recipe, MODEL)

@@ -13,7 +13,6 @@ MODEL: Presets = {
         "task": "prefix_sums",
         "cell.features": 16,
         "halting.rule": "pondernet",
-        "halting.floor": 0.0,
         "halting.initial_bias": -3.0,
         "halting.max_steps": 2048,
         "objective.ponder_weight": 0.01,

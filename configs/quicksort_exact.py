@@ -2,13 +2,11 @@
 
 python experiments/run.py --config=configs/quicksort_exact.py
 
-`long` is the same, and made `stack-quicksort`.
+It made `stack-quicksort`.
 """
 
-from ml_collections import ConfigDict
+import functools
 
 from clrs_stack.presets import SORTS, recipe
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, SORTS | {"algorithm": "quicksort"}, {"long": {}})
+get_config = functools.partial(recipe, {"default": SORTS | {"algorithm": "quicksort"}})

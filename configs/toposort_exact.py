@@ -2,10 +2,10 @@
 
 python experiments/run.py --config=configs/toposort_exact.py
 
-`long` is the same, and made `stack-toposort`.
+It made `stack-toposort`.
 """
 
-from ml_collections import ConfigDict
+import functools
 
 from clrs_stack.presets import EXACT, recipe
 
@@ -19,6 +19,4 @@ DEFAULT = EXACT | {
     },
 }
 
-
-def get_config(preset: str | None = None) -> ConfigDict:
-    return recipe(preset, DEFAULT, {"long": {}})
+get_config = functools.partial(recipe, {"default": DEFAULT})

@@ -12,10 +12,12 @@ from typing import Any
 
 import adrnn_jax
 import clrs_stack
+from adrnn_jax.base.keys import Keys
 from adrnn_jax.harness.config.keys import KEYS
-from adrnn_jax.harness.config.schema import Key
-from adrnn_jax.presets import Keys
+from adrnn_jax.harness.config.schema import options_of
+from adrnn_jax.harness.task import task_class
 from adrnn_jax.supervised import keys as shared
+from adrnn_jax.training import options_class
 from clrs_stack import spec
 
 HERE = Path(__file__).parent
@@ -34,8 +36,7 @@ RECIPES = {
 
 def _table(title: str, keys: Keys) -> Iterator[str]:
     rows = ["| key | type | default | meaning |", "|---|---|---|---|"]
-    for name, row in keys.items():
-        key = Key(*row)
+    for name, key in keys.items():
         rows.append(f"| `{name}` | {key.describe()} | `{key.default!r}` | {key.meaning} |")
     yield from (title, "\n".join(rows))
 
@@ -44,9 +45,27 @@ def _without(keys: Keys, shared: Keys) -> Keys:
     return {key: row for key, row in keys.items() if row != shared.get(key)}
 
 
-def _options(options: dict[tuple[str, str], Keys]) -> Iterator[str]:
-    for (key, value), keys in options.items():
-        yield from _table(f"With `{key}={value}`:", keys)
+def _meaning(part: Any, option: str) -> str:
+    """What the docstring of a part, or of the class of its options, says of one."""
+    part = options_class(part) or part if part in adrnn_jax.OBJECTIVES.values() else part
+    name = option.partition(".")[2].removeprefix(getattr(part, "key_prefix", ""))
+    for owner in getattr(part, "__mro__", [part]):
+        entry = rf"(?m)^    {name}: (.*(?:\n        .*)*)"
+        if found := re.search(entry, inspect.cleandoc(owner.__doc__ or "")):
+            return " ".join((found[1][0].upper() + found[1][1:]).split())
+    raise LookupError(f"{part} does not document {name}")
+
+
+def _section(title: str, keys: Keys) -> Iterator[str]:
+    """The keys, and then the options of each part that one of them can choose."""
+    yield from _table(title, keys)
+    for name, key in keys.items():
+        if not key.options or (name in shared.SHARED and keys is not shared.SHARED):
+            continue
+        for choice, part in key.limits.items():
+            if options := options_of(name, key, choice):
+                rows = {x: row._replace(meaning=_meaning(part, x)) for x, row in options.items()}
+                yield from _table(f"With `{name}={choice}`:", rows)
 
 
 def keys_page() -> Iterator[str]:
@@ -56,16 +75,12 @@ def keys_page() -> Iterator[str]:
         "set many.\n`--print-config` shows the values of one. [Training](training.md#configs) "
         "says how they are merged."
     )
-    yield from _table("## Every task", KEYS)
-    yield from _table("## Supervised tasks", shared.SHARED)
-    yield from _table("## With a stem and a curriculum", _without(shared.KEYS, shared.SHARED))
-    yield from _options(shared.OPTIONS)
-    task: Any
-    for name, task in adrnn_jax.TASKS.items():
-        if hasattr(task, "config_keys"):
-            yield from _table(f"## `task={name}`", _without(task.config_keys, shared.KEYS))
-            options = getattr(task, "config_options", {})
-            yield from _options({} if options is shared.OPTIONS else options)
+    yield from _section("## Every task", KEYS)
+    yield from _section("## Supervised tasks", shared.SHARED)
+    yield from _section("## With a stem and a curriculum", _without(shared.KEYS, shared.SHARED))
+    for name in adrnn_jax.TASKS:
+        if keys := task_class(name).config_keys:
+            yield from _section(f"## `task={name}`", _without(dict(keys), shared.KEYS))
 
 
 def _markdown(docstring: str) -> Iterator[str]:
@@ -118,11 +133,12 @@ def reference_page() -> Iterator[str]:
         "`POP`, `NOOP` and\n`PUSH` of `clrs_stack`, the settings in `clrs_stack.presets`, "
         "and the type\n`adrnn_jax.presets.Presets`. Everything else is internal."
     )
-    for name, home in adrnn_jax._HOMES.items():
-        yield from _entry(f"adrnn_jax.{name}", importlib.import_module(f"adrnn_jax.{home}"), name)
-    yield from _entry("clrs_stack.Stack", importlib.import_module("clrs_stack.stack"), "Stack")
-    for name, home in clrs_stack._HOMES.items():
-        yield from _entry(f"clrs_stack.{name}", importlib.import_module(f"clrs_stack.{home}"), name)
+    for package in (adrnn_jax, clrs_stack):
+        stub = Path(package.__path__[0], "__init__.pyi").read_text()
+        for home, name in re.findall(r"from (\S+) import (\w+)", stub):
+            if not isinstance(getattr(package, name), int):
+                module = importlib.import_module(home, package.__name__)
+                yield from _entry(f"{package.__name__}.{name}", module, name)
     for name, kind in vars(spec).items():
         if dataclasses.is_dataclass(kind):
             yield from _entry(f"clrs_stack.spec.{name}", spec, name)

@@ -18,7 +18,7 @@ from benchmarks.networks import BATCH
 from benchmarks.timing import Options
 
 from adrnn_jax.harness import devices
-from adrnn_jax.harness.config.schema import flatten
+from adrnn_jax.presets import flatten
 
 HEADLINES = {
     "train_vs_torch": "pathfinder.train.vs_torch",

@@ -35,7 +35,7 @@ def main() -> None:
         for i, length in enumerate(arguments.lengths):
             examples = [example(scene(length, i)) for i in range(arguments.examples)]
             fixed = task.by_fixed_steps(model, examples, arguments.steps)
-            summary = evaluation.summarise(evaluation.score(task, model, examples))
+            summary = evaluation.summarise(evaluation.score(task, model, examples), task)
             curves.append(100 * np.array(list(fixed.values())))
             halting.append((summary["mean_steps"], 100 * summary["accuracy"]))
             axes.plot(list(fixed), curves[-1], DASHES[i % 4], c=COLOURS[i], lw=1.2)

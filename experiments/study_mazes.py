@@ -66,7 +66,7 @@ def main() -> None:
         if style == "original":
             by_size[size] = pairs[:100]
         steps = [record["steps"] for record in records]
-        print(f"size {size}, {style}: {evaluation.summarise(records)}")
+        print(f"size {size}, {style}: {evaluation.summarise(records, task)}")
         print(f"  rank correlation of steps with route length: {spearmanr(pairs).statistic:.2f}")
         if (size, style) == (25, "original"):
             depths = [longest_dead_end(example) for example in examples]

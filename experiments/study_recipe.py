@@ -23,8 +23,9 @@ from adrnn_jax.arrays.problems import PROBLEMS
 from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.data.sets import generated
+from adrnn_jax.harness.data.splits import make_splits
 from adrnn_jax.harness.store.models import open_model
-from adrnn_jax.presets import merge
 from adrnn_jax.supervised.examples import Example
 from adrnn_jax.supervised.inference import after_steps
 
@@ -64,7 +65,7 @@ def _halting(workdir: Path) -> dict[str, Any]:
     task: Any
     task, model = open_model(workdir)
     task.config.train.examples = task.config.validation.examples = 100  # only the test is needed
-    examples = task.own_split()[2][f"size_{task.config.test.sizes[0]}"][:WATCHED]
+    examples = task.examples(task.own_data()[f"size_{task.config.test.sizes[0]}"][:WATCHED], False)
     steps = [record["steps"] for record in task.score(model, examples, None)]
     followed = [_followed(model, one.x, n) for one, n in zip(examples, steps, strict=True)]
     needed, fixed = np.transpose(jax.device_get(followed)).tolist()
@@ -74,7 +75,8 @@ def _halting(workdir: Path) -> dict[str, Any]:
 def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
     for name, seed in ((name, seed) for name in only or PROBLEMS for seed in seeds):
         workdir = out / f"{name}-{seed}"
-        settings = {"seed": seed, "test.seed": seed} | FEWER_TESTS.get((name, seed), {})
+        seeded = dict.fromkeys(["seed", "train.seed", "test.seed"], seed)
+        settings = seeded | FEWER_TESTS.get((name, seed), {})
         run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
         results = json.loads((workdir / "results.json").read_text())
         kept = {key: results[key] for key in ("held", "restarts", "seconds", "tests")}
@@ -114,9 +116,9 @@ def _ablated(row: str, name: str, seed: int, out: Path) -> dict[str, float]:
     task: Any = checked_task(
         load_config(spec, [*settings.items(), ("readout.loss", "cross_entropy")])
     )
-    layout, examples, sets = task.own_split()
-    task = checked_task(merge(task.config, layout))
-    model = rivals.train(row, task, examples)
+    record, examples, sets, *_ = make_splits(generated(task))
+    task = checked_task(task.config, record["facts"])
+    model = rivals.train(row, task, examples or ())
     return {key: _at_best_step(model, x, task.default_cap(x[0].x)) for key, x in sets.items()}
 
 

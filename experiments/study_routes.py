@@ -40,7 +40,7 @@ def kinds_of_grid(task: Any, model: Any, figure_file: str) -> None:
         for style in TESTED:
             examples = [test_example(SEED, size, style, i) for i in range(count)]
             records = evaluation.score(task, model, examples)
-            summaries[f"size {size}, {style}"] = evaluation.summarise(records)
+            summaries[f"size {size}, {style}"] = evaluation.summarise(records, task)
             pairs = [(x["difficulty"], x["steps"]) for x in records if x["difficulty"]]
             routed += pairs
             if pairs and size == DRAWN:

@@ -37,7 +37,7 @@ def main() -> None:
             for rounding in (True, False):  # it changes only inference
                 model.rounding = rounding
                 sets = (evaluation.score(task, model, x) for x in task.test_sets().values())
-                shares = [evaluation.summarise(records)["node_accuracy"] for records in sets]
+                shares = [evaluation.summarise(records, task)["node_accuracy"] for records in sets]
                 figures = " ".join(f"{x:.3f}" for x in [*shares, statistics.fmean(shares)])
                 print(f"{variant}, {name}, rounding={rounding}: {figures}", flush=True)
 

@@ -32,6 +32,7 @@ def answer(model, x):
 
 class Student(TOY["Line"]):
     metric, thresholds, traces = "closeness", (0.25, 0.5, 1.0), 0
+    score_options = {"threshold": {"type": float}}  # noqa: RUF012
 
     def build(self, rngs):
         return Network(self.config.dropout, rngs)
@@ -45,11 +46,14 @@ class Student(TOY["Line"]):
             raise ValueError("x must be a row")
         return {"x": np.asarray(x)} | ({"val": np.asarray(val)} if val else {})
 
-    def split(self, path):
+    def read(self, path):
         sets = dict(np.load(path))
         if (sets["x"] < 0).any():
             raise ValueError(f"{path}: x is negative")
-        return {"largest": int(sets["x"].max())}, sets.pop("x"), sets
+        return {"": sets.pop("x"), **sets}
+
+    def survey(self, train, sets):
+        return {"largest": int(max(train))}
 
     def check_training(self, examples):
         if self.config.run.hopeless:

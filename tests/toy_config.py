@@ -10,13 +10,7 @@ from ml_collections import ConfigDict
 import adrnn_jax
 
 
-class Line:
-    def __init__(self, config):
-        self.config = config
-
-    def requirements(self):
-        return iter(())
-
+class Line(adrnn_jax.Task):
     def build(self, rngs):
         return nnx.Linear(3, 1, rngs=rngs)
 

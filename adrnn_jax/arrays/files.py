@@ -3,22 +3,21 @@
 import collections
 import io
 import itertools
-import logging
 import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from ml_collections import ConfigDict
 
+from adrnn_jax.base.files import warn_unused
+from adrnn_jax.base.task import UNNAMED
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION
 
-log = logging.getLogger("adrnn")
-
 # The sets whose names start with these words are joined, so each may have several sizes.
-JOINED = {"": "train", "train": "train", "val": "val", "valid": "val", "validation": "val"}
+JOINED = {"": UNNAMED, "train": "train", "val": "val", "valid": "val", "validation": "val"}
 
 
 class Part(NamedTuple):
@@ -29,7 +28,14 @@ class Part(NamedTuple):
     suffix: str = ""
 
 
-Sets = dict[str, list[Part]]
+class Row(NamedTuple):
+    """One example of a part."""
+
+    part: Part
+    number: int
+
+
+PAIRED = re.compile(r"([xy])(_.+)?", re.IGNORECASE)
 Generator = Callable[[np.random.Generator, int], tuple[Any, Any]]
 
 
@@ -53,33 +59,43 @@ def npy(array: np.ndarray) -> bytes:
     return packed.getvalue()
 
 
-def grouped(arrays: Mapping[str, np.ndarray]) -> Sets:
-    """By "train", "val", and the names of the other sets."""
+def grouped(arrays: Mapping[str, np.ndarray]) -> dict[str, list[Row]]:
+    """By the names of their sets."""
     pairs: dict[str, dict[str, np.ndarray]] = collections.defaultdict(dict)
     for key, array in arrays.items():
-        if not (found := re.fullmatch(r"([xy])(_.+)?", key, re.IGNORECASE)):
+        if not (found := PAIRED.fullmatch(key)):
             continue
         if found[1].lower() in (pair := pairs[found[2] or ""]):
             raise ValueError(f"has {key} twice, in different cases; remove one")
-        pair[found[1].lower()] = array
+        pair[found[1].lower()] = np.atleast_1d(array)
     if not pairs:
         raise ValueError(
             f"has no x and y, only {list(arrays)!s:.200}; use np.savez(file, x=…, y=…)"
         )
-    sets: Sets = {}
+    sets: dict[str, list[Row]] = {}
     for suffix, pair in pairs.items():
         if len(pair) == 1:
             has, lacks = ("x", "y") if "x" in pair else ("y", "x")
             raise ValueError(f"has {has}{suffix} but no {lacks}{suffix}; add it")
         word = re.split(r"[\W\d_]", suffix[1:].lower())[0] or suffix[1:]
-        sets.setdefault(JOINED.get(word, suffix[1:]), []).append(Part(pair["x"], pair["y"], suffix))
+        part, rows = (
+            Part(pair["x"], pair["y"], suffix),
+            sets.setdefault(JOINED.get(word, suffix[1:]), []),
+        )
+        rows += (Row(part, i) for i in range(len(part.x) or 1))  # an empty part is to be refused
     return sets
 
 
-def read_sets(path: Path) -> Sets:
+def parts_of(rows: Iterable[Row]) -> list[Part]:
+    return list({row.part.suffix: row.part for row in rows}.values())
+
+
+def read_sets(path: Path) -> dict[str, list[Row]]:
     if not isinstance(arrays := load(path), dict):
         raise ValueError(f"{path}: is a single array; use np.savez(file, x=…, y=…)")
-    return grouped(arrays)
+    sets = grouped(arrays)
+    warn_unused(path, (x for x in arrays if not PAIRED.fullmatch(x)), "not named x_NAME or y_NAME")
+    return sets
 
 
 def _by_size(name: str, x: Any, y: Any) -> dict[str, np.ndarray]:
@@ -109,11 +125,6 @@ def _sampled(make: Generator, seed: list[int], sizes: list[int], count: int) -> 
     return tuple(zip(*examples, strict=True))
 
 
-def validated(config: ConfigDict) -> int:
-    """The most examples that the validation set has."""
-    return max(config.test.examples, config.validation.examples)
-
-
 def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
     """What `fit` was given, as the arrays of a file. The data does not change with `seed`."""
     train, test = config.train, config.test
@@ -121,11 +132,12 @@ def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
         raise ValueError("give x and y, or else a function (rng, size) -> (x, y) alone")
     sets = {"": (x, y)}
     if callable(x):
-        sets[""], val = _sampled(x, [test.seed, TRAIN], train.sizes, train.examples), val or x
+        sets[""], val = _sampled(x, [train.seed, TRAIN], train.sizes, train.examples), val or x
         for size in test.sizes:
             sets[f"_size_{size}"] = _sampled(x, [test.seed, TEST, size], [size], test.examples)
     if callable(val):
-        val = _sampled(val, [test.seed, VALIDATION], [2 * max(train.sizes)], validated(config))
+        count = max(test.examples, config.validation.examples)
+        val = _sampled(val, [train.seed, VALIDATION], [2 * max(train.sizes)], count)
     if val is not None:
         if not isinstance(val, tuple | list) or len(val) != 2:
             raise ValueError("val must be a pair (x, y), or a function (rng, size) -> (x, y)")

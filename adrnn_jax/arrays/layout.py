@@ -7,17 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from adrnn_jax.arrays.files import Part
+from adrnn_jax.base.files import listed
 from adrnn_jax.supervised.examples import UNGRADED
 
 MOST_SYMBOLS = MOST_CLASSES = 1024
 MOST_POSITIONS = 2048**2  # of one example
-MOST_NAMED = 12  # values, in a message
-
-
-def listed(values: Iterable) -> str:
-    words = list(map(str, values))
-    more = f", and {len(words) - MOST_NAMED} more" if len(words) > MOST_NAMED else ""
-    return ", ".join(words[:MOST_NAMED]) + more
+CONSTANT = 1e-6  # of a channel's mean: a deviation that is only float32's rounding
 
 
 def _whole(array: np.ndarray, name: str) -> np.ndarray:
@@ -33,7 +28,8 @@ def _distinct(arrays: Iterable[np.ndarray]) -> tuple[int, ...]:
 
 
 def _rounded(values: np.ndarray) -> tuple[float, ...]:
-    return tuple(float(f"{value:.6g}") for value in values)
+    """To float32, in which the stem computes."""
+    return tuple(values.astype(np.float32).tolist())
 
 
 def _axes(part: Part) -> int:
@@ -49,7 +45,18 @@ def _axes(part: Part) -> int:
 
 
 class Layout(NamedTuple):
-    """The config's `arrays` section. The keys' table explains each field."""
+    """The facts of a training set.
+
+    Attributes:
+        axes: 1 for rows and 2 for grids.
+        symbols: the whole numbers in `x`, or None with floats.
+        mean: with floats, each channel's mean, which the stem subtracts.
+        deviation: what the stem divides by: a channel's deviation, or the root of a symbol's share.
+        classes: the values in `y`, in the order of the logits.
+        one_label: whether `y` has one class for each example, and not one for each position.
+        padded: if the examples differ in size, the size to which all are padded.
+        longest: the longest side.
+    """
 
     axes: int = 2
     symbols: Sequence[int] | None = None
@@ -58,7 +65,7 @@ class Layout(NamedTuple):
     classes: Sequence[int] = (0, 1)
     one_label: bool = False
     padded: Sequence[int] | None = None
-    sizes: Sequence[int] | None = None
+    longest: int = 0
 
     @classmethod
     def of(cls, parts: Sequence[Part]) -> Self:
@@ -83,12 +90,14 @@ class Layout(NamedTuple):
             layout = layout._replace(deviation=_rounded(np.sqrt(counts / counts.sum())))
         else:
             values = np.concatenate([part.x.reshape(-1, len(layout.mean)) for part in parts])
+            values = values.astype(np.float32)  # as the network will see them
             mean, deviation = values.mean(0, np.float64), values.std(0, np.float64)
-            deviation[deviation < 1e-20] = 1
+            constant = deviation <= np.maximum(CONSTANT * abs(mean), 1e-20)
+            deviation = np.where(constant, np.maximum(abs(mean), 1), deviation)
             layout = layout._replace(mean=_rounded(mean), deviation=_rounded(deviation))
         sizes = {part.x.shape[1 : 1 + layout.axes] for part in parts}
         padded = tuple(np.max(list(sizes), 0).tolist()) if len(sizes) > 1 else None
-        return layout._replace(classes=classes, padded=padded)
+        return layout._replace(classes=classes, padded=padded, longest=max(map(max, sizes)))
 
     @property
     def channels(self) -> tuple[int, ...]:
@@ -123,7 +132,7 @@ class Layout(NamedTuple):
     def checked(self, part: Part) -> Part:
         """With inputs as the network takes them, and each class as its place in `classes`."""
         x_name, y_name = f"x{part.suffix}", f"y{part.suffix}"
-        x, y = self.inputs(np.atleast_1d(part.x), x_name), _whole(part.y, y_name)
+        x, y = self.inputs(part.x, x_name), _whole(part.y, y_name)
         each, every = x.shape[:1], x.shape[: 1 + self.axes]
         if y.shape != (each if self.one_label else every):
             raise ValueError(

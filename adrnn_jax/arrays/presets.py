@@ -6,10 +6,11 @@ from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.arrays.problems import PROBLEMS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import SMOKE
+from adrnn_jax.supervised.presets import CELL_AND_RULE, SMOKE
 
 PRESETS: Presets = {
     "default": {
+        **CELL_AND_RULE,
         "task": "arrays",
         "stem.layers": ((1, 1, 16),),
         "state.spacing": 2**-10,
@@ -45,6 +46,7 @@ PRESETS: Presets = {
     },
     "smoke": {
         **SMOKE,
+        "halting.steps": 3,
         "stem.layers": ((1, 1, 4),),
         "halting.steps_per_side": 0.5,
         "train.curriculum": ({"share": 1.0, "unroll": 2, "burn_in": 1},),

@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,24 +13,24 @@ import scipy
 from flax import nnx
 
 from adrnn_jax.arrays import files, pictures
-from adrnn_jax.arrays.files import Part
+from adrnn_jax.arrays.files import Row
 from adrnn_jax.arrays.keys import KEYS
-from adrnn_jax.arrays.layout import Layout, listed
+from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead
 from adrnn_jax.arrays.problems import PROBLEMS
 from adrnn_jax.base.animation import gif
+from adrnn_jax.base.files import listed
+from adrnn_jax.base.task import Facts, Record, Requirements, Sets, Solved
 from adrnn_jax.cells import POSITION_AXES
 from adrnn_jax.halting.stream import Answers
-from adrnn_jax.presets import Settings
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.examples import UNGRADED, Example, held_out
+from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.heads import Head, PositionHead
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.task import Requirements, Supervised
+from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.vision.pictures import Rgb, png
 
-log = logging.getLogger("adrnn")
 MOST_WORK = 2**24  # positions times steps, for the report's curve, which runs without tiles
 
 
@@ -44,15 +43,14 @@ def _padded(example: Example, size: Sequence[int]) -> Example:
 
 
 class Arrays(Supervised):
-    config_keys, difficulty = shared.KEYS | KEYS, "size"
+    config_keys, difficulty, held_out_name = shared.KEYS | KEYS, "size", "val"
 
     @functools.cached_property
     def layout(self) -> Layout:
         """Until the data has been read, any layout that suits the cell will do."""
         known: dict[str, Any] = {"axes": max(POSITION_AXES.get(self.config.cell.name, [2]))}
-        for key, value in self.config.arrays.items():
-            if value is not None:  # as tuples, since the stem holds the layout as a static value
-                known[key] = tuple(value) if isinstance(value, list) else value
+        for key, value in self.facts.items():  # as tuples, since the stem holds it as static
+            known[key] = tuple(value) if isinstance(value, list) else value
         return Layout(**known)
 
     @property
@@ -113,45 +111,42 @@ class Arrays(Supervised):
         return model
 
     def pack(self, x: Any, y: Any, val: Any) -> dict[str, np.ndarray]:
-        self._split(files.grouped(arrays := files.pack(x, y, val, self.config)))
-        return arrays
+        return files.pack(x, y, val, self.config)
 
-    def _examples(self, layout: Layout, parts: Sequence[Part]) -> list[Example]:
-        return [
-            Example(x, y, max(x.shape[: layout.axes]), name=f"x{part.suffix}[{i}]")
-            for part in map(layout.checked, parts)
-            for i, (x, y) in enumerate(zip(part.x, part.y, strict=True))
-        ]
+    def read(self, path: Path) -> Sets:
+        return dict(files.read_sets(path))
 
-    def _split(self, sets: files.Sets) -> tuple[Settings, Sequence, dict[str, Sequence]]:
-        if "train" not in sets:
-            raise ValueError(f"has only {listed(sets)}; add x and y to train on")
-        layout = Layout.of(sets["train"])
-        examples = {name: self._examples(layout, parts) for name, parts in sets.items()}
-        train = examples.pop("train")
-        if "val" not in examples:
-            train, examples["val"] = held_out(train, self.config.train.held_out)
-        # Spread over each set, which may be in order of class or of size.
-        most = dict.fromkeys(examples, self.config.test.examples)
-        most["val"] = files.validated(self.config)
-        tests = {name: x[:: math.ceil(len(x) / most[name])] for name, x in examples.items()}
-        sizes = (max(x.difficulty for x in some) for some in (train, tests["val"]))
-        layout = layout._replace(sizes=tuple(sizes))
-        settings = {f"arrays.{key}": value for key, value in layout._asdict().items()}
-        return settings, train, {"val": tests.pop("val"), **tests}
-
-    def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
-        return self._split(files.read_sets(path))
-
-    def own_split(self) -> tuple[Settings, Sequence, dict[str, Sequence]] | None:
+    def own_data(self) -> Sets | None:
         if not (name := self.config.train.problem):
             return None
-        return self._split(files.grouped(files.pack(PROBLEMS[name].make, None, None, self.config)))
+        return dict(files.grouped(self.pack(PROBLEMS[name].make, None, None)))
 
-    def describe(self, examples: Sequence[Example], sets: dict[str, Sequence]) -> str:
-        layout, lines = self.layout, []
-        for name, chosen in {"train": examples, **sets}.items():
-            shapes = collections.Counter(example.x.shape for example in chosen)
+    def identity(self, item: Row) -> tuple[np.ndarray, np.ndarray]:
+        """In the types that the network takes, so that the file's do not matter."""
+        x, y = (array[item.number : item.number + 1] for array in item.part[:2])
+        with np.errstate(all="ignore"):  # `survey` refuses what does not fit
+            return x.astype(np.float32 if x.dtype.kind == "f" else np.int32), y.astype(np.int32)
+
+    def survey(self, train: Sequence[Row], sets: Sets) -> Facts:
+        layout = Layout.of(files.parts_of(train))
+        for rows in sets.values():
+            for part in files.parts_of(rows):
+                layout.checked(part)
+        return layout._asdict()
+
+    def examples(self, items: Sequence[Row], training: bool) -> list[Example]:
+        parts = {part.suffix: self.layout.checked(part) for part in files.parts_of(items)}
+
+        def example(row: Row) -> Example:
+            (x, y, suffix), i = parts[row.part.suffix], row.number
+            return Example(x[i], y[i], max(x[i].shape[: self.layout.axes]), name=f"x{suffix}[{i}]")
+
+        return list(map(example, items))
+
+    def describe(self, train: Sequence[Row], sets: Sets) -> str:
+        layout, examples, lines = self.layout, self.examples(train, training=True), []
+        for name, rows in {"train": train, **sets}.items():
+            shapes = collections.Counter(row.part.x.shape[1:] for row in rows)
             lines.append(f"{name}: {listed(f'{n:,} of shape {x}' for x, n in shapes.items())}")
 
         def counted(arrays: list[np.ndarray], names: dict[int, Any]) -> str:
@@ -162,23 +157,13 @@ class Arrays(Supervised):
         if layout.symbols:
             lines.append(f"x: {kind} of the symbols {counted([one.x for one in examples], {})}")
         else:
-            lines.append(
-                f"x: {kind} of floats, whose channels have the means {listed(layout.mean)}"
-            )
+            means = listed(f"{x:.6g}" for x in layout.mean)
+            lines.append(f"x: {kind} of floats, whose channels have the means {means}")
         names = dict(enumerate(layout.classes)) | {UNGRADED: "not graded"}
         each, classes = "example" if layout.one_label else "position", [one.y for one in examples]
         return "\n".join(
             [*lines, f"y: for each {each}, one of the classes {counted(classes, names)}"]
         )
-
-    def read(self, path: Path) -> list[Example]:
-        """The sets that had no part in training, or else the validation set, or else `x`."""
-        sets = files.read_sets(path)
-        names = [name for name in sets if name not in ("train", "val")] or [max(sets)]
-        parts = [part for name in names for part in sets[name]]
-        if len(sets) > 1:
-            log.warning("%s: scoring %s", path, listed(f"x{part.suffix}" for part in parts))
-        return self._examples(self.layout, parts)
 
     def training_examples(self, *arguments: Any) -> list[Example]:
         examples, size = super().training_examples(*arguments), self.layout.padded
@@ -195,8 +180,8 @@ class Arrays(Supervised):
 
     def sure(self, answer: Answers, size: int) -> bool:
         """Whether the model has earned trust at this size, and halted on a clear answer."""
-        trained, validated = self.layout.sizes or (0, 0)
-        trusted = self.config.validation.held and (validated > trained or size <= trained)
+        verdict, trained = self.verdict, self.layout.longest
+        trusted = verdict and verdict.passed and (verdict.difficulty > trained or size <= trained)
         return bool(trusted and np.all(answer.halted) and self._clear(answer))
 
     def outcome(self, model: Network, answer: Answers, example: Example) -> dict[str, Any]:
@@ -206,6 +191,9 @@ class Arrays(Supervised):
         )
         wrong = bool(sure and not record["correct"])
         return record | {"sure": sure, "sure_but_wrong": wrong, "_clear": self._clear(answer)}
+
+    def passes(self, record: Record) -> bool:
+        return super().passes(record) and record["_clear"]
 
     def by_fixed_steps(
         self, model: Network, examples: Sequence[Example], steps: int
@@ -227,7 +215,7 @@ class Arrays(Supervised):
 
     def solve(
         self, model: Network, source: Any, max_steps: int | None, threshold: float | None = None
-    ) -> list[tuple[dict, dict]]:
+    ) -> Solved:
         layout, x = self.layout, files.load(source) if isinstance(source, Path) else source
         if isinstance(x, dict):
             raise ValueError("holds several arrays; give one input as an .npy, or use evaluate")

@@ -36,7 +36,7 @@ class Bounds:
 
 
 COUNT, NON_NEGATIVE, POSITIVE = Bounds(at_least=1), Bounds(at_least=0), Bounds(above=0)
-SHARE = Bounds(at_least=0, under=1)
+SHARE, SEED = Bounds(at_least=0, under=1), Bounds(at_least=0, under=2**32)
 
 # For signatures. A config is held to the bounds, and a type checker sees a plain number.
 Count = Annotated[int, COUNT]

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from flax import nnx
-
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.cells.convgru import ConvGRUCell
 from adrnn_jax.cells.gated import GatedConvCell
@@ -16,25 +14,6 @@ from adrnn_jax.cells.tanh import TanhCell
 from adrnn_jax.cells.transformer import UniversalTransformerCell
 from adrnn_jax.cells.transport import TransportCell
 
-
-class _Transformer(UniversalTransformerCell):
-    """With its arguments in the order of the other cells'."""
-
-    def __init__(
-        self,
-        in_features: int,
-        features: int,
-        *,
-        heads: int = 4,
-        causal: bool = False,
-        dropout: float = 0.0,
-        rngs: nnx.Rngs,
-    ) -> None:
-        super().__init__(
-            features, heads, in_features=in_features, causal=causal, dropout=dropout, rngs=rngs
-        )
-
-
 CELLS: dict[str, Callable[..., Cell]] = {
     "locrnn": LocRNNCell,
     "convgru": ConvGRUCell,
@@ -45,13 +24,13 @@ CELLS: dict[str, Callable[..., Cell]] = {
     "relaxation": RelaxationCell,
     "transport": TransportCell,
     "gated": GatedConvCell,
-    "transformer": _Transformer,
+    "transformer": UniversalTransformerCell,
     "lookup": LookupCell,
     "tanh": TanhCell,
 }
-"""The cells, by `cell.name`. One is built as `CELLS[name](in_features, **options, rngs=rngs)`,
-where the options are the other keys of the config's `cell` section. `gated`, `transformer` and
-`lookup` are for rows, `tanh` reads no neighbour, and the others are for grids."""
+"""The cells, by `cell.name`. A cell's constructor takes `in_features`, `features` and `rngs`.
+Its other arguments are its options, which are keys of the config's `cell` section. `gated`,
+`transformer` and `lookup` are for rows, `tanh` reads no neighbour, and the others are for grids."""
 
 # How many axes of positions a cell can take. One that is not listed is for grids.
 POSITION_AXES: dict[str, tuple[int, ...]] = {

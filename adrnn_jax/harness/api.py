@@ -1,11 +1,14 @@
 """What the command line does, as functions with typed results."""
 
+import base64
+import contextlib
 import dataclasses
 import itertools
+import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +17,20 @@ import numpy as np
 from flax import nnx
 from ml_collections import ConfigDict
 
+from adrnn_jax.base.task import Solved, Task
 from adrnn_jax.harness import devices, evaluation, hosts
 from adrnn_jax.harness.config.loading import load_config, split_spec
-from adrnn_jax.harness.config.schema import check_values, checked_task, resolve
+from adrnn_jax.harness.config.schema import check_values, checked_task, resolve, task_keys
+from adrnn_jax.harness.data import sets, splits
 from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.buckets import Location
-from adrnn_jax.harness.store.models import load_model, open_model, with_config
+from adrnn_jax.harness.store.models import Provenance, find_model, load_model, open_model
 from adrnn_jax.harness.store.workdir import DATA, own_data
-from adrnn_jax.harness.task import Task, extra, with_options
-from adrnn_jax.harness.train import feed
-from adrnn_jax.presets import merge
+from adrnn_jax.harness.task import given_options
+from adrnn_jax.presets import overwrite
 
 Model = str | os.PathLike | nnx.Module
-Block = tuple[int, int]
 Callback = Callable[[int, dict[str, float]], object]
 
 
@@ -62,13 +65,16 @@ class Evaluation:
     """A model's score on a set of examples.
 
     Attributes:
-        examples: how many were scored.
+        set: the name of the set that was scored.
+        examples: how many were scored. If they are a sample, `others` has the set's size as
+            `out_of`.
         accuracy: the share that are wholly right.
         mean_steps: the mean halting step.
         capped: how many did not halt by themselves.
         others: whatever else `adrnn evaluate --json` prints for this model.
     """
 
+    set: str
     examples: int
     accuracy: float
     mean_steps: float
@@ -84,7 +90,7 @@ class Run:
         workdir: where it is stored.
         model: the trained network: the last, or with `validation.keep="best"` the best.
         tests: an `Evaluation` for each of its test sets, by name.
-        held: whether the model held on the validation set, or None without `validation.target`.
+        held: whether the model met `validation.target`, or None if that is 0.
     """
 
     workdir: Path | str
@@ -93,54 +99,47 @@ class Run:
     held: bool | None = None
 
 
-def _evaluation(summary: dict[str, Any]) -> Evaluation:
+def _evaluation(name: str, summary: dict[str, Any]) -> Evaluation:
     others = dict(summary)
     examples, accuracy, steps, capped = map(
         others.pop, ("examples", "accuracy", "mean_steps", "capped")
     )
-    return Evaluation(examples, accuracy, steps, capped, others)
+    return Evaluation(name, examples, accuracy, steps, capped, others)
 
 
 def solver(
     task: Task, model: Any, max_steps: int | None, **options: Any
-) -> Callable[[Any], list[tuple[dict[str, Any], dict[str, bytes]]]]:
-    method = with_options(task, "solve", **options)
+) -> Callable[[Any], Solved]:
+    given = given_options(task, task.solve_options, options)
 
-    def solve(source: Any) -> list:
+    def solve(source: Any) -> Solved:
         with (
             user_input(source if isinstance(source, Path) else "the input"),
             devices.precision(task.config),
         ):
-            return method(model, source, max_steps=max_steps)
+            return task.solve(model, source, max_steps, **given)
 
     return solve
 
 
 def summary(
-    task: Task, model: Any, data: Location, max_steps: int | None, threshold: float | None
-) -> dict[str, Any]:
-    examples = feed.open_data(task, feed.find_data(data), "test")
-    records = evaluation.score(task, model, examples, max_steps, threshold=threshold)
-    if not records:
+    task: Task, model: Any, data: Location, name: str | None, max_steps: int | None, **options: Any
+) -> tuple[str, dict[str, Any]]:
+    """The name of the set that was scored, and its scores."""
+    given, trained = given_options(task, task.score_options, options), model.provenance.trained
+    with user_input(path := sets.find_data(data)):
+        found = sets.read(task, path)
+        if not trained and path.resolve() == Path(task.config.train.data or os.devnull).resolve():
+            split = json.loads(model.provenance.text).get("split")  # of a model with no hashes
+            trained = splits.make_splits(found, split and {"facts": {}, "split": split}).trained
+        name, examples = splits.set_to_score(found, np.frombuffer(trained, "<u8"), name)
+    if not (records := evaluation.score(task, model, examples, max_steps, **given)):
         raise UsageError(f"{data}: no example is readable; see the warnings above")
-    skipped = len(examples) - len(records)
-    return evaluation.summarise(records, task) | ({"skipped": skipped} if skipped else {})
+    return name, evaluation.summarise(records, task, len(examples))
 
 
-def solve(
-    model: Model,
-    problem: Any,
-    *,
-    max_steps: int | None = None,
-    threshold: float | None = None,
-    start: Block | None = None,
-    end: Block | Sequence[Block] | None = None,
-    pixels: bool = False,
-    undirected: bool = False,
-    column: str | None = None,
-    tokens: int | None = None,
-) -> Solution:
-    """Answer one problem, as `adrnn solve` does. An option that the model's task lacks is refused.
+def solve(model: Model, problem: Any, *, max_steps: int | None = None, **options: Any) -> Solution:
+    """Answer one problem, as `adrnn solve` does.
 
     Args:
         model: what `load_model` takes, or what it or `build_model` returned.
@@ -148,30 +147,14 @@ def solve(
             numbers. A picture's values run from 0 to 1 or to 255. For a maze, an array of two axes
             is a table.
         max_steps: the cap, in place of the model's own.
-        threshold: the halting threshold, in place of the model's own. A lower one halts sooner.
-        start: a maze's start, as (row, column).
-        end: its end, or a list of them.
-        pixels: whether each pixel of a maze's picture is one block.
-        undirected: whether to follow a graph's edges both ways.
-        column: the name of the column of a table that holds the numbers to sort.
-        tokens: how many to generate.
+        options: those of the model's task, named as the command's flags are, such as
+            `threshold=0.5`, `start=(1, 1)` or `undirected=True`. Any other is refused.
     """
     if isinstance(problem, str | os.PathLike):
         problem = buckets.local(problem)
     elif isinstance(problem, list | jax.Array) and np.ndim(problem) > 1:
         problem = np.asarray(problem)
-    ends = None if end is None else [(y, x) for y, x in np.reshape(end, (-1, 2)).tolist()]
-    solutions = solver(
-        *open_model(model),
-        max_steps,
-        threshold=threshold,
-        start=start,
-        ends=ends,
-        pixels=pixels,
-        undirected=undirected,
-        column=column,
-        tokens=tokens,
-    )(problem)
+    solutions = solver(*open_model(model), max_steps, **options)(problem)
     if len(solutions) != 1:
         raise UsageError(f"the input holds {len(solutions)} problems; give one at a time")
     ((line, pictures),) = solutions
@@ -184,19 +167,29 @@ def evaluate(
     model: Model,
     data: str | os.PathLike,
     *,
+    set: str | None = None,
     max_steps: int | None = None,
-    threshold: float | None = None,
+    **options: Any,
 ) -> Evaluation:
-    """Score a model on a data set, as `adrnn evaluate` does. The arguments are as for `solve`."""
-    return _evaluation(summary(*open_model(model), data, max_steps, threshold))
+    """Score a model on a data set, as `adrnn evaluate` does.
+
+    Args:
+        model: as for `solve`, as are `max_steps` and `options`.
+        data: a file or a folder.
+        set: the name of one of its sets. By default its test sets are scored, or else its
+            validation set, or else the examples that the model was not trained on.
+    """
+    return _evaluation(*summary(*open_model(model), data, set, max_steps, **options))
 
 
 def _config(
     config: str | os.PathLike | ConfigDict, settings: Mapping[str, Any] | None
 ) -> ConfigDict:
-    if isinstance(config, ConfigDict):
-        return merge(ConfigDict(), config.to_dict(), settings or {})
-    return load_config(str(config), list((settings or {}).items()))
+    if not isinstance(config, ConfigDict):
+        return load_config(str(config), list((settings or {}).items()))
+    copy, settings = ConfigDict(config.to_dict()), dict(settings or {})
+    overwrite(copy, task_keys(settings.get("task", copy.get("task"))), settings)
+    return copy
 
 
 def build_model(
@@ -204,7 +197,22 @@ def build_model(
 ) -> Any:
     """An untrained network, to train in a loop of your own. The arguments are as for `train`."""
     task = checked_task(_config(config, settings))
-    return with_config(task.build(nnx.Rngs(task.config.seed)), task.config)
+    model = task.build(nnx.Rngs(task.config.seed))
+    model.provenance = Provenance.of(task)
+    return model
+
+
+def _leaders_model(workdir: Location) -> Any:
+    """On every process, though only the first may see the workdir."""
+
+    def read() -> dict[str, str]:
+        files = find_model(workdir).glob("[!.]*")
+        return {file.name: base64.b64encode(file.read_bytes()).decode() for file in files}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in hosts.by_leader(read).items():
+            Path(scratch, name).write_bytes(base64.b64decode(content))
+        return load_model(scratch)
 
 
 def _run(config: ConfigDict, workdir: Location, *arguments: Any) -> Run:
@@ -215,8 +223,8 @@ def _run(config: ConfigDict, workdir: Location, *arguments: Any) -> Run:
         print(results["verdict"], file=sys.stderr)
     return Run(
         buckets.url_of(workdir) or Path(workdir),
-        load_model(workdir),
-        {name: _evaluation(summary) for name, summary in results["tests"].items()},
+        _leaders_model(workdir),
+        {name: _evaluation(name, summary) for name, summary in results["tests"].items()},
         results.get("held"),
     )
 
@@ -244,8 +252,13 @@ def train(
 
 def _new_workdir(config: str | os.PathLike | ConfigDict) -> str:
     name = config.task if isinstance(config, ConfigDict) else split_spec(str(config))[0].stem
-    paths = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
-    return str(next(path for path in paths if not path.exists()))
+    with user_input("runs"):
+        Path("runs").mkdir(exist_ok=True)
+        for number in itertools.count(1):
+            with contextlib.suppress(FileExistsError):  # only one of two that try can make it
+                (path := Path("runs", f"{name}-{number}")).mkdir()
+                break
+    return str(path)
 
 
 def fit(
@@ -260,7 +273,7 @@ def fit(
 ) -> Run:
     """Train on your own arrays, and test. With a `workdir`, the same call resumes.
 
-    It ends by saying whether the model held on `val`. The arrays are stored in the workdir as
+    It ends by saying whether the model passed validation. The arrays are stored in the workdir as
     `data.npz`, which the command line takes too.
 
     Args:
@@ -270,20 +283,29 @@ def fit(
         config: as for `train`, as are `settings` and `callback`.
         workdir: where the run is stored, or else a new folder under `runs/`.
     """
+    from adrnn_jax.harness.train.trainer import Given  # Orbax loads slowly
+
     if "train.data" in (settings := settings or {}):
         raise UsageError("train.data: fit trains on its arguments; leave it out, or call train")
     check_values(chosen := resolve(_config(config, settings)))
     devices.split_cpu(chosen.train.batch_size // chosen.run.accumulate)
     folder = hosts.by_leader(lambda: _new_workdir(config)) if workdir is None else workdir
     chosen.train.data = own_data(folder)
+    fixed = (sets.TRAIN, *["val"] * (val is not None and not callable(val))) if callable(x) else ()
     with tempfile.TemporaryDirectory() as scratch:
-        data = Path(scratch, DATA)
-        with user_input():
-            arrays = extra(checked_task(chosen), "pack")(x, y, val)
-            np.savez(data, **dict(sorted(arrays.items())))
-        if workdir is None:
-            print(f"The run is stored in {folder}.", file=sys.stderr)
+        file = Path(scratch, DATA)
+
+        def write(task: Task) -> Path:
+            with user_input():
+                np.savez(file, **dict(sorted(task.pack(x, y, val).items())))  # type: ignore[arg-type]
+            if workdir is None:
+                print(f"The run is stored in {folder}.", file=sys.stderr)
+            return file
+
         try:
-            return _run(chosen, folder, list(settings), callback, data)
+            return _run(chosen, folder, list(settings), callback, Given(write, fixed))
         except UsageError as error:  # the user has never seen that file
-            raise UsageError(str(error).replace(str(data), "the data")) from error
+            raise UsageError(str(error).replace(str(file), "the data")) from error
+        finally:
+            if workdir is None and hosts.leads() and not any(Path(folder).iterdir()):
+                Path(folder).rmdir()

@@ -1,6 +1,5 @@
 """Labelled pictures, from a folder with a sub-folder for each class or from an `.npz`."""
 
-import logging
 import mimetypes
 import re
 import unicodedata
@@ -12,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from adrnn_jax.base.files import printable
+from adrnn_jax.base.files import LITTER, is_workdir, printable, unused_files, warn_unused
+from adrnn_jax.base.task import UNNAMED
 from adrnn_jax.vision.pictures import (
     FAINTEST,
     Levels,
@@ -23,7 +23,6 @@ from adrnn_jax.vision.pictures import (
     white_above,
 )
 
-log = logging.getLogger("adrnn")
 SPLITS = {
     "train": ("train", "training"),
     "validation": ("val", "valid", "validation"),
@@ -33,12 +32,9 @@ ROLES = {
     "pictures": ("x", "images", "image", "imgs", "inputs", "data", "arr_0"),
     "labels": ("y", "labels", "label", "targets", "target", "arr_1"),
 }
-WHOLE = ""  # the split of a set that has none
 FILLERS = {"set", "data", "dataset", "split", "images", "imgs"}  # as in training_set
-LITTER = (".", "__MACOSX", "__pycache__")
 # Pictures that Pillow cannot open, and that `mimetypes` may not know.
 FOREIGN = {".heic", ".heif", ".jxl", ".dcm", ".nii", ".dng", ".cr2", ".nef", ".arw", ".exr"}
-SAMPLED = 200  # pictures, among which to look for one that is not 8-bit
 
 
 class Labelled(NamedTuple):
@@ -77,7 +73,7 @@ def _only_a_split(folder: Path) -> bool:
 def folders_in(folder: Path) -> list[Path]:
     """Without any workdir, whose pictures are not data."""
     inner = (x for x in sorted(folder.iterdir()) if x.is_dir() and not x.name.startswith(LITTER))
-    return [path for path in inner if not (path / "config.json").exists()]
+    return [path for path in inner if not is_workdir(path)]
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -97,28 +93,15 @@ def _listed(paths: Sequence[Path], root: Path) -> str:
     return ", ".join(names) + f" and {len(paths) - 5:,} more" * (len(paths) > 5)
 
 
-def _leave_out(paths: Sequence[Path], root: Path, cause: str) -> None:
-    if paths:
-        log.warning("%s: left out %s, %s", printable(root), _listed(paths, root), cause)
-
-
 def _by_class(folder: Path, root: Path) -> list[Labelled]:
     readable = {end for end, kind in Image.registered_extensions().items() if kind in Image.OPEN}
-    classes = {inner: pictures_in(inner) for inner in folders_in(folder)}
-    _leave_out(
-        [x for x in classes if not classes[x]], root, "in which no file is named as a picture"
-    )
-    found, foreign = [], []
-    for inner, paths in classes.items():
+    found = []
+    for inner in folders_in(folder):
         label = unicodedata.normalize("NFC", printable(inner.name))
-        for path in paths:
-            if path.suffix.lower() in readable:
-                found.append(Labelled(printable(path.relative_to(root).as_posix()), label, path))
-            else:
-                foreign.append(path)
-        if paths:
+        if paths := pictures_in(inner):
             _check_one_opens(label, paths)
-    _leave_out(foreign, root, "of a kind that cannot be opened")
+        for path in (path for path in paths if path.suffix.lower() in readable):
+            found.append(Labelled(printable(path.relative_to(root).as_posix()), label, path))
     return found
 
 
@@ -155,7 +138,6 @@ def _split_folders(root: Path) -> dict[str, list[Path]]:
             f"{_listed(nested, root)} may be a split, or a class beside {_listed(others, root)}; "
             "move the others away if it is a split, or else move all into a new folder named train"
         )
-    _leave_out([x for x in classes if x not in nested], root, "as no split with classes in it")
     return {
         kind: [x for x in nested if split_named(x) == kind] for kind in map(split_named, nested)
     }
@@ -164,11 +146,13 @@ def _split_folders(root: Path) -> dict[str, list[Path]]:
 def _read_folder(root: Path, levels: Levels | None) -> Splits:
     splits = {
         name: [picture for folder in folders for picture in _by_class(folder, root)]
-        for name, folders in (_split_folders(root) or {WHOLE: [root]}).items()
+        for name, folders in (_split_folders(root) or {UNNAMED: [root]}).items()
     }
     sources = [x.source for x in splits.get("train") or next(iter(splits.values()))]
-    if not levels and levels_of(sources[:: len(sources) // SAMPLED + 1]):
-        levels = levels_of(sources)
+    levels = levels or levels_of(sources)
+    used = [x.source for found in splits.values() for x in found if isinstance(x.source, Path)]
+    if used:
+        warn_unused(root, unused_files(root, used), "as no readable picture in a class's folder")
     return {
         name: [picture._replace(levels=levels) for picture in found]
         for name, found in splits.items()
@@ -245,6 +229,9 @@ def _read_arrays(file: Path, levels: Levels | None) -> Splits:
                     raise ValueError(f"{x} has {rows} rows, and {y} has {len(labels[split])}")
             elif x and split:
                 raise ValueError(f"{x} has no labels; add them, or drop it")
+        used = {keys[split, role] for split in pictures for role in ROLES}
+        if used:
+            warn_unused(file, (x for x in stored if x not in used), "as no pictures with labels")
     pictures, levels = _scaled(pictures, levels)
     return {
         split: [
@@ -256,7 +243,7 @@ def _read_arrays(file: Path, levels: Levels | None) -> Splits:
 
 
 def read_splits(path: Path, levels: Levels | None = None) -> Splits:
-    """By "train", "validation" and "test", or under `WHOLE`.
+    """By "train", "validation" and "test", or under `UNNAMED`.
 
     Pictures that are not 8-bit share one scale: `levels`, which a trained model has, or else the
     data's own. A file's pixels are read when it is opened.

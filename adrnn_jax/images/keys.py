@@ -1,21 +1,21 @@
-"""The config keys of the task of a user's own images: (type, default, limits, meaning)."""
+"""The config keys of the task of a user's own images."""
 
-from adrnn_jax.presets import Keys
+from adrnn_jax.base.keys import COUNT, SHARE, Bounds, Key, Keys
 from adrnn_jax.supervised.keys import LABEL_HEAD
 
 # fmt: off
 KEYS: Keys = LABEL_HEAD | {
-    "images.classes": (list[str], None, None,
+    "images.classes": Key(list[str], None, None,
         "The classes' names, in the order of the logits. With None, those in `train.data`."),
-    "images.shape": (list[int], None, "at least 1, at most 2048",
-        "The height and width to which every picture is resized. With None, those of the first "
-        "training picture, shrunk to at most 128."),
-    "images.levels": (list[float], None, None,
+    "images.shape": Key(list[int], None, Bounds(at_least=1, at_most=2048),
+        "The height and width to which every picture is resized. With None, the commonest in "
+        "a sample of the training pictures, shrunk to at most 128."),
+    "images.levels": Key(list[float], None, None,
         "The values that stand for black and white in pictures that are not 8-bit. With None, they "
         "are read from the data."),
-    "halting.max_steps": (int, 30, "at least 1",
+    "halting.max_steps": Key(int, 30, COUNT,
         "The cap in testing."),
-    "train.held_out": (float, 0.1, "above 0, under 1",
-        "The share of each class that is kept for testing, if `train.data` has no test split."),
+    "train.held_out": Key(float, 0.1, SHARE,
+        "The share of the pictures that is held out, if `train.data` has no splits."),
 }
 # fmt: on

@@ -5,10 +5,11 @@ from ml_collections import ConfigDict
 from adrnn_jax.images.keys import KEYS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, SMOKE, VALIDATED
+from adrnn_jax.supervised.presets import CELL_AND_RULE, LABELS_ONLY, MUON, SMOKE, VALIDATED
 
 PRESETS: Presets = {
     "default": {
+        **CELL_AND_RULE,
         **MUON,
         **VALIDATED,
         **LABELS_ONLY,
@@ -26,6 +27,7 @@ PRESETS: Presets = {
     },
     "smoke": {
         **SMOKE,
+        "halting.steps": 3,
         "stem.layers": ((4, 1, 8),),
         "halting.max_steps": 4,
         "objective.halting_warm_up": 0,

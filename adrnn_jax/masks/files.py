@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from adrnn_jax.base.files import printable
-from adrnn_jax.images.files import WHOLE, folders_in, pictures_in, split_named
+from adrnn_jax.base.files import printable, unused_files, warn_unused
+from adrnn_jax.base.task import UNNAMED
+from adrnn_jax.images.files import folders_in, pictures_in, split_named
 from adrnn_jax.vision.pictures import load_picture
 
 MOST_CLASSES = 64
@@ -46,17 +47,19 @@ def _pairs(folder: Path) -> list[Pair]:
 
 
 def read_splits(root: Path) -> dict[str, list[Pair]]:
-    """By "train", "validation" and "test", or under `WHOLE`."""
+    """By "train", "validation" and "test", or under `UNNAMED`."""
     splits: dict[str, list[Pair]] = {}
     for folder in [root, *folders_in(root)] if root.is_dir() else []:
         if pairs := _pairs(folder):
-            name = WHOLE if folder == root else split_named(folder) or printable(folder.name)
+            name = UNNAMED if folder == root else split_named(folder) or printable(folder.name)
             splits.setdefault(name, []).extend(pairs)
     if not splits:
         raise ValueError(
             f"{root}: has no pictures with masks; it needs the folders images and masks, perhaps "
             "inside train and val"
         )
+    used = [path for pairs in splits.values() for pair in pairs for path in pair]
+    warn_unused(root, unused_files(root, used), "as no picture in a folder images or masks")
     return splits
 
 

@@ -1,23 +1,21 @@
-"""The config keys of the masks task: (type, default, limits, meaning)."""
+"""The config keys of the masks task."""
 
+from adrnn_jax.base.keys import COUNT, POSITIVE, Key, Keys
 from adrnn_jax.images.keys import KEYS as IMAGES
-from adrnn_jax.presets import Keys
 
 # fmt: off
-KEYS: Keys = {key: IMAGES[key] for key in ("images.levels", "halting.max_steps")} | {
-    "masks.classes": (list[str], None, None,
-        "The masks' values or colours, in the order of the logits. They are read from the data."),
-    "masks.rarest": (str, None, None,
+_SHARED = "images.levels", "halting.max_steps", "train.held_out"
+KEYS: Keys = {key: IMAGES[key] for key in _SHARED} | {
+    "masks.rarest": Key(str, None, None,
         "The class that `dice` scores. With None, the one with the fewest pixels in training."),
-    "halting.by_position": (bool, True, None,
+    "halting.by_position": Key(bool, True, None,
         "Whether each position halts by itself."),
-    "objective.rarest_weight": (float, 1.0, "above 0",
+    "objective.rarest_weight": Key(float, 1.0, POSITIVE,
         "The weight in the loss of a pixel of that class, against any other."),
-    "train.crop": (int, 96, "at least 1",
-        "The side of the squares that are cut from the pictures to train on."),
-    "train.flips": (bool, True, None,
+    "train.crop": Key(int, 96, COUNT,
+        "The side of the squares that are cut from the pictures to train on. It shrinks to "
+        "fit the smallest picture."),
+    "train.flips": Key(bool, True, None,
         "Whether each is flipped and turned at random, which suits pictures with no up or down."),
-    "train.held_out": (float, 0.1, "above 0, under 1",
-        "The share of the pictures that is kept for validation, if `train.data` has no `val`."),
 }
 # fmt: on

@@ -1,5 +1,7 @@
 """Pictures and their masks as a supervised task."""
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,19 +15,27 @@ from adrnn_jax.arrays.files import npy
 from adrnn_jax.arrays.pictures import COLOURS
 from adrnn_jax.base.animation import gif
 from adrnn_jax.base.files import printable
-from adrnn_jax.base.lazy import Lazy
-from adrnn_jax.images.files import WHOLE
+from adrnn_jax.base.lazy import mapped
+from adrnn_jax.base.task import Facts, Requirements, Sets, Solved
 from adrnn_jax.masks import files
 from adrnn_jax.masks.files import Pair
 from adrnn_jax.masks.keys import KEYS
 from adrnn_jax.masks.network import BlockHead, CentredStem, Segmenter
-from adrnn_jax.presets import Settings
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.examples import TRAIN, Example, held_out
+from adrnn_jax.supervised.examples import TRAIN, Example
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.task import Requirements, Supervised
-from adrnn_jax.vision.pictures import FRAME_SIDE, Levels, Rgb, Source, levels_of, open_picture, png
+from adrnn_jax.supervised.task import Supervised
+from adrnn_jax.vision.pictures import (
+    FRAME_SIDE,
+    Levels,
+    Rgb,
+    Source,
+    levels_of,
+    load_picture,
+    open_picture,
+    png,
+)
 
 KEPT_BYTES = 2**30  # of decoded examples, which a run would otherwise decode for every crop
 
@@ -49,21 +59,8 @@ def _example(pair: Pair, classes: Sequence[str], levels: Levels | None) -> Examp
     return Example(picture, np.searchsorted(codes, mask).astype(np.int8), max(mask.shape))
 
 
-def _examples(pairs: Sequence[Pair], classes: Sequence[str], levels: Levels | None) -> Lazy:
-    return Lazy(len(pairs), lambda i: _example(pairs[i], classes, levels))
-
-
-def _survey(examples: Lazy) -> tuple[Sequence[Example], int]:
-    """Every example is read once, so that a bad one is refused now. Also the shortest side."""
-    kept, size, shortest = [], 0, math.inf
-    for example in examples:
-        size, shortest = size + example.x.nbytes + example.y.nbytes, min(shortest, *example.y.shape)
-        kept += [example] if size <= KEPT_BYTES else []
-    return kept if size <= KEPT_BYTES else examples, int(shortest)
-
-
 class Masks(Supervised):
-    config_keys, network = shared.KEYS | KEYS, Segmenter
+    config_keys, network, held_out_name = shared.KEYS | KEYS, Segmenter, "validation"
     input_shape, difficulty, metric = "height, width, 3", "side (pixels)", "dice"
 
     @property
@@ -72,11 +69,11 @@ class Masks(Supervised):
 
     @property
     def classes(self) -> Sequence[str]:
-        return self.config.masks.classes or ("0", "1")  # any, until the data is read
+        return self.facts.get("classes", ("0", "1"))  # any, until the data is read
 
     @property
     def rarest(self) -> int:
-        name = self.config.masks.rarest
+        name = self.facts.get("rarest")
         return self.classes.index(name) if name in self.classes else 0
 
     @property
@@ -90,7 +87,7 @@ class Masks(Supervised):
         yield "train.data_from", not train.data_from, "0, as there is no generator"
         yield "train.tie_turns", not self.ties_turns, "False; train.flips turns the pictures"
         yield "train.crop", train.crop % self.block == 0, f"a multiple of the stride, {self.block}"
-        known = not masks.classes or masks.rarest in masks.classes
+        known = not self.facts or masks.rarest in (None, *self.classes)
         yield "masks.rarest", known, f"one of {', '.join(self.classes)}"
 
     def stem(self, rngs: nnx.Rngs) -> CentredStem:
@@ -101,49 +98,52 @@ class Masks(Supervised):
         weights[self.rarest] = self.config.objective.rarest_weight
         return BlockHead(features, tuple(weights), self.block, rngs)
 
-    def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
-        config, splits = self.config, files.read_splits(path)
-        if not (train := splits.pop("train", []) + splits.pop(WHOLE, [])):
-            raise ValueError(f"{path}: has {', '.join(splits)}, but no folder train; add one")
-        counts = files.count_classes(train)
+    def read(self, path: Path) -> Sets:
+        return dict(files.read_splits(path))
+
+    def identity(self, item: Pair) -> tuple[np.ndarray, np.ndarray]:
+        """The picture's own values, since the scale of the data is not yet known."""
+        picture = load_picture(item.picture)
+        values = picture if isinstance(picture, np.ndarray) else picture.convert("RGB")
+        return np.asarray(values), files.read_mask(item.mask)
+
+    def survey(self, train: Sequence[Pair], sets: Sets) -> Facts:
+        """Every pair is read once, so that a bad one is refused now."""
+        config, counts = self.config, files.count_classes(train)
         if len(counts) < 2:
-            raise ValueError(f"{path}: its masks are {min(counts)} everywhere; mark a second class")
+            raise ValueError(f"its masks are {min(counts)} everywhere; mark a second class")
         levels = config.images.levels or levels_of(pair.picture for pair in train)
-        if "validation" not in splits:
-            train, splits["validation"] = held_out(train, config.train.held_out)
-        examples, shortest = _survey(_examples(train, list(counts), levels))
-        if shortest < self.block:
-            raise ValueError(f"{path}: a picture is under {self.block} pixels wide; remove it")
-        settings = {
-            "masks.classes": tuple(counts),
-            "masks.rarest": config.masks.rarest or min(counts, key=counts.__getitem__),
-            "images.levels": levels,
-            "train.crop": min(config.train.crop, shortest - shortest % self.block),
+        read = functools.partial(_example, classes=list(counts), levels=levels)
+        if (shortest := min(min(read(pair).y.shape) for pair in train)) < self.block:
+            raise ValueError(f"a picture is under {self.block} pixels wide; remove it")
+        for pair in itertools.chain(*sets.values()):
+            read(pair)
+        return {
+            "classes": list(counts),
+            "rarest": config.masks.rarest or min(counts, key=counts.__getitem__),
+            "levels": levels,
+            "crop": min(config.train.crop, shortest - shortest % self.block),
         }
-        tests = {
-            name: _survey(_examples(pairs[: config.test.examples], list(counts), levels))[0]
-            for name, pairs in splits.items()
-        }
-        return settings, examples, tests
 
-    def describe(self, examples: Sequence[Example], sets: dict[str, Sequence]) -> str:
-        sizes = ", ".join(f"{name}: {len(x):,}" for name, x in {"train": examples, **sets}.items())
-        counts = np.sum([np.bincount(x.y.ravel(), None, len(self.classes)) for x in examples], 0)
-        classes = (f"{name} ({n:,})" for name, n in zip(self.classes, counts, strict=True))
-        return (
-            f"pictures in {sizes}; the first is of shape {examples[0].y.shape}\n"
-            f"classes, with their pixels: {', '.join(classes)}; "
-            f"dice is that of {self.classes[self.rarest]}"
-        )
+    def examples(self, items: Sequence[Pair], training: bool) -> Sequence[Example]:
+        read = functools.partial(_example, classes=self.classes, levels=self.facts.get("levels"))
+        if not training:
+            return mapped(read, items)
+        kept, size = [], 0
+        for example in map(read, items):
+            if (size := size + example.x.nbytes + example.y.nbytes) > KEPT_BYTES:
+                return mapped(read, items)
+            kept.append(example)
+        return kept
 
-    def read(self, path: Path) -> Lazy:
-        splits = files.read_splits(path)
-        name = next(name for name in ("test", "validation", *splits) if name in splits)
-        return _examples(splits[name], self.classes, self.config.images.levels)
+    def describe(self, train: Sequence[Pair], sets: Sets) -> str:
+        counts = files.count_classes(train)
+        classes = ", ".join(f"{name} ({counts.get(name, 0):,})" for name in self.classes)
+        return f"Classes, with their pixels: {classes}; dice is that of {self.classes[self.rarest]}"
 
     def training_examples(self, step: int, rows: range, *arguments: Any) -> list[Example]:
         def cropped(row: int, example: Example) -> Example:
-            rng, side = np.random.default_rng([self.config.seed, TRAIN, step, row]), train.crop
+            rng, side = np.random.default_rng([self.config.seed, TRAIN, step, row]), crop
             top, left = rng.integers(np.array(example.y.shape) - side + 1)
             x, y = (array[top : top + side, left : left + side] for array in example[:2])
             if train.flips:
@@ -151,7 +151,7 @@ class Masks(Supervised):
                 x, y = (np.rot90(array[::flip], turns) for array in (x, y))
             return example._replace(x=x, y=y)
 
-        train = self.config.train
+        train, crop = self.config.train, self.facts["crop"]
         return list(map(cropped, rows, super().training_examples(step, rows, *arguments)))
 
     def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
@@ -179,8 +179,8 @@ class Masks(Supervised):
 
     def solve(
         self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
-    ) -> list[tuple[dict, dict]]:
-        x = np.asarray(open_picture(source, levels=self.config.images.levels))
+    ) -> Solved:
+        x = np.asarray(open_picture(source, levels=self.facts.get("levels")))
         answer, search = self.watch(model, x, max_steps, threshold=threshold)
         y = files.painted(answer.output[: x.shape[0], : x.shape[1]].argmax(-1), self.classes)
         frames = [self.frame(x, activity) for activity in search.values()]

@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 from adrnn_jax.mazes.keys import KEYS
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, PAPER, SMOKE, VALIDATED
+from adrnn_jax.supervised.presets import CELL_AND_RULE, LABELS_ONLY, MUON, PAPER, SMOKE, VALIDATED
 
 
 def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -15,6 +15,7 @@ def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
 
 PRESETS: Presets = {
     "default": {
+        **CELL_AND_RULE,
         **MUON,
         **VALIDATED,
         "task": "mazes",
@@ -50,6 +51,7 @@ PRESETS: Presets = {
     },
     "smoke": {
         **SMOKE,
+        "halting.steps": 3,
         "stem.layers": ((1, 1, 4),),
         "halting.steps_per_block": 0.1,
         "train.curriculum": (stage(1, (5,), 3, 1),),

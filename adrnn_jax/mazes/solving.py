@@ -1,11 +1,14 @@
 """Answer a user's maze with a network that fills dead ends."""
 
+import argparse
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from adrnn_jax.base.animation import gif
+from adrnn_jax.base.task import THRESHOLD, Options, Solved
 from adrnn_jax.mazes import generator, pictures
 from adrnn_jax.mazes.distances import in_order, nan_fault, report
 from adrnn_jax.mazes.formats import read_maze
@@ -18,17 +21,36 @@ from adrnn_jax.vision.pictures import Source, png
 LONGEST_SIDE = 503  # in blocks: its state never rests, so its time grows with the area squared
 
 
+def block(text: str) -> Block:
+    if not (found := re.fullmatch(r"[\s(\[]*(-?\d+)[\s,]+(-?\d+)[\s)\]]*", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not ROW,COL")
+    return int(found[1]), int(found[2])
+
+
+_BLOCK = {"type": block, "metavar": "ROW,COL"}
+OPTIONS: Options = {
+    **THRESHOLD,
+    "start": _BLOCK | {"help": "the start, in the coordinates of the route"},
+    "end": _BLOCK | {"action": "append", "help": "the end; repeat it for several"},
+    "pixels": {"action": "store_true", "help": "take each pixel of a picture for one block"},
+}
+
+
+def blocks(one_or_more: Block | Sequence[Block]) -> list[Block]:
+    return [(y, x) for y, x in np.reshape(one_or_more, (-1, 2)).tolist()]
+
+
 def solve(
     task: Any,
     model: Network,
     source: Source,
     max_steps: int | None,
     start: Block | None = None,
-    ends: Sequence[Block] = (),
+    end: Block | Sequence[Block] = (),
     pixels: bool = False,
     threshold: float | None = None,
-) -> list[tuple[dict, dict]]:
-    problem = pose(drawing := read_maze(source, pixels), start, ends)
+) -> Solved:
+    problem = pose(drawing := read_maze(source, pixels), start, blocks(end))
     check_size(problem.grid.shape, LONGEST_SIDE)
     if len(problem.goals) > 1:
         count, name = len(problem.goals), drawing.names[1]

@@ -13,6 +13,7 @@ from flax import nnx
 from jaxtyping import Array
 
 from adrnn_jax.base.lazy import Lazy
+from adrnn_jax.base.task import Requirements
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.mazes import generator, pictures, solving
 from adrnn_jax.mazes.formats import arrays
@@ -23,7 +24,7 @@ from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.curriculum import Batch, Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.task import Requirements, Supervised
+from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.training.objective import Grade
 from adrnn_jax.vision.pictures import Rgb
 
@@ -101,7 +102,7 @@ class Mazes(Supervised):
     def frame(self, image: np.ndarray, activity: np.ndarray) -> Rgb:
         return pictures.frame(image, generator.to_pixels(self.by_block(activity)))
 
-    solve = solving.solve
+    solve, solve_options = solving.solve, solving.OPTIONS
 
     def data_set(self) -> ModuleType:
         return importlib.import_module("adrnn_jax.mazes.data_set")

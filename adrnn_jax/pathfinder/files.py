@@ -2,16 +2,26 @@
 
 import contextlib
 import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from adrnn_jax.base.files import read_text, unused_files, warn_unused
 from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.pathfinder import pictures
 from adrnn_jax.supervised.examples import Example
 
 FOLDER, FILE, LABEL, LENGTH = 0, 1, 3, 5  # columns of a table
+
+
+class Listed(NamedTuple):
+    """A row of a table. Its picture is decoded only by `example()`."""
+
+    path: Path
+    label: int
+    example: Callable[[], Example]
 
 
 @functools.lru_cache(8)
@@ -23,9 +33,7 @@ def _rows(path: Path, version: int) -> Any:
         if binary:
             rows = np.load(path, mmap_mode="r")
         else:
-            rows = [
-                line.split() for line in path.read_text("utf-8-sig").splitlines() if line.strip()
-            ]
+            rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
         for row in rows[:1]:
             int(row[LABEL]), int(row[LENGTH])
     except (ValueError, IndexError, EOFError) as error:
@@ -40,7 +48,7 @@ def _table(path: Path) -> Any:
 
 
 def read_folder(folder: Path) -> Lazy:
-    """Only a count of each table is held, so the size of a set costs no memory."""
+    """Of `Listed` rows. Only a count of each table is kept, so a large set costs no memory."""
     tables = sorted(folder.glob("metadata/[!.]*.npy"))
     tables = [table for table in tables if table.stem.lower() != "combined"] or tables  # a repeat
     starts = np.cumsum([0, *(len(_table(table)) for table in tables)])
@@ -48,19 +56,26 @@ def read_folder(folder: Path) -> Lazy:
         raise ValueError(f"{folder}: no PathFinder images; name a folder with imgs/ and metadata/")
     zooms: dict[tuple[int, ...], float] = {}  # pictures of one size in a set share a scale
 
-    def example(index: int) -> Example:
+    def example(path: Path, label: int, length: int) -> Example:
+        if (ink := pictures.read_ink(path)).shape not in zooms:
+            zooms[ink.shape] = pictures.zoom_for(ink, path)
+        return Example(pictures.zoomed(ink, zooms[ink.shape]), label, length)
+
+    def listed(index: int) -> Listed:
         which = int(np.searchsorted(starts, index, "right")) - 1
         row = np.asarray(_table(tables[which])[index - starts[which]]).astype(str)
         if len(row) <= LENGTH or row[LABEL] not in ("0", "1") or not row[LENGTH].isdecimal():
             raise ValueError(
                 f"{tables[which]}: row {index - starts[which] + 1} has no label or length"
             )
-        ink = pictures.read_ink(path := folder / row[FOLDER] / row[FILE])
-        if ink.shape not in zooms:
-            zooms[ink.shape] = pictures.zoom_for(ink, path)
-        return Example(pictures.zoomed(ink, zooms[ink.shape]), int(row[LABEL]), int(row[LENGTH]))
+        path, label = folder / row[FOLDER] / row[FILE], int(row[LABEL])
+        return Listed(path, label, functools.partial(example, path, label, int(row[LENGTH])))
 
-    examples = Lazy(int(starts[-1]), example)
-    with contextlib.suppress(ValueError):  # whoever reads it next will say so
-        examples[0]  # the first sets the scale, in whatever order the rest are read
-    return examples
+    used = list(tables)
+    for index in range(starts[-1]):
+        with contextlib.suppress(ValueError):  # whoever reads it next will say so
+            used.append(listed(index).path)
+    warn_unused(folder, unused_files(folder, used), "as in no table")
+    with contextlib.suppress(ValueError):
+        listed(0).example()  # the first sets the scale, in whatever order the rest are read
+    return Lazy(int(starts[-1]), listed)

@@ -1,7 +1,7 @@
 """The stems and the head of a PathFinder network."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import jax
 import jax.numpy as jnp
@@ -76,7 +76,19 @@ class TracingHead(LabelHead):
         return super().tied_layers() | {"trace": Tie()}
 
 
-STEMS = {
-    "conv": lambda stem, rngs: Stem(1, stem.layers, rngs),
-    "gabor": lambda stem, rngs: GaborStem(stem.layers[0], stem.pool_size),
-}
+def _conv(layers: Sequence[Sequence[int]], rngs: nnx.Rngs) -> Stem:
+    return Stem(1, layers, rngs)
+
+
+def _gabor(
+    layers: Sequence[Sequence[int]], rngs: nnx.Rngs, pool_size: Annotated[int, (2, 3)] = 2
+) -> Stem:
+    """The authors' stem.
+
+    Args:
+        pool_size: the side of its max pool.
+    """
+    return GaborStem(layers[0], pool_size)
+
+
+STEMS: dict[str, Callable[..., Stem]] = {"conv": _conv, "gabor": _gabor}

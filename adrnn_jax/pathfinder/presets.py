@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 from adrnn_jax.pathfinder.keys import KEYS
 from adrnn_jax.presets import Presets, Settings, compose
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import LABELS_ONLY, MUON, PAPER, SMOKE, VALIDATED
+from adrnn_jax.supervised.presets import CELL_AND_RULE, LABELS_ONLY, MUON, PAPER, SMOKE, VALIDATED
 
 
 def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int = 0) -> dict:
@@ -23,6 +23,7 @@ UNTRACED: Settings = {
 }
 PRESETS: Presets = {
     "default": {
+        **CELL_AND_RULE,
         **MUON,
         **VALIDATED,
         "task": "pathfinder",
@@ -119,6 +120,7 @@ PRESETS: Presets = {
     },
     "smoke": {
         **SMOKE,
+        "halting.steps": 3,
         "stem.layers": ((8, 1, 8),),
         "halting.max_steps": 4,
         "train.curriculum": (stage(1, 72, (3, 4), 3, 1),),

@@ -15,7 +15,8 @@ from flax import nnx
 from jaxtyping import Array
 
 from adrnn_jax.base.animation import gif
-from adrnn_jax.base.lazy import Lazy
+from adrnn_jax.base.lazy import Lazy, mapped
+from adrnn_jax.base.task import Requirements, Solved
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.pathfinder import files, generator, pictures, tracing
 from adrnn_jax.pathfinder.keys import KEYS
@@ -28,7 +29,7 @@ from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
 from adrnn_jax.supervised.heads import LabelHead
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
-from adrnn_jax.supervised.task import Requirements, Supervised
+from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.training.objective import Grade
 from adrnn_jax.vision.pictures import Source, name_of
 
@@ -65,7 +66,8 @@ class PathFinder(Supervised):
             yield "train.tie_turns", not config.train.tie_turns, f"False {without}"
 
     def stem(self, rngs: nnx.Rngs) -> Stem:
-        return STEMS[self.config.stem.name](self.config.stem, rngs)
+        options = self.config.stem.to_dict()
+        return STEMS[options.pop("name")](**options, rngs=rngs)
 
     def head(self, features: int, rngs: nnx.Rngs) -> LabelHead:
         readout, traces = self.config.readout, self.config.objective.tracing_weight
@@ -114,11 +116,18 @@ class PathFinder(Supervised):
     def read(self, path: Path) -> Lazy:
         return files.read_folder(path)
 
+    def identity(self, item: files.Listed) -> tuple[np.ndarray, int]:
+        """By its file, since decoding 700,000 pictures would take most of an hour."""
+        return np.frombuffer(item.path.read_bytes(), np.uint8), item.label
+
+    def examples(self, items: Sequence[files.Listed], training: bool) -> Lazy:
+        return mapped(lambda item: item.example(), items)
+
     frame = staticmethod(pictures.frame)
 
     def solve(
         self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
-    ) -> list[tuple[dict, dict]]:
+    ) -> Solved:
         ink = pictures.read_ink(source, framed=True)
         image = pictures.zoomed(ink, pictures.zoom_for(ink, name_of(source), checked=True))
         answer, search = self.watch(model, image, max_steps, threshold=threshold)

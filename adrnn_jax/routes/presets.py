@@ -5,10 +5,11 @@ from ml_collections import ConfigDict
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.routes.keys import KEYS
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.presets import MUON, SMOKE, VALIDATED
+from adrnn_jax.supervised.presets import CELL_AND_RULE, MUON, SMOKE, VALIDATED
 
 PRESETS: Presets = {
     "default": {
+        **CELL_AND_RULE,
         **VALIDATED,
         **MUON,
         "task": "routes",
@@ -52,6 +53,7 @@ PRESETS: Presets = {
     },
     "smoke": {
         **SMOKE,
+        "halting.steps": 3,
         "halting.steps_per_block": 0.1,
         "train.curriculum": ({"size": 5, "unroll": 3, "burn_in": 1},),
         "test.sizes": (5,),

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from adrnn_jax.base.animation import gif
+from adrnn_jax.base.task import Solved
 from adrnn_jax.mazes.distances import nan_fault, report
 from adrnn_jax.mazes.formats import read_maze
 from adrnn_jax.mazes.formats.drawing import as_read, pose
 from adrnn_jax.mazes.pictures import Canvas
 from adrnn_jax.mazes.problem import Block, paint
+from adrnn_jax.mazes.solving import blocks
 from adrnn_jax.routes.arrows import follow
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
@@ -26,11 +28,11 @@ def solve(
     source: Source,
     max_steps: int | None,
     start: Block | None = None,
-    ends: Sequence[Block] = (),
+    end: Block | Sequence[Block] = (),
     pixels: bool = False,
     threshold: float | None = None,
-) -> list[tuple[dict, dict]]:
-    problem = pose(drawing := read_maze(source, pixels), start, ends)
+) -> Solved:
+    problem = pose(drawing := read_maze(source, pixels), start, blocks(end))
     answer, search = task.watch(model, paint(problem), max_steps, frames=30, threshold=threshold)
     route = follow(answer.output > 0, problem.start)
     line = stop_record(answer) | as_read(drawing, problem) | {"reachable": bool(route)}

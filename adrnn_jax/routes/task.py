@@ -13,12 +13,14 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
-from adrnn_jax.base.lazy import Lazy
+from adrnn_jax.base.lazy import Lazy, mapped
+from adrnn_jax.base.task import Requirements
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.mazes.distances import fault
 from adrnn_jax.mazes.formats import arrays, maze_hard
 from adrnn_jax.mazes.generator import GREEN
 from adrnn_jax.mazes.network import MazeStem
+from adrnn_jax.mazes.solving import OPTIONS
 from adrnn_jax.routes import grids, solving
 from adrnn_jax.routes.arrows import ArrowReadout, follow, true_arrows
 from adrnn_jax.routes.examples import blocks_of, example, from_maze_set, start_of
@@ -28,7 +30,7 @@ from adrnn_jax.supervised.curriculum import Batch, Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
-from adrnn_jax.supervised.task import Requirements, Supervised
+from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.training.objective import Grade
 from adrnn_jax.vision.pictures import ORANGE, Rgb, tint
 
@@ -52,9 +54,8 @@ class Routes(Supervised):
         yield "test.sizes", all(size % 2 for size in config.test.sizes), "odd sizes"
         odd = all(stage["size"] % 2 for stage in config.train.curriculum)
         yield "train.curriculum", odd, "stages with odd sizes"
-        if (
-            config.objective.front_weight
-        ):  # tied channels that come in fours would turn into each other
+        if config.objective.front_weight and self.has_halting_head:
+            # Tied channels that come in fours would turn into each other.
             count = config.halting.head_features
             usable = count >= 2 and not (config.train.tie_turns and count % 4 == 0)
             yield (
@@ -130,10 +131,8 @@ class Routes(Supervised):
 
     def read(self, path: Path) -> Lazy:
         if path.is_dir() or path.suffix.lower() in (".npz", ".npy"):
-            mazes = arrays.read_set(path)
-            return Lazy(len(mazes), lambda i: from_maze_set(mazes[i]))
-        labelled = maze_hard.read_set(path)
-        return Lazy(len(labelled), lambda i: example(*labelled[i]))
+            return mapped(from_maze_set, arrays.read_set(path))
+        return mapped(lambda labelled: example(*labelled), maze_hard.read_set(path))
 
     def data_set(self) -> SimpleNamespace:
         mazes = importlib.import_module("adrnn_jax.mazes.data_set")
@@ -141,4 +140,4 @@ class Routes(Supervised):
             Builder=mazes.Builder, decode=lambda x: from_maze_set(mazes.decode(x))
         )
 
-    solve = solving.solve
+    solve, solve_options = solving.solve, OPTIONS

@@ -8,6 +8,8 @@ from adrnn_jax.sequences.keys import KEYS
 PRESETS: Presets = {
     "default": {
         "halting.head_features": 1,
+        "halting.floor": 0.0,
+        "halting.steps": 1,
         "objective.schedule_limit": 0.6,
         "optimizer.name": "muon",
         "optimizer.schedule": "linear",
@@ -27,4 +29,5 @@ PRESETS: Presets = {
 
 def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
     """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(KEYS, PRESETS, model, preset)
+    shared = {name: key for name, key in KEYS.items() if name != "cell.name"}  # the task's choice
+    return compose(shared, PRESETS, model, preset)

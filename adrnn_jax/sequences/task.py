@@ -9,13 +9,14 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, ArrayLike
 
+from adrnn_jax.base.task import Requirements
 from adrnn_jax.sequences import keys
 from adrnn_jax.supervised.curriculum import Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
 from adrnn_jax.supervised.heads import PositionHead
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
-from adrnn_jax.supervised.task import Requirements, Supervised
+from adrnn_jax.supervised.task import Supervised
 
 
 class Bits(Stem):
@@ -58,24 +59,20 @@ class BitTask(Supervised):
     def head(self, features: int, rngs: nnx.Rngs) -> BitHead:
         return BitHead(features, rngs)
 
-    def build(self, rngs: nnx.Rngs) -> Network:
-        layer = self.layer((stem := self.stem(rngs)).features, rngs)  # it draws its weights first
-        return Network(stem, layer, self.head(layer.cell.features, rngs), self.config.dtype)
-
     def stage(self, step: int) -> Stage:
         return {"unroll": self.config.train.max_steps, "burn_in": 0}
 
-    def examples(self, seed: list[int], count: int, least: int, most: int) -> list[Example]:
+    def drawn(self, seed: list[int], count: int, least: int, most: int) -> list[Example]:
         x, y = self.sample(np.random.default_rng(seed), count, least, most)
         return list(map(Example, x, y, np.count_nonzero(x, 1)))
 
     def training_examples(self, step: int, rows: range, *_: Any) -> list[Example]:
         seed, train = [self.config.seed, TRAIN, step], self.config.train
-        return self.examples(seed, train.batch_size, 1, train.bits)[rows.start : rows.stop]
+        return self.drawn(seed, train.batch_size, 1, train.bits)[rows.start : rows.stop]
 
-    def held_out(self, least: int, most: int, stream: int = TEST) -> Sequence[Example]:
+    def generated(self, least: int, most: int, stream: int = TEST) -> Sequence[Example]:
         test = self.config.test
-        return self.examples([test.seed, stream, least, most], test.examples, least, most)
+        return self.drawn([test.seed, stream, least, most], test.examples, least, most)
 
 
 class Parity(BitTask):
@@ -104,11 +101,11 @@ class Parity(BitTask):
         return {"correct": (logits > 0) == example.y}
 
     def test_sets(self) -> dict[str, Sequence]:
-        return {f"{a} to {b} bits": self.held_out(a, b) for a, b in self.config.test.bits}
+        return {f"{a} to {b} bits": self.generated(a, b) for a, b in self.config.test.bits}
 
     def validation_sets(self) -> dict[str, Sequence]:
         bits = self.config.train.bits
-        return {f"{bits} bits": self.held_out(bits, bits, VALIDATION)}
+        return {f"{bits} bits": self.generated(bits, bits, VALIDATION)}
 
 
 class PrefixSums(BitTask):
@@ -121,8 +118,8 @@ class PrefixSums(BitTask):
         return strings, (strings > 0).cumsum(1) % 2
 
     def test_sets(self) -> dict[str, Sequence]:
-        return {f"{bits} bits": self.held_out(bits, bits) for bits in self.config.test.bits}
+        return {f"{bits} bits": self.generated(bits, bits) for bits in self.config.test.bits}
 
     def validation_sets(self) -> dict[str, Sequence]:
         bits = harder(self.config.train.bits, self.config.test.bits, self.config.train.bits)
-        return {f"{bits} bits": self.held_out(bits, bits, VALIDATION)}
+        return {f"{bits} bits": self.generated(bits, bits, VALIDATION)}

@@ -31,15 +31,16 @@ def temperature_at(step: int, soft_steps: int) -> np.float32:
 def fit_schedules(objective: ConfigDict, steps: int) -> ConfigDict:
     """The `objective` section, with schedules that are too long for the run shrunk alike."""
     fitted, limit = ConfigDict(objective.to_dict()), objective.schedule_limit
-    longest = max(objective.halting_warm_up, objective.soft_pooling)
-    if limit and longest > limit * steps:
-        fitted.update({key: int(objective[key] * limit * steps / longest) for key in SCHEDULES})
-        if objective.halting_warm_up:
+    lengths = {key: objective[key] for key in SCHEDULES if key in objective}
+    warm_up = lengths.get("halting_warm_up", 0)
+    if limit and (longest := max(warm_up, objective.soft_pooling)) > limit * steps:
+        fitted.update({key: int(x * limit * steps / longest) for key, x in lengths.items()})
+        if warm_up:
             log.warning(
                 "halting starts at update %d, so that the warm-up fits objective.schedule_limit",
                 fitted.halting_warm_up,
             )
-    elif objective.halting_warm_up >= steps:
+    elif warm_up >= steps:
         log.warning("halting never starts: objective.halting_warm_up is at least train.steps")
     return fitted
 

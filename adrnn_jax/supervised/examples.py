@@ -1,6 +1,5 @@
 """An input with its answer, and the streams of random numbers from which examples are drawn."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,12 +24,3 @@ class Example(NamedTuple):
     difficulty: int
     aids: dict[str, np.ndarray] | None = None
     name: str = ""
-
-
-def held_out(examples: list, share: float) -> tuple[list, list]:
-    """Those to train on, and a share of the others, which is the same for every seed."""
-    if len(examples) < 2:
-        raise ValueError("has one example, which leaves none to test on; give more")
-    count = min(math.ceil(share * len(examples)), len(examples) - 1)
-    held = set(np.random.default_rng(0).permutation(len(examples))[:count].tolist())
-    return [x for i, x in enumerate(examples) if i not in held], [examples[i] for i in sorted(held)]

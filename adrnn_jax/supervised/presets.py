@@ -2,6 +2,13 @@
 
 from adrnn_jax.presets import Settings
 
+# Where the recipes depart from the defaults of the cells and the rules, which are the papers'.
+CELL_AND_RULE: Settings = {
+    "cell.kernel_size": 3,
+    "cell.norm": "pixel",
+    "halting.floor": 0.5,
+    "halting.initial_bias": 0.0,
+}
 VALIDATED: Settings = {"validation.times": 5, "validation.examples": 64, "train.held_out": 0.1}
 MUON: Settings = {
     "optimizer.name": "muon",
@@ -11,7 +18,6 @@ MUON: Settings = {
 }
 SMOKE: Settings = {
     "cell.features": 4,
-    "halting.steps": 3,
     "optimizer.name": "adamw",
     "train.steps": 6,
     "train.batch_size": 4,

@@ -2,10 +2,9 @@
 
 import abc
 import functools
-import inspect
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,12 +12,13 @@ from flax import nnx
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
+from adrnn_jax.base.task import THRESHOLD, Options, Record, Requirements, Task
 from adrnn_jax.cells import CELLS, POSITION_AXES
 from adrnn_jax.cells.rounded import Rounded
 from adrnn_jax.halting.rules import RULES
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
 from adrnn_jax.halting.stream import Answers
-from adrnn_jax.presets import Keys
+from adrnn_jax.presets import flatten
 from adrnn_jax.supervised import inference, watching
 from adrnn_jax.supervised.curriculum import (
     Batch,
@@ -30,38 +30,46 @@ from adrnn_jax.supervised.curriculum import (
 )
 from adrnn_jax.supervised.examples import BATCH, Example
 from adrnn_jax.supervised.heads import Head
-from adrnn_jax.supervised.keys import OPTIONS
+from adrnn_jax.supervised.keys import input_argument
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
-from adrnn_jax.training import OBJECTIVES
+from adrnn_jax.training import OBJECTIVES, options_for
 from adrnn_jax.training.objective import Grade, Window
 from adrnn_jax.training.symmetry import left_untied, tie
 from adrnn_jax.vision.pictures import FRAMES, Rgb
 
 log = logging.getLogger("adrnn")
 THRESHOLDS = 0.1, 0.3, 0.5, 0.7, 0.9, 0.99  # of the report's curve
-Requirements = Iterator[tuple[str, bool, str]]
+REMEDIES = {  # a run is offered those whose key it has
+    "collapsed": {
+        "objective.ponder_weight": "lower",
+        "objective.halting_warm_up": "raise",
+        "objective.haste_weight": "raise",
+        "halting.rest_tolerance": "lower",
+    },
+    "capped in training": {
+        "objective.ponder_weight": "raise",
+        "objective.haste_weight": "lower",
+        "objective.change_weight": "raise",
+        "train.steps": "raise",
+    },
+}
+CAPS = "halting.max_steps", "halting.steps_per_block", "halting.steps_per_side"
+REMEDIES["capped"] = dict.fromkeys(CAPS, "raise") | REMEDIES["capped in training"]
+FOR_A_HEAD = "objective.ponder_weight", "objective.haste_weight"  # idle under any other rule
 
 
-def _takes(function: Callable, name: str) -> bool:
-    parameters = inspect.signature(function.__init__ if inspect.isclass(function) else function)
-    return any(x.name == name or x.kind is x.VAR_KEYWORD for x in parameters.parameters.values())
-
-
-class Supervised(abc.ABC):
+class Supervised(Task):
     """A subclass is a source of examples that names its stem and its head. The rest is here."""
 
-    config_keys: ClassVar[Keys]
-    config_options: ClassVar = OPTIONS
+    score_options: Options = THRESHOLD
+    solve_options: Options = THRESHOLD
     input_shape: str  # of one example, in jax.export's notation
     input_type: Any = np.uint8
     axes = 2  # of positions, at the cell
     by_position = False  # whether each position halts by itself
     network = Network
     frame: Any = None  # (an input, the head's map of activity) -> a picture of both
-
-    def __init__(self, config: ConfigDict) -> None:
-        self.config = config
 
     @abc.abstractmethod
     def stem(self, rngs: nnx.Rngs) -> Stem: ...
@@ -85,8 +93,8 @@ class Supervised(abc.ABC):
     def stage(self, step: int) -> Stage:
         return stage_at(self.config.train.curriculum, step / self.config.train.steps)
 
-    def test_sets(self) -> dict[str, Any]:
-        return {}
+    def identity(self, item: Any) -> tuple[Any, Any]:
+        return item.x, item.y
 
     def default_cap(self, x: np.ndarray) -> int:
         """The most steps for this input, unless the user says."""
@@ -97,13 +105,19 @@ class Supervised(abc.ABC):
         return f"{self.config.name}, {self.config.halting.rule}"
 
     @property
-    def adaptive(self) -> bool:
-        return self.config.halting.rule != "fixed"
+    def has_halting_head(self) -> bool:
+        return "head_features" in self.config.halting
+
+    def remedies(self, fault: str) -> list[str]:
+        settings = flatten(self.config.to_dict())
+        keys = settings.keys() - (() if self.has_halting_head else FOR_A_HEAD)
+        advice = [f"{verb} {key}" for key, verb in REMEDIES[fault].items() if key in keys]
+        return [] if self.config.halting.rule == "fixed" else advice
 
     @property
     def thresholds(self) -> Sequence[float]:
         """The other rules give scores of 0 or 1, which every threshold treats alike."""
-        return THRESHOLDS if self.config.halting.rule in ("act", "pondernet") else ()
+        return THRESHOLDS if self.has_halting_head else ()
 
     @property
     def ties_turns(self) -> bool:
@@ -126,10 +140,10 @@ class Supervised(abc.ABC):
     def layer(self, in_features: int, rngs: nnx.Rngs) -> HaltingRule:
         config, options = self.config, self.config.cell.to_dict()
         make = CELLS[options.pop("name")]
-        for key in ("kernel_size", "norm"):  # every config has them, but not every cell
-            if not _takes(make, key):
-                options.pop(key, None)
-        cell = make(in_features, **options, rngs=rngs)
+        if input_argument(make) == "in_features":
+            cell = make(in_features=in_features, **options, rngs=rngs)
+        else:
+            cell = make(in_features, **options, rngs=rngs)
         if config.state.spacing:
             cell = Rounded(cell, config.state.spacing, config.state.tolerance)
         rule = RULES[config.halting.rule].from_config(cell, config.halting, rngs)
@@ -165,14 +179,15 @@ class Supervised(abc.ABC):
             if names := left_untied(model, model.tied_layers()):
                 log.warning("train.tie_turns skips %s: not in tied_layers", ", ".join(names))
             model = tie(model, model.tied_layers())  # tied weights get tied gradients
-        options, window, inputs = self.objective_options, batch["window"], {}
+        objective, window, inputs = OBJECTIVES[self.config.objective.name], batch["window"], {}
         h0 = model.encode(batch["x"], batch.get("mask"))
         if "mask" in batch:
             inputs["mask"] = batch["mask"].reshape(h0.shape[:-1])
         if jax.tree.leaves(nnx.state(model.layer, nnx.RngState)):
             inputs["key"] = jax.random.key(window.seeds[0])
         grade = functools.partial(self.grade, model, batch)
-        return OBJECTIVES[options.name](model.layer, h0, grade, window, step, options, **inputs)
+        options = options_for(objective, self.objective_options)
+        return objective(model.layer, h0, grade, window, step, options, **inputs)
 
     def projected(self, model: Network) -> Network:
         """Adam and Muon keep tied weights tied. SOAP's eigenvectors do not."""
@@ -216,7 +231,7 @@ class Supervised(abc.ABC):
         examples: Sequence[Example],
         max_steps: int | None,
         threshold: float | None = None,
-    ) -> list[dict[str, Any]]:
+    ) -> list[Record]:
         answers = self.answer(model, [example.x for example in examples], max_steps, threshold)
         return [self.outcome(model, *pair) for pair in zip(answers, examples, strict=True)]
 

@@ -1,43 +1,42 @@
 """Predict the next byte, of generated chains of look-ups or of a user's text."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import scipy
 from flax import nnx
 
-from adrnn_jax.base.lazy import Lazy
+from adrnn_jax.base.files import read_text
+from adrnn_jax.base.lazy import Lazy, joined, mapped
+from adrnn_jax.base.task import THRESHOLD, Requirements, Solved
 from adrnn_jax.cells import CELLS
 from adrnn_jax.cells.attention import AttentionCell
 from adrnn_jax.halting.loops import check
 from adrnn_jax.halting.stream import Answers
-from adrnn_jax.presets import Settings
 from adrnn_jax.supervised.curriculum import Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, UNGRADED, VALIDATION, Example
 from adrnn_jax.supervised.heads import PositionHead
 from adrnn_jax.supervised.inference import stop_record
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.task import Requirements, Supervised
+from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.text import chains, keys
 from adrnn_jax.text.network import BYTES, Bytes, generate
 
 MOST_TOKENS = 4096  # in a prompt and what follows it; attention over a prompt takes their square
 MOST_ENTRIES = 2**20  # in the cache: tokens times the cap
+MOST_WINDOWS = 2**22  # to train on, since an epoch's order is held in memory
 
 
-def read_text(path: Path) -> bytes:
-    """A file's text in UTF-8, with plain line ends."""
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ValueError("it is not text in UTF-8; save it in that encoding")
-    return text.encode()
+class Piece(NamedTuple):
+    """Part of a file, whose last byte is the next piece's first."""
+
+    start: int
+    text: bytes
 
 
 def _example(text: bytes, difficulty: int = 0) -> Example:
@@ -45,16 +44,29 @@ def _example(text: bytes, difficulty: int = 0) -> Example:
     return Example(tokens[:-1], tokens[1:].astype(np.int32), difficulty)
 
 
-def _windows(text: bytes, length: int, stride: int) -> Sequence[Example]:
-    starts = range(0, len(text) - length, stride)
-    return Lazy(len(starts), lambda i: _example(text[starts[i] : starts[i] + length + 1]))
+def _windows(pieces: Sequence[Piece], length: int) -> Sequence[Example]:
+    """At any place in each stretch of pieces that follow one another."""
+    stretches: list[bytearray] = []
+    end = None
+    for start, text in pieces:
+        if start != end:
+            stretches.append(bytearray(text[:1]))
+        stretches[-1] += text[1:]
+        end = start + len(text) - 1
+    stride = math.ceil(sum(map(len, stretches)) / MOST_WINDOWS)
+
+    def within(text: bytes) -> Lazy:
+        starts = range(0, len(text) - length, stride)
+        return mapped(lambda start: _example(text[start : start + length + 1]), starts)
+
+    return joined([within(bytes(text)) for text in stretches])
 
 
 class Text(Supervised):
     """An example is `correct` if its last byte is, which in a test of chains is the answer."""
 
-    config_keys, config_options = keys.KEYS, keys.OPTIONS  # type: ignore[misc]
-    difficulty: ClassVar = "hops"
+    config_keys, difficulty = keys.KEYS, "hops"
+    solve_options = THRESHOLD | {"tokens": {"type": int, "help": "how many to generate"}}
     axes, by_position, input_shape = 1, True, "tokens"
 
     def requirements(self) -> Requirements:
@@ -96,27 +108,24 @@ class Text(Supervised):
         hops = min(harder(trained, self.config.test.hops, 2), chains.MOST_HOPS)
         return self._questions([hops], VALIDATION)
 
-    def read(self, path: Path) -> Sequence[Example]:
-        """The file in pieces of `train.length` that follow one another, or whole if shorter."""
-        if len(text := read_text(path)) < 2:
+    def read(self, path: Path) -> Sequence[Piece]:
+        """The file in pieces of `train.length`, of which the last may be shorter."""
+        if len(text := read_text(path).encode()) < 2:
             raise ValueError("it has no byte to predict; give a file of text")
-        length = min(self.config.train.length, len(text) - 1)
-        return _windows(text, length, length)
+        length = self.config.train.length
+        return mapped(lambda i: Piece(i, text[i : i + length + 1]), range(0, len(text) - 1, length))
 
-    def split(self, path: Path) -> tuple[Settings, Sequence, dict[str, Sequence]]:
-        """The end of the file is held out, since pieces that overlap would share their answers."""
-        text, train = read_text(path), self.config.train
-        held = max(round(train.held_out * len(text)), train.length + 1) if train.held_out else 0
-        if len(text) - held <= train.length:
+    def identity(self, item: Piece) -> tuple[bytes, None]:
+        return item.text, None
+
+    def examples(self, items: Sequence[Piece], training: bool) -> Sequence[Example]:
+        if not training:
+            return mapped(lambda piece: _example(piece.text), items)
+        if not (windows := _windows(items, length := self.config.train.length)):
             raise ValueError(
-                f"its {len(text)} bytes are too few for pieces of {train.length}; give more text, "
-                "or lower train.length"
+                f"it is too short for pieces of {length}; give more text, or lower train.length"
             )
-        rest, end = text[: len(text) - held], text[len(text) - held :]
-        tests = _windows(
-            end[: self.config.test.examples * train.length + 1], train.length, train.length
-        )
-        return {}, _windows(rest, train.length, 1), {"held out": tests} if held else {}
+        return windows
 
     def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         graded = example.y != UNGRADED
@@ -154,11 +163,11 @@ class Text(Supervised):
         max_steps: int | None,
         threshold: float | None = None,
         tokens: int | None = None,
-    ) -> list[tuple[dict[str, Any], dict[str, bytes]]]:
+    ) -> Solved:
         """Continue a prompt with the likeliest bytes. A file's last line end is no part of it."""
         if not isinstance(path, Path | bytes):
             raise ValueError("a prompt is a file of text, or bytes")
-        prompt = path if isinstance(path, bytes) else read_text(path).rstrip(b"\n")
+        prompt = path if isinstance(path, bytes) else read_text(path).encode().rstrip(b"\n")
         count = self.config.solve.tokens if tokens is None else tokens
         cap = self.config.halting.max_steps if max_steps is None else max_steps
         check(model.layer.stopping(cap, threshold))

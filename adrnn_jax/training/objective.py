@@ -79,7 +79,8 @@ class Objective(Protocol):
                 answer, t is None.
             window: the steps to train.
             update: how many updates the run has made.
-            options: the config's `objective` section.
+            options: if a dataclass annotates it, its fields are the keys of the config's
+                `objective` section, and this is an instance. Otherwise it is that whole section.
             mask: True for the real positions of a padded `h0`. Like the next two, a task passes it
                 only when it is needed, so a function for plain batches may leave it out.
             context: further arrays for the cell's `drive`.

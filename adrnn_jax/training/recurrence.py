@@ -30,11 +30,6 @@ def reseeded(module: Module, key: Array | None) -> Module:
     return jax.tree.unflatten(structure, leaves)
 
 
-def masking(mask: Mask | None) -> dict[str, Mask]:
-    """A mask as a keyword, only if there is one, so that code which takes none still serves."""
-    return {} if mask is None else {"mask": mask}
-
-
 def perturb(state: PyTree, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) -> PyTree:
     """Noise on the features, and not on a count of steps."""
 

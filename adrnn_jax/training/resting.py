@@ -1,5 +1,6 @@
 """An objective that needs labels alone, and grades the answer on which the cell comes to rest."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
+from adrnn_jax.base.keys import Natural, NonNegative
 from adrnn_jax.halting.layout import select
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
 from adrnn_jax.training.objective import Grader, Window
@@ -14,6 +16,21 @@ from adrnn_jax.training.recurrence import Recurrence, jitter
 
 STILL = 0.01  # under the default tolerance of `Rest`, so that a slow drift is graded too
 QUIET_STEPS = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class RestingOptions:
+    """The options of `resting`.
+
+    Args:
+        halting_warm_up: the updates before the cell runs on to rest.
+        noise: the standard deviation of the noise on the state before every step of the window.
+        change_weight: the weight of the penalty on any change of the output at the end.
+    """
+
+    halting_warm_up: Natural = 0
+    noise: NonNegative = 0.0
+    change_weight: NonNegative = 0.3
 
 
 class _Running(NamedTuple):
@@ -45,7 +62,7 @@ def resting(
     grade: Grader,
     window: Window,
     update: Int[Array, ""],
-    options: Any,
+    options: RestingOptions,
     **inputs: Any,
 ) -> Loss:
     """The first `unroll` steps have a gradient. Then the cell runs on to rest, and is graded there.
@@ -53,7 +70,7 @@ def resting(
     The error at rest is passed back as if those later steps were the identity. So an answer that is
     merely unfinished costs nothing, and the cell gains nothing by a guess. During the warm-up it
     does not run on; over as many updates again, the further steps grow to `burn_in`, and the
-    noise, the price on motion and whatever the cell has `softened` grow to their full size.
+    noise, the penalty on change and whatever the cell has `softened` grow to their full size.
     """
     warm_up = options.halting_warm_up
     grown = jnp.clip((update - warm_up) / warm_up, 0, 1) if warm_up else 1.0

@@ -1,5 +1,6 @@
 """Objectives that teach the halting rule: it is to fire at the steps that the task calls ready."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -7,18 +8,60 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int
 
+from adrnn_jax.base.keys import NonNegative
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Loss
 from adrnn_jax.halting.step import Mask
 from adrnn_jax.training.fixed_point import expansion, settle
 from adrnn_jax.training.objective import Grader, Window
-from adrnn_jax.training.recurrence import Recurrence, masking, perturb
+from adrnn_jax.training.recurrence import Recurrence, perturb
 
 EXPANSION_WEIGHT = 10.0
 
 
-def _taught(rule: HaltingRule, run: Recurrence, outputs: Array, ready: Array, options: Any) -> Any:
+@dataclasses.dataclass(frozen=True)
+class TaughtOptions:
+    """The options of `equilibrium`.
+
+    Args:
+        halting_weight: the weight of the rule's supervised loss.
+        haste_weight: in that loss, the weight of halting too soon, relative to halting too late.
+    """
+
+    halting_weight: NonNegative = 0.2
+    haste_weight: NonNegative = 8.0
+
+
+@dataclasses.dataclass(frozen=True)
+class StepwiseOptions(TaughtOptions):
+    """The options of `stepwise`.
+
+    Args:
+        noise: the standard deviation of the noise on the state as the window starts.
+    """
+
+    noise: NonNegative = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class SettlingOptions(TaughtOptions):
+    """The options of `settling`.
+
+    Args:
+        noise: the standard deviation of the noise on the state before every step.
+        change_weight: the weight of the penalty on the state's mean change in a step.
+        lost_weight: the weight of an example that is already wrong as its window starts.
+    """
+
+    noise: NonNegative = 0.0
+    change_weight: NonNegative = 0.3
+    lost_weight: NonNegative = 0.02
+
+
+def _taught(
+    rule: HaltingRule, run: Recurrence, outputs: Array, ready: Array, options: TaughtOptions
+) -> Any:
     initial = run.cell.output(run.initial)
-    return rule.supervised_loss(initial, outputs, ready, options.haste_weight, **masking(run.mask))
+    return rule.supervised_loss(initial, outputs, ready, options.haste_weight, mask=run.mask)
 
 
 def _each(x: Array, axis: int = 0) -> Array:
@@ -32,7 +75,7 @@ def stepwise(
     grade: Grader,
     window: Window,
     update: Int[Array, ""],
-    options: Any,
+    options: StepwiseOptions,
     **inputs: Any,
 ) -> Loss:
     """Grade every step of a window, which may start anywhere (Bansal et al., 2022).
@@ -58,10 +101,10 @@ def settling(
     grade: Grader,
     window: Window,
     update: Int[Array, ""],
-    options: Any,
+    options: SettlingOptions,
     **inputs: Any,
 ) -> Loss:
-    """As `stepwise`, with noise before every step and a price on every change of the state.
+    """As `stepwise`, with noise before every step and a penalty on every change of the state.
 
     It is for a cell that must be exact over thousands of steps, and then lie still. An example that
     went wrong before the window counts for little, since no step in the window could mend it, and
@@ -84,8 +127,8 @@ def settling(
     outputs, change = lax.scan(step, start, window.steps)[1]
     graded = jax.vmap(grade)(outputs, window.steps)
     halting = jax.vmap(halting_loss, (0, 0, 1, 1))(run.initial, run.mask, outputs, graded.ready)
-    prices = options.change_weight * change + options.halting_weight * halting
-    loss = (jnp.where(sound, 1, options.lost_weight) * (_each(graded.error, 1) + prices)).mean()
+    penalties = options.change_weight * change + options.halting_weight * halting
+    loss = (jnp.where(sound, 1, options.lost_weight) * (_each(graded.error, 1) + penalties)).mean()
     metrics = {"accuracy": graded.correct[-1], "halting_loss": halting, "change": change}
     return loss, jax.tree.map(jnp.mean, metrics)
 
@@ -100,7 +143,7 @@ def equilibrium(
     grade: Grader,
     window: Window,
     update: Int[Array, ""],
-    options: Any,
+    options: TaughtOptions,
     **inputs: Any,
 ) -> Loss:
     """The error at the window's last step, taken as a fixed point (Linsley et al., 2020).

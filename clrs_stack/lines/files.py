@@ -1,26 +1,15 @@
 """Files of lines: an answer, a tab, and tokens with spaces between them."""
 
+import logging
 import sys
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 from clrs_stack.lines.vocabulary import Line, Vocabulary, Words, listed
 
+log = logging.getLogger("adrnn")
 MOST_BYTES = 2**28
 MOST_TOKENS = 100_000  # in a line
 FORM = "write an answer, a tab, and the tokens with spaces between them"
-
-
-def text_of(path: Path) -> str:
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"it has over {MOST_BYTES // 2**20} MB; give fewer lines")
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ValueError("it is not text in UTF-8; save it in that encoding")
-    return text
 
 
 def _rows(text: str, ignored: Collection[str]) -> Iterator[tuple[int, Line]]:
@@ -58,7 +47,7 @@ def parse(
     if len(rows) > 1:
         rest, first = known or Vocabulary.of([line for _, line in rows[1:]]), rows[0][1]
         if {*first.answer, *first.tokens}.isdisjoint(rest.tokens + rest.answers):
-            del rows[0]
+            log.warning("left out line %d, as a title", rows.pop(0)[0])
     if not rows:
         raise ValueError(f"it has no lines; {FORM}")
     tokens, answers = map(set, (known.tokens, known.answers) if known else ((), ()))

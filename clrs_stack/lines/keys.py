@@ -1,52 +1,43 @@
-"""The config keys of the task on lines: (type, default, limits, meaning)."""
+"""The config keys of the task on lines."""
 
-from clrs_stack.keys import Keys
+import functools
+
+from adrnn_jax.base.keys import COUNT, NON_NEGATIVE, Key, Keys, keys_of
 from clrs_stack.lines.network import READERS
 from clrs_stack.lines.problems import PROBLEMS
 
 # fmt: off
 KEYS: Keys = {
-    "lines.problem": (str, "arithmetic", PROBLEMS,
+    "lines.problem": Key(str, "arithmetic", PROBLEMS,
         "The generator of lines, where there is no `train.data`."),
-    "lines.ignored": (list[str], None, None,
+    "lines.ignored": Key(list[str], None, None,
         "Tokens that are dropped from every file, and so never reach the network."),
-    "lines.tokens": (list[str], None, None,
-        "The kinds of token. A run takes them from `train.data`, as it does the next two keys."),
-    "lines.answers": (list[str], None, None,
-        "The words that an answer may hold."),
-    "lines.several": (bool, False, None,
-        "Whether an answer may have several words."),
 
-    "model.name": (str, "stack", READERS,
-        "The network with a stack, or an LSTM with as many parameters."),
-    "model.features": (int, 64, "at least 1",
-        "The width of the state, and of a frame."),
-    "model.hidden": (int, 256, "at least 1",
-        "The width of the hidden layers."),
-    "model.noise": (float, 0.5, "at least 0",
-        "The standard deviation of the noise on the state in training."),
+    "model.name": Key(str, "stack", READERS,
+        "The network with a stack, or an LSTM with as many parameters.",
+        functools.partial(keys_of, given=("vocabulary",))),
 
-    "search.steps": (int, 1500, "at least 0",
+    "search.steps": Key(int, 1500, NON_NEGATIVE,
         "The first so many updates learn the operations, on a soft stack. Then they are fixed."),
-    "search.length": (int, 16, "at least 1",
+    "search.length": Key(int, 16, COUNT,
         "The most tokens in a line during the search. Of `train.data`, it takes at least the "
         "shortest eighth."),
-    "search.depth": (int, 8, "at least 1",
+    "search.depth": Key(int, 8, COUNT,
         "Frames in the soft stack."),
-    "search.balance": (float, 0.3, "at least 0",
+    "search.balance": Key(float, 0.3, NON_NEGATIVE,
         "The weight of the loss on pushes that no pop matches, and the reverse."),
-    "search.idleness": (float, 0.1, "at least 0",
+    "search.idleness": Key(float, 0.1, NON_NEGATIVE,
         "The first weight of the loss on tokens that neither push nor pop. It falls to zero "
         "half-way through the search."),
 
-    "train.lengths": (list[int], (8, 16, 24, 40), "at least 1",
+    "train.lengths": Key(list[int], (8, 16, 24, 40), COUNT,
         "Each generated batch takes one of these at random, and has lines up to that length and "
         "over the next shorter."),
-    "train.longest": (int, 256, "at least 1",
+    "train.longest": Key(int, 256, COUNT,
         "Lines of `train.data` with more tokens are tested on, and not trained on."),
-    "test.lengths": (list[int], (40, 500), "at least 1",
+    "test.lengths": Key(list[int], (40, 500), COUNT,
         "The tokens in the generated lines of each test set."),
-    "test.examples": (int, 1000, "at least 1",
-        "The most lines in a test set."),
+    "test.examples": Key(int, 1000, COUNT,
+        "Lines in each generated test set, and in the sample of a stored one."),
 }
 # fmt: on

@@ -184,7 +184,6 @@ class LSTM(nnx.Module):
         vocabulary: int,
         features: Count = 64,
         hidden: Count = 256,
-        noise: float = 0.0,
         *,
         rngs: nnx.Rngs,
     ) -> None:

@@ -1,9 +1,10 @@
 """Learning to answer lines of tokens from their answers alone, as a task for the trainer."""
 
+import dataclasses
 import functools
 import itertools
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,16 +14,17 @@ import numpy as np
 import optax
 from flax import nnx
 from jaxtyping import Array, Int
-from ml_collections import ConfigDict
 from PIL import Image
 
 from adrnn_jax.base.animation import gif
+from adrnn_jax.base.files import read_text
+from adrnn_jax.base.task import Facts, Requirements, Sets, Solved, Task
 from clrs_stack.animation import MILLISECONDS, MOMENTS
 from clrs_stack.lines import animation, files, inference
 from clrs_stack.lines.bands import Bands
 from clrs_stack.lines.keys import KEYS
 from clrs_stack.lines.network import READERS, Network, StackRNN
-from clrs_stack.lines.problems import PROBLEMS
+from clrs_stack.lines.problems import PROBLEMS, Problem
 from clrs_stack.lines.vocabulary import UNGRADED, Line, Vocabulary, Words, listed
 from clrs_stack.stack import NOOP, POP, PUSH
 
@@ -43,25 +45,26 @@ class SearchBatch(Batch):
     """A type of its own, so that each phase is compiled alone."""
 
 
-class Lines:
+class Lines(Task):
     config_keys, difficulty = KEYS, "tokens"
 
-    def __init__(self, config: ConfigDict) -> None:
-        self.config, lines = config, config.lines
-        self.problem, self.ignored = PROBLEMS[lines.problem], lines.ignored or ()
-        self.vocabulary = self.problem.vocabulary
-        if lines.tokens and lines.answers:
-            self.vocabulary = Vocabulary(tuple(lines.tokens), tuple(lines.answers), lines.several)
+    @property
+    def problem(self) -> Problem:
+        return PROBLEMS[self.config.lines.problem]
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:
+        if "tokens" not in (facts := self.facts):
+            return self.problem.vocabulary
+        return Vocabulary(tuple(facts["tokens"]), tuple(facts["answers"]), facts["several"])
 
     @property
     def label(self) -> str:
         config = self.config
         return f"{Path(config.train.data).stem or config.lines.problem}, {config.model.name}"
 
-    def requirements(self) -> Iterator[tuple[str, bool, str]]:
+    def requirements(self) -> Requirements:
         config = self.config
-        fits = bool(config.train.data) or self.vocabulary == self.problem.vocabulary
-        yield "lines.tokens", fits, "None, unless there is train.data"
         yield (
             "train.steps",
             config.train.steps > config.search.steps,
@@ -129,41 +132,39 @@ class Lines:
             return {}
         return {f"{length} tokens": self._generated("validation", length, count)}
 
-    def read(self, path: Path) -> list[Line]:
-        return files.parse(files.text_of(path), self.ignored, self.vocabulary, answered=True)
+    def _parse(self, text: str, *, answered: bool) -> list[Line]:
+        """Until a run has surveyed its data, any word will do."""
+        surveying = self.config.train.data and "tokens" not in self.facts
+        known, ignored = None if surveying else self.vocabulary, self.config.lines.ignored or ()
+        return files.parse(text, ignored, known, answered=answered)
 
-    def split(self, path: Path) -> tuple[dict[str, Any], Bands, dict[str, Sequence]]:
-        """A line that is held out is not trained on, however often the file repeats it."""
-        config, most = self.config, self.config.test.examples
-        lines = files.parse(files.text_of(path), self.ignored, None, answered=True)
-        words = Vocabulary.of(lines)
-        if all(len(line.tokens) == 1 for line in lines):
+    def read(self, path: Path) -> list[Line]:
+        return self._parse(read_text(path, files.MOST_BYTES), answered=True)
+
+    def identity(self, item: Line) -> tuple[bytes, bytes]:
+        return " ".join(item.tokens).encode(), " ".join(item.answer).encode()
+
+    def set_aside(self, item: Line) -> str | None:
+        longest = self.config.train.longest
+        return f"over {longest} tokens" if len(item.tokens) > longest else None
+
+    def survey(self, train: Sequence[Line], sets: Sets) -> Facts:
+        words, longest = Vocabulary.of(train), self.config.train.longest
+        if all(len(line.tokens) == 1 for line in train):
             raise ValueError(f"every line has one token; {files.FORM}")
         if (kinds := max(len(words.tokens), len(words.answers))) > MOST_KINDS:
             raise ValueError(f"it has {kinds} kinds of word, over {MOST_KINDS}; {files.FORM}")
-        longest = config.train.longest
-        short = [line for line in lines if len(line.tokens) <= longest]
-        longer = [line for line in lines if len(line.tokens) > longest]
-        distinct = list(dict.fromkeys(short))
-        count = min(round(config.train.held_out * len(distinct)), most)
-        held = random.Random(config.test.seed).sample(distinct, count)
-        unseen = {line.tokens for line in held}
-        if not (trained := [line for line in short if line.tokens not in unseen]):
-            raise ValueError(f"no line of up to {longest} tokens is left; raise train.longest")
-        settings = {"tokens": words.tokens, "answers": words.answers, "several": words.several}
-        sets = {"held out": held, f"over {longest} tokens": longer[:most]}
-        return (
-            {f"lines.{key}": value for key, value in settings.items()},
-            Bands(trained, config.search.length),
-            {name: lines for name, lines in sets.items() if lines},
-        )
+        if all(map(self.set_aside, train)):
+            raise ValueError(f"it has no line of up to {longest} tokens; raise train.longest")
+        return dataclasses.asdict(words)
 
-    def describe(self, examples: Bands, sets: dict[str, Sequence]) -> str:
-        words, (first, *_, last) = self.vocabulary, examples.lines * 2
-        tested = "".join(f", {len(lines)} {name}" for name, lines in sets.items())
+    def examples(self, items: Sequence[Line], training: bool) -> Sequence:
+        return Bands(items, self.config.search.length) if training else items
+
+    def describe(self, train: Sequence[Line], sets: Sets) -> str:
+        words, lengths = self.vocabulary, [len(line.tokens) for line in train]
         return (
-            f"Lines: {len(examples)} of {len(first.tokens)} to {len(last.tokens)} tokens to train "
-            f"on{tested}.\nTokens: {listed(words.tokens)}\n"
+            f"Tokens, {min(lengths)} to {max(lengths)} in a line: {listed(words.tokens)}\n"
             f"Answers{', of several words' * words.several}: {listed(words.answers)}"
         )
 
@@ -200,15 +201,15 @@ class Lines:
         operations = self._operations(model)[numbers[0, :steps]].tolist()
         return animation.frames(read, operations, guesses, count)
 
-    def solve(self, model: Network, source: Any, max_steps: int | None) -> list[tuple[dict, dict]]:
+    def solve(self, model: Network, source: Any, max_steps: int | None) -> Solved:
         if isinstance(source, Path):
-            text = files.text_of(source)
+            text = read_text(source, files.MOST_BYTES)
         elif isinstance(source, list | tuple):
             text = " ".join(map(str, source))
         else:
             raise ValueError("give a file of lines, or a list of tokens")
         words, operations = self.vocabulary, self._operations(model)
-        lines = [x.tokens for x in files.parse(text, self.ignored, words, answered=False)]
+        lines = [x.tokens for x in self._parse(text, answered=False)]
         found = {
             name: [token for token, x in zip(words.tokens, operations, strict=False) if x == wanted]
             for name, wanted in [("pushes", PUSH), ("pops", POP)]

@@ -3,23 +3,25 @@
 Orbax, matplotlib and TFDS are slow to import, so only the commands that use them load them.
 """
 
+import contextlib
 import json
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
 
+from adrnn_jax.base.task import Task
 from adrnn_jax.harness import api, devices, evaluation, hosts
 from adrnn_jax.harness.cli import cluster, solving
-from adrnn_jax.harness.cli.parser import SOLVE_OPTIONS
+from adrnn_jax.harness.cli.parser import parse
 from adrnn_jax.harness.config.loading import load_config, run_file, split_spec
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.files import write_whole
-from adrnn_jax.harness.store.models import open_model
-from adrnn_jax.harness.task import extra
+from adrnn_jax.harness.store.models import find_model, open_model
 
 
 def train(arguments: Namespace) -> int:
@@ -38,7 +40,11 @@ def train(arguments: Namespace) -> int:
     results = train_and_evaluate(config, workdir, [key for key, _ in arguments.overrides])
     if hosts.leads():
         print(evaluation.table({marked(name, results): x for name, x in results["tests"].items()}))
-        if results["tested_step"] == results["best_step"] != results["steps"]:
+        if (
+            results.get("best_step")
+            == results.get("tested_step", results["steps"])
+            != results["steps"]
+        ):
             print(f"These are of step {results['tested_step']}, which validated best.")
         print(f"The model, its results and report.html are in {workdir}.")
         if "verdict" in results:
@@ -55,21 +61,33 @@ def sweep(arguments: Namespace) -> int:
     return sweeping.sweep(trials, out, arguments.jobs, list(axes))
 
 
+def _open_model(words: list[str]) -> tuple[Task, Any]:
+    """The first word that names a model. One before it may be the value of the task's option."""
+    for word in words:
+        with contextlib.suppress(UsageError):
+            folder = find_model(word)
+            break
+    else:
+        folder = find_model(words[0])
+    return open_model(folder)
+
+
 def evaluate(arguments: Namespace) -> int:
     devices.split_cpu(8)
-    task, model = open_model(arguments.model)
-    summary = api.summary(task, model, arguments.data, arguments.max_steps, arguments.threshold)
-    print(
-        json.dumps(summary)
-        if arguments.json
-        else evaluation.table({Path(arguments.data).name: summary})
-    )
+    task, model = _open_model(arguments.words)
+    arguments = parse(arguments.argv, task.score_options)
+    options = {name: vars(arguments)[name] for name in task.score_options}
+    place = arguments.data, arguments.set
+    name, summary = api.summary(task, model, *place, arguments.max_steps, **options)
+    table = evaluation.table({f"{Path(arguments.data).name} ({name})": summary})
+    print(json.dumps({"set": name} | summary) if arguments.json else table)
     return 0
 
 
 def solve(arguments: Namespace) -> int:
-    task, model = open_model(arguments.model)
-    options = {name: getattr(arguments, name) for name in SOLVE_OPTIONS}
+    task, model = _open_model(arguments.words)
+    arguments = parse(arguments.argv, task.solve_options)
+    options = {name: vars(arguments)[name] for name in task.solve_options}
     solver = api.solver(task, model, arguments.max_steps, **options)
     return solving.solve_files(solver, arguments.files, arguments.out, as_json=arguments.json)
 
@@ -95,7 +113,8 @@ def export(arguments: Namespace) -> int:
     if Path(arguments.file).exists() or buckets.occupied(arguments.file):
         raise UsageError(f"{arguments.file}: already exists; remove it, or choose another name")
     task, model = open_model(arguments.model)
-    program, shapes = extra(task, "program")(model)
+    with user_input():
+        program, shapes = task.program(model)
 
     def named(*arrays: jax.Array) -> dict[str, jax.Array]:
         return program(*arrays)

@@ -1,14 +1,14 @@
 """The commands and their flags."""
 
 import argparse
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from adrnn_jax.harness.errors import UsageError
 
 MODEL = "a shipped model's name, a workdir or a model folder"
+WITH_OPTIONS = "evaluate", "solve"  # the commands to which a model's task adds flags
 
 
 class _Parser(argparse.ArgumentParser):
@@ -16,38 +16,41 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see {self.prog} --help")
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) < 2**31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 2**31 - 1")
     return int(text)
 
 
-def _block(text: str) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"[\s(\[]*(-?\d+)[\s,]+(-?\d+)[\s)\]]*", text)):
-        raise argparse.ArgumentTypeError(f"{text!r} is not ROW,COL")
-    return int(found[1]), int(found[2])
+def _shared_flags(command: str) -> _Parser:
+    """Those of a command that reads stored work, whatever its task."""
+    parser = _Parser(prog=f"adrnn {command}", add_help=False, allow_abbrev=False)
+    parser.add_argument(
+        "--load",
+        type=Path,
+        action="append",
+        metavar="CONFIG",
+        help="run a file that adds your cell, rule, objective, task or algorithm",
+    )
+    if command in WITH_OPTIONS:
+        parser.add_argument("--max-steps", type=count, metavar="N", help="default: the model's cap")
+        parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    if command == "solve":
+        parser.add_argument("--out", default="solved", metavar="DIR", help="default: solved")
+    if command == "evaluate":
+        parser.add_argument("--set", metavar="NAME", help="default: one that was not trained on")
+    return parser
 
 
-_BLOCK = {"type": _block, "metavar": "ROW,COL"}
-_SWITCH = {"action": "store_true"}
-# By the argument of a task's `solve` that takes each: its flag, its form and its meaning.
-SOLVE_OPTIONS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "threshold": ("--threshold", {"type": float}, "at which to halt; default: the model's own"),
-    "start": ("--start", _BLOCK, "a maze's start, in the coordinates of its route"),
-    "ends": ("--end", _BLOCK | {"action": "append"}, "its end; repeat it for several"),
-    "pixels": ("--pixels", _SWITCH, "take each pixel of a maze's picture for one block"),
-    "undirected": ("--undirected", _SWITCH, "follow a graph's edges both ways"),
-    "column": ("--column", {"metavar": "NAME"}, "of a table, the one to sort"),
-    "tokens": ("--tokens", {"type": _count, "metavar": "N"}, "how many to generate"),
-}
-
-
-def _parser() -> argparse.ArgumentParser:
+def _parser(options: Mapping[str, Any]) -> argparse.ArgumentParser:
     parser = _Parser(prog="adrnn", description="Networks that decide how long to think.")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        parents = [_shared_flags(name)] if name in (*WITH_OPTIONS, "export", "report") else []
+        return commands.add_parser(
+            name, help=purpose, description=purpose, allow_abbrev=False, parents=parents
+        )
 
     train = command("train", "Train a model, or resume, and test it.")
     sweep = command("sweep", "Train a config at each combination of values, and compare the runs.")
@@ -65,11 +68,11 @@ def _parser() -> argparse.ArgumentParser:
     hosts = train.add_argument_group("several processes")
     hosts.add_argument("--cluster", action="store_true", help="detect Slurm or a Cloud TPU pod")
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
-    hosts.add_argument("--processes", type=_count, metavar="N", help="how many there are")
+    hosts.add_argument("--processes", type=count, metavar="N", help="how many there are")
     hosts.add_argument("--process", type=int, metavar="I", help="which this one is")
     hosts.add_argument(
         "--heartbeat",
-        type=_count,
+        type=count,
         default=30,
         metavar="SECONDS",
         help="of silence, after which one counts as dead; default: 30",
@@ -79,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
         "--over", action="append", required=True, metavar="KEY=A,B", help="repeat it for each key"
     )
     sweep.add_argument("--out", metavar="DIR", help="default: runs/NAME-sweep")
-    sweep.add_argument("--jobs", type=_count, default=1, metavar="N", help="runs at a time")
+    sweep.add_argument("--jobs", type=count, default=1, metavar="N", help="runs at a time")
 
     evaluate = command("evaluate", "Score a model on a data set.")
     solve = command(
@@ -90,30 +93,16 @@ def _parser() -> argparse.ArgumentParser:
         reader.add_argument("model", metavar="MODEL", help=MODEL)
     evaluate.add_argument("data", metavar="DATA", help="a folder, .npz, .csv or .jsonl")
     solve.add_argument("files", metavar="FILE", nargs="+")
-    solve.add_argument("--out", default="solved", metavar="DIR", help="default: solved")
-    own = solve.add_argument_group("options of some tasks")
-    for name, (flag, form, meaning) in SOLVE_OPTIONS.items():
-        own.add_argument(flag, dest=name, help=meaning, **form)
-    flag, form, meaning = SOLVE_OPTIONS["threshold"]
-    evaluate.add_argument(flag, help=meaning, **form)
     export.add_argument("file", metavar="FILE")
-    for thinker in (evaluate, solve):
-        thinker.add_argument(
-            "--max-steps", type=_count, metavar="N", help="default: the model's cap"
-        )
-        thinker.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    for name, thinker in zip(WITH_OPTIONS, (evaluate, solve), strict=True):
+        thinker.epilog = f"A model's task adds options. `adrnn {name} MODEL --help` lists them."
+        own = thinker.add_argument_group("options of this model's task")
+        for option, form in options.items():
+            own.add_argument(f"--{option}", dest=option, **form)
 
     report = command("report", "Compare finished runs on one web page.")
     report.add_argument("workdirs", metavar="WORKDIR", nargs="+")
     report.add_argument("--out", default="report.html", metavar="FILE")
-    for reader in (evaluate, solve, export, report):
-        reader.add_argument(
-            "--load",
-            type=Path,
-            action="append",
-            metavar="CONFIG",
-            help="run a file that adds your cell, rule, objective, task or algorithm",
-        )
 
     generate = command(
         "generate", "Write a data set, for TensorFlow Datasets or in the original layout."
@@ -121,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("name", metavar="SET/DIFFICULTY", help="such as pathfinder/length_14")
     generate.add_argument("--out", default="data", metavar="DIR", help="default: data")
     generate.add_argument(
-        "--examples", type=_count, metavar="N", help="only the first N of each split"
+        "--examples", type=count, metavar="N", help="only the first N of each split"
     )
     generate.add_argument(
         "--original", choices=["train", "test"], help="this split, without TFDS's layout"
@@ -141,9 +130,26 @@ def split_overrides(argv: Sequence[str]) -> tuple[list[str], list[tuple[str, str
     return rest, overrides
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
+def parse(argv: Sequence[str], options: Mapping[str, Any] | None = None) -> argparse.Namespace:
+    """Until the task's `options` are known, such a command has only its shared flags.
+
+    Its other `words` then hold the model's name, and `argv` is there to be parsed again.
+    """
+    if options is None and argv and argv[0] in WITH_OPTIONS:
+        shared, rest = _shared_flags(argv[0]).parse_known_args(argv[1:])
+        if words := [word for word in rest if not word.startswith("-")]:
+            return argparse.Namespace(command=argv[0], load=shared.load, words=words, argv=argv)
     trains = argv and argv[0] in ("train", "sweep")
     rest, overrides = split_overrides(argv) if trains else (list(argv), [])
-    words = iter(rest)  # joined, or argparse would take -1,0 for a flag
-    rest = [f"{x}={next(words, '')}" if x in ("--start", "--end") else x for x in words]
-    return _parser().parse_args(rest, argparse.Namespace(overrides=overrides, load=None))
+    valued = [f"--{x}" for x, form in (options or {}).items() if form.get("action") != "store_true"]
+    others = iter(rest)  # joined, or argparse would take -1,0 for a flag
+    rest = [f"{x}={next(others, '')}" if x in valued else x for x in others]
+    namespace = argparse.Namespace(overrides=overrides, load=None)
+    arguments, unknown = _parser(options or {}).parse_known_args(rest, namespace)
+    if unknown:
+        model = " MODEL" * (arguments.command in WITH_OPTIONS)
+        raise UsageError(
+            f"unrecognized arguments: {' '.join(unknown)}; "
+            f"see adrnn {arguments.command}{model} --help"
+        )
+    return arguments

@@ -3,12 +3,11 @@
 import hashlib
 import itertools
 import posixpath
-import re
 import subprocess
 import sys
-import time
 import urllib.parse
 from collections.abc import Mapping, Sequence
+from concurrent import futures
 from typing import NamedTuple
 
 import jax
@@ -16,11 +15,10 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.harness import signals
 from adrnn_jax.harness.config.loading import load_config
-from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import Stopped, UsageError
 from adrnn_jax.harness.report import page
 from adrnn_jax.harness.store import buckets
-from adrnn_jax.harness.store.workdir import is_finished
+from adrnn_jax.harness.train.trainer import plan
 
 LONGEST_NAME = 120
 Flags = Sequence[tuple[str, str]]  # a key, and its value as text
@@ -54,7 +52,7 @@ def axes(over: Sequence[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for flag in over:
         key, _, text = flag.partition("=")
-        key = re.sub(r"\[(\d+)\]", r".\1", key.strip())
+        key = key.strip()
         if not all(values := _values(text)):
             raise UsageError(f"--over {flag}: a value is missing; write KEY=A,B")
         if key in found:
@@ -78,29 +76,27 @@ def grid(config: str, over: Mapping[str, list[str]], shared: Flags) -> list[Tria
     return [Trial(_folder(point), config, [*shared, *point]) for point in points]
 
 
-def _start(workdir: str, trial: Trial) -> subprocess.Popen:
-    print(workdir, flush=True)
-    words = ["train", f"--config={trial.config}", f"--workdir={workdir}"]
-    words += [f"--config.{key}={text}" for key, text in trial.flags]
-    return subprocess.Popen([sys.executable, "-m", "adrnn_jax", *words])
+def _train(trials: Mapping[str, Trial], jobs: int) -> list[str]:
+    """The workdirs of the runs that finish. A signal has each save, and ends the sweep."""
+    started: list[subprocess.Popen] = []
 
+    def finishes(workdir: str, trial: Trial) -> bool:
+        if signals.caught:
+            return False
+        print(workdir, flush=True)
+        words = ["train", f"--config={trial.config}", f"--workdir={workdir}"]
+        words += [f"--config.{key}={text}" for key, text in trial.flags]
+        started.append(process := subprocess.Popen([sys.executable, "-m", "adrnn_jax", *words]))
+        return process.wait() == 0
 
-def _train(trials: Mapping[str, Trial], jobs: int) -> None:
-    """A run that fails does not stop the others. A signal has each save, and ends the sweep."""
-    waiting = list(trials.items())
-    running: list[subprocess.Popen] = []
-    with signals.deferred():
-        while (waiting or running) and not signals.caught:
-            if waiting and len(running) < jobs:
-                running.append(_start(*waiting.pop(0)))
-            time.sleep(0.1)
-            running = [process for process in running if process.poll() is None]
-        for process in running:
-            process.terminate()
-        for process in running:
-            process.wait()
+    with signals.deferred(), futures.ThreadPoolExecutor(jobs) as pool:
+        runs = {workdir: pool.submit(finishes, workdir, x) for workdir, x in trials.items()}
+        while futures.wait(runs.values(), timeout=0.1).not_done:
+            while signals.caught and started:
+                started.pop().terminate()
         if signals.caught:
             raise Stopped("stopped the sweep; the same command resumes", 128 + signals.caught[0])
+    return [workdir for workdir, run in runs.items() if run.result()]
 
 
 def sweep(trials: Sequence[Trial], out: str, jobs: int = 1, varied: Sequence[str] = ()) -> int:
@@ -112,16 +108,13 @@ def sweep(trials: Sequence[Trial], out: str, jobs: int = 1, varied: Sequence[str
     by_workdir = {posixpath.join(out, trial.name): trial for trial in trials}
     if not buckets.url_of(out) and buckets.local(out).is_file():
         raise UsageError(f"{out}: is a file; give --out a folder")
-
-    def finished(workdir: str) -> bool:
-        trial = by_workdir[workdir]
-        return is_finished(workdir, trial.load(), [key for key, _ in trial.flags])
-
-    unfinished = {workdir: x for workdir, x in by_workdir.items() if not finished(workdir)}
-    for trial in unfinished.values():  # a mistake in the last is found before the first starts
-        checked_task(trial.load())
-    _train(unfinished, jobs)
-    if done := [x for x in by_workdir if x not in unfinished or finished(x)]:
+    unfinished = {  # a mistake in the last is found before the first starts
+        workdir: trial
+        for workdir, trial in by_workdir.items()
+        if not plan(trial.load(), workdir, [key for key, _ in trial.flags]).finished
+    }
+    finished = _train(unfinished, jobs)
+    if done := [x for x in by_workdir if x not in unfinished or x in finished]:
         page.compare(done, report := posixpath.join(out, "report.html"), varied)
         print(report)
     print(f"{len(done)} of {len(trials)} runs are finished.")

@@ -10,10 +10,9 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
+from adrnn_jax.base.task import Record, Task
 from adrnn_jax.harness import hosts, signals
 from adrnn_jax.harness.devices import precision
-from adrnn_jax.harness.evaluation.summaries import Record
-from adrnn_jax.harness.task import Task, with_options
 
 log = logging.getLogger("adrnn")
 CHUNK = 128
@@ -41,14 +40,14 @@ def score(
     examples: Sequence,
     max_steps: int | None = None,
     title: str = "",
-    threshold: float | None = None,
     stoppable: bool = True,
+    **options: Any,
 ) -> list[Record]:
     """One record for each readable example, in order, with its `index`.
 
-    If it is `stoppable`, a signal that the trainer has put off ends it.
+    If it is `stoppable`, a signal that the trainer has put off ends it. `options` are the
+    task's.
     """
-    score_chunk = with_options(task, "score", threshold=threshold)
     devices = jax.local_devices()
     idle: queue.SimpleQueue = queue.SimpleQueue()
     for device in devices:
@@ -60,7 +59,7 @@ def score(
         device, copy = idle.get()
         try:
             with jax.default_device(device), precision(task.config):
-                records = score_chunk(copy, list(chunk.values()), max_steps)
+                records = task.score(copy, list(chunk.values()), max_steps, **options)
         finally:
             idle.put((device, copy))
         bar.update(len(indices))

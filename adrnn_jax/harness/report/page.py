@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from adrnn_jax.harness.config.schema import flatten
+from adrnn_jax.base.task import Task
 from adrnn_jax.harness.errors import user_input
 from adrnn_jax.harness.report import plots
 from adrnn_jax.harness.report.runs import Group, group_runs, marked, paper_table, read_run
@@ -20,6 +20,7 @@ from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.files import write_whole
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.store.workdir import DATA
+from adrnn_jax.presets import flatten
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
@@ -75,15 +76,16 @@ def _comparison(groups: Sequence[Group]) -> Iterator[str]:
     yield _table(["model", "seeds", *names], rows)
 
 
-def films(task: Any, model: Any, sets: Mapping[str, Sequence], right: Mapping[str, list]) -> list:
-    """The model at work on the first example that it gets right, and on the first wrong, as JSON.
+def films(task: Task, model: Any, sets: Mapping[str, Sequence], right: Mapping[str, dict]) -> list:
+    """The model at work on an example that it gets right, and on one that it gets wrong, as JSON.
 
-    `right` has a truth value for each of the first examples of each set.
+    `right` says which it is, by the name of a set and the index of an example.
     """
     found = []
     for wanted, word in [(True, "right"), (False, "wrong")]:
-        if (name := next((x for x in sets if wanted in right.get(x, ())), None)) is not None:
-            film = task.film(model, sets[name][right[name].index(wanted)])
+        places = ((x, i) for x in sets for i, y in right.get(x, {}).items() if y == wanted)
+        name, index = next(places, ("", None))
+        if index is not None and (film := task.film(model, sets[name][index])):
             frames = [{"caption": caption, "png": packed(pixels)} for caption, pixels in film]
             found.append({"title": f"Step by step on a {word} answer ({name})", "frames": frames})
     return found
@@ -93,8 +95,9 @@ def _films(group: Group) -> Iterator[str]:
     """Of the first run. Those of a user's data were stored, and any others are made now."""
     run = group.runs[0]
     found = run.results.get("films")
-    if not found and hasattr(group.task, "film") and (sets := group.task.test_sets()):
-        right = {name: study["correct"] for name, study in run.results["studies"].items()}
+    if not found and (sets := group.task.test_sets()):
+        studies = run.results["studies"].items()
+        right = {name: dict(zip(x["index"], x["correct"], strict=True)) for name, x in studies}
         found = films(*open_model(run.workdir), sets, right)
     for film in found or ():
         if film["frames"]:
@@ -123,7 +126,7 @@ def _group_section(group: Group) -> Iterator[str]:
     )
     if "verdict" in results:
         kept = f"restart {n}" if (n := results["kept_restart"]) else "the first attempt"
-        yield _tag("p", f"{results['verdict']} The tests are of {kept}.")
+        yield _tag("p", f"{results['verdict']} The curves and the tests are of {kept}.")
     if best := results.get("best_step"):
         tested = f"the tests are of step {results['tested_step']:,}"
         yield _tag("p", f"The first seed validated best at step {best:,}, and {tested}.")
@@ -159,7 +162,7 @@ def write(workdirs: Sequence[Path], out: Path, varied: Sequence[str] = ()) -> No
 
 def compare(workdirs: Sequence[str], out: str, varied: Sequence[str] = ()) -> None:
     """`write`, where any place may be in a bucket."""
-    unneeded = "checkpoints/", "best/", "events.", "report.html", DATA
+    unneeded = "attempts/", "checkpoints/", "best/", "report.html", DATA
     folders = [
         buckets.local(workdir, lambda name: not name.startswith(unneeded))
         for workdir in dict.fromkeys(workdirs)

@@ -173,7 +173,7 @@ def _steps_by_difficulty(groups: Sequence[Group]) -> Figure | None:
         ]
         varied = all(np.ptp(values) for values in pooled)
         rank = f"\nrank correlation {spearmanr(*pooled).statistic:.2f}" if varied else ""
-        axes.set(xlabel=getattr(group.task, "difficulty", "difficulty"), ylabel="halting step")
+        axes.set(xlabel=group.task.difficulty, ylabel="halting step")
         axes.set_ylim(0, 1.05 * max(pooled[1]))
         axes.set_title(group.label + rank, fontsize=9)
     return figure

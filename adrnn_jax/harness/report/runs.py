@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.harness.config.schema import flatten, resolve, stage_fields
+from adrnn_jax.base.task import Task
+from adrnn_jax.harness.config.schema import resolve, stage_fields
 from adrnn_jax.harness.errors import UsageError
-from adrnn_jax.harness.evaluation.summaries import COUNTS, MISSING, metric_of
-from adrnn_jax.harness.store.files import read_json
-from adrnn_jax.harness.store.logs import read_metrics
+from adrnn_jax.harness.evaluation.summaries import COUNTS, MISSING
+from adrnn_jax.harness.store import workdir as workdirs
 from adrnn_jax.harness.task import make_task
+from adrnn_jax.presets import flatten
 
 
 class Run(NamedTuple):
@@ -27,7 +28,7 @@ class Run(NamedTuple):
 
 class Group(NamedTuple):
     label: str
-    task: Any
+    task: Task
     runs: list[Run]
 
     @property
@@ -39,7 +40,7 @@ class Group(NamedTuple):
     @property
     def metric(self) -> str:
         """The task's, unless it is newer than one of these runs."""
-        key, summaries = metric_of(self.task), itertools.chain(*self.tests.values())
+        key, summaries = self.task.metric, itertools.chain(*self.tests.values())
         return key if all(key in summary for summary in summaries) else "accuracy"
 
     def is_share(self, key: str) -> bool:
@@ -63,13 +64,12 @@ def marked(name: str, results: dict[str, Any]) -> str:
 
 
 def read_run(workdir: Path) -> Run:
-    if not (workdir / "results.json").is_file():
+    if not (stored := workdirs.read(workdir)) or not (results := stored.results):
         raise UsageError(f"{workdir}: has no results.json; name a workdir whose run has finished")
-    config = resolve(read_json(workdir / "config.json", "config")["config"])
-    results = read_json(workdir / "results.json", "studies")
-    if results["steps"] != config.train.steps:
+    if results["steps"] != stored.config["train"]["steps"]:
         raise UsageError(f"{workdir}: its results are from before it went on; finish the run")
-    return Run(workdir, config, results, read_metrics(workdir))
+    config = resolve(results["config"])
+    return Run(workdir, config, results, workdirs.kept_metrics(workdir, stored))
 
 
 def _settings(run: Run, varied: Sequence[str]) -> dict[str, Any]:
@@ -79,10 +79,6 @@ def _settings(run: Run, varied: Sequence[str]) -> dict[str, Any]:
     return {key: x for key, x in own.items() if key != "seed"}
 
 
-def _label(task: Any) -> str:
-    return getattr(task, "label", task.config.task)
-
-
 def group_runs(runs: Sequence[Run], varied: Sequence[str] = ()) -> list[Group]:
     """In order of task, and told apart by the `varied` keys, or else by those that differ."""
     alike = defaultdict(list)
@@ -90,7 +86,7 @@ def group_runs(runs: Sequence[Run], varied: Sequence[str] = ()) -> list[Group]:
         identity = [_settings(run, varied), list(run.results["tests"])]
         alike[json.dumps(identity, sort_keys=True)].append(run)
     tasks = [make_task(seeds[0].config) for seeds in alike.values()]
-    names = [(task.config.task, _label(task)) for task in tasks]
+    names = [(task.config.task, task.label) for task in tasks]
     settings = [_settings(seeds[0], varied) for seeds in alike.values()]
     groups = []
     for task, name, own, seeds in zip(tasks, names, settings, alike.values(), strict=True):
@@ -124,7 +120,7 @@ def column(group: Group, metric: str, names: Sequence[str]) -> list[float]:
 def paper_table(groups: Sequence[Group]) -> list[list[str]]:
     """A heading, a row for each group, and a row for each published model that was not run."""
     task = groups[0].task
-    if not hasattr(task, "columns"):
+    if not task.columns:
         return []
     figures = {
         label: {name: f"{x:g}" for name, x in zip(task.columns, row, strict=True) if x is not None}
@@ -139,7 +135,7 @@ def paper_table(groups: Sequence[Group]) -> list[list[str]]:
     for group in groups:
         ours = [column(group, *source) for source in task.columns.values()]
         cells = [mean_and_error(values, percent=True) if values else MISSING for values in ours]
-        rows.append([group.label, str(len(group.runs)), *cells, *published(_label(group.task))])
-    absent = [label for label in task.published if all(_label(g.task) != label for g in groups)]
+        rows.append([group.label, str(len(group.runs)), *cells, *published(group.task.label)])
+    absent = [label for label in task.published if all(g.task.label != label for g in groups)]
     not_run = ["0", *[MISSING] * len(task.columns)]
     return rows + [[label, *not_run, *published(label)] for label in absent]

@@ -39,10 +39,10 @@ def url_of(location: Location) -> str | None:
 
 def _order(name: str) -> tuple:
     """What a checkpoint needs comes before it, and what is made from it after."""
-    top = name.split("/")[0]
     late = ["checkpoints", "best", "model", "results.json", "report.html"]
-    stage = late.index(top) if top in late else -1 - (name == "config.json")
-    return stage, name.endswith((COMMIT, "model.json", "dataset_info.json")), name
+    stage = max((late.index(part) for part in name.split("/") if part in late), default=-1)
+    last = name.endswith((COMMIT, "model.json", "dataset_info.json"))
+    return name != "config.json", stage, not name.startswith("attempts/"), last, name
 
 
 @dataclasses.dataclass
@@ -109,7 +109,7 @@ class Mirror:
         names = set(self.names())
 
         def whole(name: str) -> bool:
-            step = re.match(r"checkpoints/\d+/", name)
+            step = re.match(r"(.*/)?checkpoints/\d+/", name)
             return not step or step[0] + COMMIT in names
 
         if chosen := [name for name in sorted(names) if wanted(name) and whole(name)]:
@@ -125,7 +125,7 @@ class Mirror:
             self.fs.pipe_file(self._object(OWNER), self.token)
 
     def push(self) -> None:
-        """Send what has changed, and then remove the checkpoints that are gone here."""
+        """Send what has changed, and then remove what is gone here."""
         versions = self._versions()
         with self._reaching(OSError):
             if self.token and self.fs.cat_file(self._object(OWNER)) != self.token:
@@ -135,7 +135,7 @@ class Mirror:
                     self.fs.put_file(str(self.path / name), self._object(name))
                     self.sent[name] = versions[name]
             for name in sorted(self.sent.keys() - versions.keys(), key=_order, reverse=True):
-                if name.startswith("checkpoints/"):
+                if not (self.path / name).exists():
                     self.fs.rm_file(self._object(name))
                     del self.sent[name]
 

@@ -7,16 +7,16 @@ back into an example, and `write_original(builder, split, path)` for the layout 
 import os
 import posixpath
 import shutil
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from ml_collections import ConfigDict
 
+from adrnn_jax.base.lazy import mapped
+from adrnn_jax.base.task import Sets, Task
 from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.buckets import Location
-from adrnn_jax.harness.task import Task, extra, make_task
+from adrnn_jax.harness.task import make_task
 
 try:
     import tensorflow_datasets as tfds
@@ -31,7 +31,7 @@ def generate(name: str, location: Location, examples: int | None, original: str 
     kind, _, difficulty = name.partition("/")
     if kind not in SETS:
         raise UsageError(f"{name}: no such data set; start with one of {', '.join(SETS)}")
-    module = extra(make_task(ConfigDict({"task": SETS[kind]})), "data_set")()
+    module = make_task(ConfigDict({"task": SETS[kind]})).data_set()
     if difficulty not in (known := module.Builder.builder_configs):
         raise UsageError(f"{name}: no such difficulty; use {kind}/ and one of {', '.join(known)}")
     with user_input(location), buckets.output(location) as out:
@@ -54,8 +54,9 @@ def generate(name: str, location: Location, examples: int | None, original: str 
     return named
 
 
-def open_prepared(task: Task, path: Path, split: str) -> tuple[Sequence, Callable[[Any], Any]]:
-    module, builder = extra(task, "data_set")(), tfds.builder_from_directory(path)
+def open_prepared(task: Task, path: Path) -> Sets:
+    module, builder = task.data_set(), tfds.builder_from_directory(path)
     if builder.name != module.Builder.name:
         raise UsageError(f"{path}: holds {builder.name}; this task needs {module.Builder.name}")
-    return builder.as_data_source(split), module.decode
+    names = {"train": "train", "test": "test split"}
+    return {x: mapped(module.decode, builder.as_data_source(split)) for split, x in names.items()}

@@ -7,7 +7,7 @@ from typing import Any
 
 from adrnn_jax.harness.errors import UsageError
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -26,13 +26,13 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     write_whole(path, json.dumps({"format": FORMAT} | content, indent=1).encode() + b"\n")
 
 
-def read_json(path: Path, key: str) -> dict[str, Any]:
-    """The content of a file from `write_json`, which must have `key`."""
+def read_json(path: Path, key: str, kind: type = dict) -> dict[str, Any]:
+    """The content of a file from `write_json`, which must have a `kind` under `key`."""
     try:
         content = json.loads(path.read_bytes())
         if content["format"] > FORMAT:
             raise UsageError(f"{path}: format {content['format']} is newer; upgrade adrnn-jax")
-        if not isinstance(content[key], dict):
+        if not isinstance(content[key], kind):
             raise TypeError(key)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"{path}: not readable ({error!r}); restore it or train again") from error

@@ -33,6 +33,11 @@ def read_metrics(workdir: Path) -> list[dict[str, float]]:
         return [json.loads(line) for line in lines if line.strip()]
 
 
+def append_metrics(workdir: Path, step: int, metrics: dict[str, float]) -> None:
+    with (workdir / "metrics.jsonl").open("a") as file:
+        file.write(json.dumps({"step": step} | metrics) + "\n")
+
+
 class Logs:
     """Written without a thread, so that a full disk is an error where the trainer can see it."""
 
@@ -55,7 +60,6 @@ class Logs:
         self.events.flush()
 
     def write(self, step: int, metrics: dict[str, float]) -> None:
-        with (self.workdir / "metrics.jsonl").open("a") as file:
-            file.write(json.dumps({"step": step} | metrics) + "\n")
+        append_metrics(self.workdir, step, metrics)
         for name, value in metrics.items():
             self._event(step, summary=scalar(name, value))

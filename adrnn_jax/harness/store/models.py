@@ -1,5 +1,6 @@
-"""A `model/` folder: `model.json` with the config, and `weights.npz` with arrays by path."""
+"""A `model/` folder: `model.json`, `weights.npz` with arrays by path, and `trained.npy`."""
 
+import dataclasses
 import io
 import json
 import os
@@ -7,23 +8,53 @@ import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 from flax import nnx
-from ml_collections import ConfigDict
 
+from adrnn_jax.base.task import Task, Verdict
 from adrnn_jax.harness.config.schema import resolve
 from adrnn_jax.harness.errors import UsageError, user_input
-from adrnn_jax.harness.store import buckets, dropout
+from adrnn_jax.harness.store import buckets, dropout, migrations
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.store.files import read_json, write_json, write_whole
-from adrnn_jax.harness.task import Task, make_task
+from adrnn_jax.harness.task import make_task
 
 SHIPPED = Path(__file__).parents[2] / "weights"
 CELL = re.compile(r"^layer/(cell/)+")  # a cell may be inside one that rounds its state
 PARTS = {"cell": "layer/cell/", "all_but_rule": "layer/cell/|(?!layer/)"}  # how their names start
+
+
+FILES = "weights.npz", "trained.npy", "model.json"  # in the order of writing
+
+
+@dataclasses.dataclass(frozen=True)
+class Provenance:
+    """All that a model carries beside its weights. It is static, and so survives `jit` and `grad`.
+
+    Attributes:
+        text: the content of `model.json`: the config, the facts of the data, and the verdict.
+        trained: the 64-bit hash of each input in the training set.
+    """
+
+    text: str = dataclasses.field(repr=False)
+    trained: bytes = dataclasses.field(default=b"", repr=False)
+
+    @classmethod
+    def of(cls, task: Task, trained: bytes = b"") -> Self:
+        verdict = task.verdict and task.verdict._asdict()
+        content = {"config": task.config.to_dict(), "facts": task.facts, "verdict": verdict}
+        return cls(json.dumps(content, sort_keys=True), trained)
+
+    def task(self) -> Task:
+        content = json.loads(self.text)
+        verdict = content["verdict"] and Verdict(**content["verdict"])
+        return make_task(resolve(content["config"]), content["facts"], verdict)
+
+
+WEIGHTS_ALONE = Provenance('{"config": {}}')
 
 
 def _name(path: tuple) -> str:
@@ -34,19 +65,16 @@ def _by_name(weights: nnx.State) -> dict[str, Any]:
     return {_name(path): x for path, x in jax.tree.leaves_with_path(weights)}
 
 
-def write_model(folder: Path, config: Mapping[str, Any], params: nnx.State) -> None:
+def write_model(folder: Path, provenance: Provenance, params: nnx.State) -> None:
     arrays: dict[str, Any] = {name: np.asarray(x) for name, x in _by_name(params).items()}
     packed = io.BytesIO()
     np.savez(packed, **arrays)
     folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / "weights.npz", packed.getvalue())
-    write_json(folder / "model.json", {"config": config})
-
-
-def with_config(model: Any, config: ConfigDict) -> Any:
-    """As text, which is static, and so survives `jit`, `grad` and an optimiser."""
-    model.config_json = json.dumps(config.to_dict(), sort_keys=True)
-    return model
+    if provenance.trained:
+        np.save(packed := io.BytesIO(), np.frombuffer(provenance.trained, "<u8"))
+        write_whole(folder / "trained.npy", packed.getvalue())
+    write_json(folder / "model.json", json.loads(provenance.text))
 
 
 def save_model(model: nnx.Module, folder: str | os.PathLike) -> None:
@@ -60,14 +88,13 @@ def save_model(model: nnx.Module, folder: str | os.PathLike) -> None:
     if buckets.occupied(folder):
         raise UsageError(f"{folder}: holds other files; choose a new or empty folder")
     with user_input(folder), buckets.output(folder) as path:
-        config = json.loads(getattr(model, "config_json", "{}"))
-        write_model(path, config, nnx.state(model, dropout.WEIGHTS))
+        write_model(
+            path, getattr(model, "provenance", WEIGHTS_ALONE), nnx.state(model, dropout.WEIGHTS)
+        )
 
 
 def find_model(name: Location) -> Path:
-    wanted = [
-        f"{folder}{file}" for folder in ("", "model/") for file in ("model.json", "weights.npz")
-    ]
+    wanted = [folder + file for folder in ("", "model/") for file in FILES]
     path = buckets.local(name, wanted.__contains__)
     for folder in (path, path / "model", SHIPPED / name):
         if (folder / "model.json").is_file():
@@ -123,19 +150,26 @@ def read_part(folder: Path, weights: nnx.State, part: str) -> nnx.State:
     )
 
 
-def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:
-    """The task, and the network with dropout off, of a stored model or one with its config."""
-    if isinstance(name, nnx.Module):
-        if not hasattr(name, "config_json"):
-            raise UsageError("this model has no config; make it with load_model or build_model")
-        task = make_task(resolve(json.loads(name.config_json)))
-        return task, dropout.for_inference(*dropout.take_apart(name))
-    folder = find_model(name)
-    if not (config := read_json(folder / "model.json", "config")["config"]):
+def read_provenance(folder: Path) -> Provenance:
+    if not (content := read_json(folder / "model.json", "config"))["config"]:
         raise UsageError(
             f"{folder}: holds weights alone; read it with load_model(folder, like=...)"
         )
-    task = make_task(resolve(config))
+    if content.pop("format") == 1:
+        content = migrations.model(content)
+    with user_input(file := folder / "trained.npy"):
+        trained = np.load(file).astype("<u8").tobytes() if file.exists() else b""
+    return Provenance(json.dumps(content, sort_keys=True), trained)
+
+
+def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:
+    """The task, and the network with dropout off, of a stored model or one with its config."""
+    if isinstance(name, nnx.Module):
+        if not hasattr(name, "provenance"):
+            raise UsageError("this model has no config; make it with load_model or build_model")
+        return name.provenance.task(), dropout.for_inference(*dropout.take_apart(name))
+    folder = find_model(name)
+    task = (provenance := read_provenance(folder)).task()
     try:
         graph, shapes, streams = dropout.take_apart(nnx.eval_shape(lambda: task.build(nnx.Rngs(0))))
     except (KeyError, AttributeError, TypeError, ValueError) as error:
@@ -144,7 +178,8 @@ def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:
     if streams:
         streams = dropout.reseeded(streams, jax.random.key(np.uint32(task.config.seed)))
     model = dropout.for_inference(graph, read_weights(folder, shapes), streams)
-    return task, with_config(model, task.config)
+    model.provenance = provenance
+    return task, model
 
 
 def load_model(name: str | os.PathLike, like: nnx.Module | None = None) -> Any:

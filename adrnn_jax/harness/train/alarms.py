@@ -1,7 +1,9 @@
 """Warn of the two ways in which learned halting fails: it stops at once, or it never stops."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+from adrnn_jax.base.task import Task
 
 log = logging.getLogger("adrnn")
 
@@ -10,12 +12,16 @@ COLLAPSED_BY = 2.05
 MOST_CAPPED = 0.5
 PATIENCE = 0.1  # the share of a run for which a fault must last
 
-ADVICE = {
+FAULTS = {
     "collapsed": "halting has collapsed: nearly every example stops at its first step or two, %s; "
-    "unless the task is that easy, lower objective.ponder_weight or lengthen the warm-up",
-    "capped": "halting sits at the cap: most examples never stop by themselves, %s; "
-    "raise the cap or objective.ponder_weight, or train for longer",
+    "unless the task is that easy, %s",
+    "capped": "halting sits at the cap: most examples never stop by themselves, %s; %s",
 }
+
+
+def _warn(found: str, where: str, remedies: Sequence[str]) -> None:
+    if remedies:
+        log.warning(FAULTS[found], where, ", or ".join(remedies))
 
 
 def fault(steps: float, capped: float) -> str | None:
@@ -28,8 +34,8 @@ def fault(steps: float, capped: float) -> str | None:
 class Alarm:
     """Reads a run's logged metrics, and warns once each time that a fault has lasted."""
 
-    def __init__(self, total: int) -> None:
-        self.patience = PATIENCE * total
+    def __init__(self, task: Task) -> None:
+        self.task, self.patience = task, PATIENCE * task.config.train.steps
         self.fault: str | None = None
         self.since, self.warned = 0, False
 
@@ -38,12 +44,13 @@ class Alarm:
         if now != self.fault:
             self.fault, self.since, self.warned = now, step, False
         if now and not self.warned and step - self.since >= self.patience:
-            log.warning(ADVICE[now], f"from update {self.since} to {step}")
+            remedies = self.task.remedies("capped in training" if now == "capped" else now)
+            _warn(now, f"from update {self.since} to {step}", remedies)
             self.warned = True
 
 
-def check_tests(summaries: Mapping[str, Mapping[str, float]]) -> None:
+def check_tests(task: Task, summaries: Mapping[str, Mapping[str, float]]) -> None:
     """Warn of a fault that every test set shows."""
     faults = {fault(s["mean_steps"], s["capped"] / s["examples"]) for s in summaries.values()}
     if len(faults) == 1 and (found := faults.pop()):
-        log.warning(ADVICE[found], "in every test set")
+        _warn(found, "in every test set", task.remedies(found))

@@ -18,7 +18,7 @@ from tqdm import tqdm
 from adrnn_jax.harness import devices, hosts, signals
 from adrnn_jax.harness.errors import Stopped
 from adrnn_jax.harness.train import prefetch, validation
-from adrnn_jax.harness.train.storage import Notes, Storage
+from adrnn_jax.harness.train.storage import AttemptStorage, Notes
 from adrnn_jax.harness.train.update import State, Update
 
 Callback = Callable[[int, dict[str, float]], object]
@@ -26,7 +26,7 @@ Callback = Callable[[int, dict[str, float]], object]
 
 @dataclasses.dataclass
 class Loop:
-    """Brings a workdir up to `train.steps`.
+    """Brings an attempt up to `train.steps`.
 
     Attributes:
         model_of: weights -> the model for inference.
@@ -36,7 +36,7 @@ class Loop:
     update: Update
     make_rows: prefetch.Make
     mesh: Mesh
-    storage: Storage
+    storage: AttemptStorage
     validation: validation.Validation
     model_of: Callable[[nnx.State], Any]
     listeners: list[Callback]
@@ -44,7 +44,7 @@ class Loop:
 
     def run(self, state: State, notes: Notes) -> State:
         storage, config = self.storage, self.storage.config
-        start, total = storage.saved, config.train.steps
+        start, total = storage.run.saved, config.train.steps
         bar = tqdm(
             total=total,
             initial=start,
@@ -75,22 +75,20 @@ class Loop:
                 stop, due = hosts.anywhere(
                     max(signals.caught, default=0), ticked - saved >= config.run.save_every
                 )
-                if stop or due or notes.get("best") == step:
+                if stop or due or step in (total, notes["best"]):
                     storage.save(step, state, notes)
                     saved = time.monotonic()
                 if stop:
                     raise Stopped(f"saved step {step}; the same command resumes", 128 + stop)
                 ticked = time.monotonic()
-        # Also where a kill came between a checkpoint and its model.
-        storage.save(total, state, notes)
         return state
 
     def _finite(self, metrics: dict[str, Any], step: int) -> dict[str, float]:
         numbers = {name: float(value) for name, value in jax.device_get(metrics).items()}
         if not all(map(math.isfinite, numbers.values())):
             raise Stopped(
-                f"the loss or its gradient is not finite at step {step}; {self.storage.kept}; "
-                "lower optimizer.learning_rate in a new workdir"
+                f"the loss or its gradient is not finite at step {step}; "
+                f"{self.storage.run.survives}; lower optimizer.learning_rate in a new workdir"
             )
         return numbers
 

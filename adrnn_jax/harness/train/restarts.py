@@ -1,38 +1,49 @@
-"""Starting again, with another seed and other settings, when validation refutes a model."""
+"""Starting again, with another seed and other settings, when a model fails validation."""
 
 import itertools
 from collections.abc import Collection
+from typing import Any
 
 from ml_collections import ConfigDict
 
+from adrnn_jax.base.task import Facts
 from adrnn_jax.harness.config.flags import apply_flags
-from adrnn_jax.harness.config.schema import checked_task, resolve
+from adrnn_jax.harness.config.schema import checked_task, resolve, task_keys
 from adrnn_jax.harness.errors import UsageError
-from adrnn_jax.harness.task import Task
+from adrnn_jax.harness.store.workdir import MAY_CHANGE
+from adrnn_jax.presets import flatten, merge, section_of
 
 SEED_STRIDE = 1_000_003  # so that runs with nearby seeds share no restart
 
 
-def _flags(text: str, by_hand: Collection[str]) -> list[tuple[str, str]]:
-    """A key that the user set stands. So does a whole section, such as `cell`, if its name does."""
+def _flags(text: str, config: ConfigDict, by_hand: Collection[str]) -> list[tuple[str, str]]:
+    """A key that the user set stands. So does the whole section of a part that the user chose."""
     flags = [word.partition("=")[::2] for word in text.split()]
     if not all(value for _, value in flags):
         raise UsageError(f"cannot use {text!r}; write KEY=VALUE, with a space between two")
-    named = tuple(key.removesuffix("name") for key in by_hand if key.endswith(".name"))
-    return [
-        (key, value) for key, value in flags if key not in by_hand and not key.startswith(named)
-    ]
+    keys = task_keys(config.task)
+    chosen = tuple(section_of(name) for name in by_hand if name in keys and keys[name].options)
+    return [(name, x) for name, x in flags if name not in by_hand and not name.startswith(chosen)]
 
 
-def tasks(config: ConfigDict, by_hand: Collection[str]) -> list[Task]:
+def configs(config: ConfigDict, facts: Facts, by_hand: Collection[str]) -> list[ConfigDict]:
     """One for each restart, checked before any training."""
     found, settings = [], itertools.cycle(config.restarts.settings or [""])
     for number in range(1, config.restarts.times + 1):
         own = resolve(config)
         own.seed, own.restarts.times = (config.seed + number * SEED_STRIDE) % 2**32, 0
         try:
-            apply_flags(own, _flags(next(settings), by_hand))
-            found.append(checked_task(own))
+            apply_flags(own, _flags(next(settings), config, by_hand))
+            found.append(checked_task(own, facts).config)
         except UsageError as error:
             raise UsageError(f"restarts.settings: {error}") from error
     return found
+
+
+def as_begun(config: ConfigDict, stored: dict[str, Any] | None) -> ConfigDict:
+    """A restart that has begun goes on as it began, whichever keys are now set by hand."""
+    if stored is None:
+        return config
+    free = (*MAY_CHANGE, "train.data")
+    now = flatten(config.to_dict())
+    return merge(resolve(stored), {key: x for key, x in now.items() if key.startswith(free)})

@@ -11,9 +11,9 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array
 
+from adrnn_jax.base.task import Task
 from adrnn_jax.harness.devices import BATCH, precision
 from adrnn_jax.harness.store.dropout import WEIGHTS, reseeded
-from adrnn_jax.harness.task import Task
 
 State = dict[str, Any]  # "params" and "optimizer"
 Update = Callable[[State, Any, int], tuple[State, dict[str, Any]]]
@@ -71,8 +71,7 @@ def make_update(
     def apply(state: State, grads: nnx.State) -> tuple[State, Array]:
         changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
         params = optax.apply_updates(state["params"], changes)
-        if hasattr(task, "projected"):
-            params = nnx.state(task.projected(nnx.merge(graph, params, streams or {})), WEIGHTS)
+        params = nnx.state(task.projected(nnx.merge(graph, params, streams or {})), WEIGHTS)
         return {"params": params, "optimizer": moments}, optax.tree.norm(grads)
 
     def update(state: State, batch: Any, step: int) -> tuple[State, dict[str, Array]]:

@@ -1,74 +1,61 @@
-"""Scoring the model during a run, and telling whether it is the best so far."""
+"""Scoring the model during a run, and the verdict on it at the end."""
 
 import functools
 import logging
 import math
 import statistics
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from adrnn_jax.base.lazy import Lazy
+from adrnn_jax.base.lazy import Lazy, joined, sample, taken
+from adrnn_jax.base.task import Record, Task, Verdict
 from adrnn_jax.harness import evaluation, hosts
+from adrnn_jax.harness.data.sets import is_validation
+from adrnn_jax.harness.data.splits import Splits
 from adrnn_jax.harness.errors import UsageError
-from adrnn_jax.harness.evaluation.summaries import Summary, metric_of, shown
+from adrnn_jax.harness.evaluation.summaries import Summary, shown
 from adrnn_jax.harness.store.logs import validation_key
-from adrnn_jax.harness.task import Task
 
 log = logging.getLogger("adrnn")
-NAMES = ("val", "validation")  # of the sets in a user's data that are for it
-TIE_BREAKERS = ("position_accuracy", "node_accuracy")
-
 CHUNK = 32  # examples
 MOST_MISSES = 16  # beyond those that the target allows; a model that never halts is dear to score
 
 Scores = dict[str, Summary]  # by the name of the set
 
 
-class Verdict(NamedTuple):
-    """For how many validation examples a model halted on the right answer, and if that will do."""
-
-    right: int
-    scored: int
-    held: bool
-    tie_breaker: float
-
-    @property
-    def rank(self) -> tuple[float, ...]:
-        return self.held, self.right / self.scored, self.tie_breaker
-
-    @property
-    def sentence(self) -> str:
-        outcome = "held" if self.held else "did not hold"
-        return (
-            f"The model {outcome} on the validation set: it halted on a clear, right answer for "
-            f"{self.right} of {self.scored} examples."
-        )
+def rank(verdict: Verdict | None) -> tuple[float, ...]:
+    """Higher is better."""
+    if not verdict or not verdict.scored:
+        return ()
+    return verdict.passed, verdict.right / verdict.scored, verdict.tie_breaker
 
 
-def some(examples: Sequence, most: int) -> Sequence:
-    """The same ones each time, and not the first, since a set may be in order of class."""
-    count = min(most, len(examples))
-    chosen = np.sort(np.random.default_rng(0).choice(len(examples), count, replace=False))
-    return Lazy(count, functools.cache(lambda i: examples[int(chosen[i])]))
+def sentence(verdict: Verdict) -> str:
+    if not verdict.scored:
+        return "The model is not validated: every validation example repeats a training input."
+    sampled = f", a random sample of {verdict.out_of:,}" * (verdict.scored < verdict.out_of)
+    return (
+        f"The model {'passed' if verdict.passed else 'failed'} validation: it halted on a clear, "
+        f"right answer for {verdict.right:,} of {verdict.scored:,} examples{sampled}."
+    )
 
 
 class Validation:
     """The sets of one run, and the steps at which they are scored."""
 
-    def __init__(self, task: Task, data_sets: dict[str, Sequence]) -> None:
-        self.task, options = task, task.config.validation
-        sets = {name: x for name, x in data_sets.items() if name.lower() in NAMES}
-        if (options.times or options.target) and not sets:
-            sets = getattr(task, "validation_sets", dict)()
-        self.sets = {name: some(x, options.examples) for name, x in sets.items()}
-        self.times = options.times if sets else 0
-        self.judges = bool(options.target and sets)  # whether a model holds
+    def __init__(self, task: Task, splits: Splits) -> None:
+        self.task, self.options = task, task.config.validation
+        sets = splits.validation if self.options.times or self.options.target else {}
+        if (self.options.times or self.options.target) and not any(map(is_validation, sets)):
+            sets = dict(task.validation_sets()) or sets  # harder than what is held out
+        self.has_sets = bool(sets)
+        self.sizes = {name: len(examples) for name, examples in sets.items() if len(examples)}
+        samples = {name: sample(sets[name], self.options.examples) for name in self.sizes}
+        self.sets = {x: Lazy(len(y), functools.cache(y.__getitem__)) for x, y in samples.items()}
+        self.times = self.options.times if self.sets else 0
+        self.judges = bool(self.options.target and self.sets)  # whether a model can pass
 
     def warn_if_idle(self) -> None:
-        options = self.task.config.validation
-        if (options.times or options.target) and not self.sets and hosts.leads():
+        if (self.options.times or self.options.target) and not self.has_sets and hosts.leads():
             log.warning("there is no set named val, so nothing is validated during the run")
 
     def due(self, step: int) -> bool:
@@ -83,41 +70,47 @@ class Validation:
             records = evaluation.score(self.task, model, examples, title=name, stoppable=False)
             if not records:
                 raise UsageError(f"{name}: none of its examples is readable; mend them, and resume")
-            scores[name] = evaluation.summarise(records, self.task)
+            scores[name] = evaluation.summarise(records, self.task, len(examples), self.sizes[name])
         return scores
 
     def verdict(self, model: Any) -> Verdict | None:
         if not self.judges:
-            return None
-        target = self.task.config.validation.target
-        examples = [(x, i) for x in self.sets.values() for i in range(len(x))]
-        allowed, turns = (1 - target) * len(examples) + 1e-9, math.ceil(len(examples) / CHUNK)
-        records, misses = [], 0
-        for turn in range(turns):
-            chunk = [x[i] for x, i in examples[turn::turns]]
-            records += evaluation.score(self.task, model, chunk, title="validating")
-            misses = sum(
-                not (x["correct"] and x["halted"] and x.get("_clear", True)) for x in records
-            )
-            if misses > allowed + MOST_MISSES:
+            return Verdict(False) if self.options.target and self.has_sets else None
+        task, examples = self.task, joined(list(self.sets.values()))
+        examples = sample(examples, len(examples))  # so that scoring may stop at any point
+        allowed, misses = (1 - self.options.target) * len(examples) + 1e-9, 0
+        records: list[Record] = []
+        for start in range(0, len(examples), CHUNK):
+            chunk = taken(examples, range(len(examples))[start : start + CHUNK])
+            records += evaluation.score(task, model, chunk, title="validating")
+            if (misses := sum(not task.passes(x) for x in records)) > allowed + MOST_MISSES:
                 break
-        partly = statistics.fmean(sum(x.get(key, 0) for key in TIE_BREAKERS) for x in records)
-        return Verdict(len(records) - misses, len(records), misses <= allowed, partly)
+        if not records:
+            raise UsageError("no validation example is readable; mend them, and resume")
+        return Verdict(
+            passed=misses <= allowed,
+            right=len(records) - misses,
+            scored=len(records),
+            out_of=sum(self.sizes.values()),
+            difficulty=max(x["difficulty"] for x in records),
+            tie_breaker=statistics.fmean(x.get(task.tie_breaker, 0) for x in records),
+        )
 
     def rank(self, scores: Scores) -> list[float]:
         """Higher is better."""
         return [
             statistics.fmean(summary.get(key, -math.inf) for summary in scores.values())
-            for key in (metric_of(self.task), *TIE_BREAKERS)
+            for key in (self.task.metric, self.task.tie_breaker)
         ]
 
     def line(self, scores: Scores) -> str:
         """For the terminal."""
-        keys = dict.fromkeys([metric_of(self.task), *TIE_BREAKERS, "mean_steps"])
+        keys = dict.fromkeys([self.task.metric, self.task.tie_breaker, "mean_steps"])
 
         def words(summary: Summary) -> str:
             pairs = (f"{k.replace('_', ' ')} {shown(k, summary[k])}" for k in keys if k in summary)
-            return ", ".join(pairs)
+            sampled = f" on {summary['examples']} of {summary.get('out_of')}"
+            return ", ".join(pairs) + sampled * ("out_of" in summary)
 
         return "; ".join(f"{name}: {words(summary)}" for name, summary in scores.items())
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from adrnn_jax.base.files import unused_files, warn_unused
 from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.supervised.examples import Example
 
@@ -18,9 +19,13 @@ def example(image: np.ndarray, route: np.ndarray) -> Example:
 
 def _arrays(path: Path) -> list[np.ndarray]:
     if path.is_dir():  # mapped, so that a set of any size costs no memory
-        return [np.load(path / f"{name}.npy", mmap_mode="r") for name in NAMES]
-    with np.load(path) as archive:
-        return [archive[name] for name in NAMES]
+        files = [path / f"{name}.npy" for name in NAMES]
+        arrays, unused = [np.load(file, mmap_mode="r") for file in files], unused_files(path, files)
+    else:
+        with np.load(path) as stored:
+            arrays, unused = [stored[x] for x in NAMES], [x for x in stored if x not in NAMES]
+    warn_unused(path, unused, "as neither inputs nor solutions")
+    return arrays
 
 
 def read_set(path: Path) -> Lazy:

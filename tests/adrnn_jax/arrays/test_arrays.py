@@ -4,14 +4,13 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+import runs
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
 import adrnn_jax
 from adrnn_jax.arrays import files
 from adrnn_jax.harness.config.loading import load_config
-from adrnn_jax.harness.config.schema import checked_task
-from adrnn_jax.presets import merge
 from adrnn_jax.training.symmetry import tie
 
 RNG = np.random.default_rng(0)
@@ -20,11 +19,13 @@ FLOATS = RNG.normal(5, 3, (8, 4, 6, 4))
 FOUR = np.arange(8) % 4
 
 
-def prepared(arrays, **settings):
-    """The task once it has read these arrays, its training examples, and its other sets."""
-    task = checked_task(load_config("locrnn_arrays:smoke", list(settings.items())))
-    found, train, tests = task._split(files.grouped(arrays))
-    return checked_task(merge(task.config, found)), train, tests
+@pytest.fixture
+def prepared(tmp_path):
+    def of(arrays, **settings):
+        np.savez(tmp_path / "data.npz", **arrays)
+        return runs.prepared("locrnn_arrays:smoke", tmp_path / "data.npz", **settings)
+
+    return of
 
 
 def random_model(task):
@@ -47,7 +48,7 @@ def test_a_file_is_trained_on_scored_solved_and_exported(adrnn, no_plots):
     assert list(json.loads(Path("run/results.json").read_text())["tests"]) == ["val", "large"]
 
     (scored,) = adrnn("evaluate", "run", "p.npz", "--json").json
-    assert (scored["examples"], scored["accuracy"], scored["position_accuracy"]) == (8, 1, 1)
+    assert (scored["set"], scored["accuracy"], scored["position_accuracy"]) == ("large", 1, 1)
     np.save("one.npy", large[0])
     assert adrnn("solve", "run", "one.npy", "--json").json[0]["shape"] == [8, 12]
     answer, graded = np.load("solved/one.answer.npy"), wanted[0] >= 0
@@ -81,7 +82,7 @@ KINDS = {
 
 
 @pytest.mark.parametrize("arrays, settings, shape", KINDS.values(), ids=KINDS)
-def test_each_kind_of_problem_has_a_loss_an_answer_and_a_picture(arrays, settings, shape):
+def test_each_kind_of_problem_has_a_loss_an_answer_and_a_picture(prepared, arrays, settings, shape):
     task, train, tests = prepared(arrays, **settings)
     assert len(train) + len(tests["val"]) == sum(len(x) for k, x in arrays.items() if "x" in k)
     model = nnx.eval_shape(lambda: task.build(nnx.Rngs(0)))
@@ -93,7 +94,7 @@ def test_each_kind_of_problem_has_a_loss_an_answer_and_a_picture(arrays, setting
     assert task.frame(train[0].x, activity).shape[2:] == (3,)
 
 
-def test_padding_changes_no_answer():
+def test_padding_changes_no_answer(prepared):
     arrays = {"x": FLOATS, "y": FOUR, "x_train": FLOATS[:, :2, :3], "y_train": FOUR}
     task, train, _ = prepared(arrays, **{"stem.layers": [[1, 3, 4]] * 2, "state.spacing": 0})
     model, batch = random_model(task), task.batch(0, range(1), train[-1:])
@@ -104,7 +105,7 @@ def test_padding_changes_no_answer():
         prepared(arrays, **{"cell.name": "recall"})
 
 
-def test_tied_turns_leave_four_classes_and_four_channels_as_they_are():
+def test_tied_turns_leave_four_classes_and_four_channels_as_they_are(prepared):
     settings = {"train.tie_turns": True, "cell.name": "locrnn", "readout.features": 32}
     settings |= {"state.spacing": 0.25, "state.tolerance": 0.25}
     task, train, _ = prepared({"x": FLOATS, "y": FOUR}, **settings)
@@ -121,7 +122,7 @@ def test_tied_turns_leave_four_classes_and_four_channels_as_they_are():
     [
         ({"inputs": ROWS}, "no x and y"),
         ({"x": ROWS, "y": ROWS, "x_val": ROWS}, "no y_val"),
-        ({"x_big": ROWS, "y_big": ROWS}, "add x and y"),
+        ({"x_big": ROWS, "y_big": ROWS}, "add a set to train on"),
         ({"x": ROWS, "y": ROWS[:7]}, r"y has shape \(7, 5\)"),
         ({"x": GRIDS, "y": GRIDS.swapaxes(1, 2)}, "y has shape"),
         ({"x": GRIDS * 1.0, "y": GRIDS}, r"x\[..., None\]"),
@@ -136,7 +137,6 @@ def test_tied_turns_leave_four_classes_and_four_channels_as_they_are():
         ({"x": ROWS, "y": FOUR - 1}, "number the classes from 0"),
         ({"x": ROWS, "y": np.where(np.arange(8)[:, None] == 3, -1, ROWS)}, r"y\[3\]"),
         ({"x": ROWS[:0], "y": ROWS[:0]}, "0 example"),
-        ({"x": GRIDS[:1], "y": GRIDS[:1]}, "one example"),
         ({"x": np.arange(2000).reshape(8, -1), "y": FOUR}, "over 1024 symbols"),
         ({"x": ROWS, "y": ROWS, "x_val": ROWS + 1, "y_val": ROWS}, "x_val has the symbol 2"),
         ({"x": ROWS, "y": ROWS, "x_val": ROWS, "y_val": ROWS + 1}, "y_val has 2"),
@@ -144,9 +144,9 @@ def test_tied_turns_leave_four_classes_and_four_channels_as_they_are():
     ],
     ids=lambda x: x if isinstance(x, str) else "",
 )
-def test_data_that_cannot_be_right_is_refused(arrays, message):
+def test_data_that_cannot_be_right_is_refused(prepared, arrays, message):
     with pytest.raises(ValueError, match=message):
-        adrnn_jax.TASKS["arrays"](load_config("locrnn_arrays"))._split(files.grouped(arrays))
+        prepared(arrays)
 
 
 @pytest.mark.parametrize("content", [b"", b"x,y\n1,2\n", b"PK\x03\x04"])
@@ -162,10 +162,36 @@ def test_a_function_or_lists_become_sets_by_size():
 
     config = load_config("locrnn_arrays:smoke", [("train.sizes", (3, 5))])
     sets = files.grouped(files.pack(bits, None, None, config))
-    shapes = {name: [part.x.shape for part in parts] for name, parts in sets.items()}
+    shapes = {name: [part.x.shape for part in files.parts_of(rows)] for name, rows in sets.items()}
     assert shapes == {"train": [(16, 3), (16, 5)], "val": [(6, 10)], "size_24": [(6, 24)]}
-    assert all(np.array_equal(part.x.cumsum(1) % 2, part.y) for part in sets["train"])
+    assert all(np.array_equal(part.x.cumsum(1) % 2, part.y) for part, _ in sets["train"])
 
     ragged = [[0, 1], [1, 1, 0], [1, 0]]
     sets = files.grouped(files.pack(ragged, [1, 0, 1], (ragged, [1, 0, 1]), config))
-    assert [[part.y.tolist() for part in parts] for parts in sets.values()] == [[[1, 1], [0]]] * 2
+    answers = [[part.y.tolist() for part in files.parts_of(rows)] for rows in sets.values()]
+    assert answers == [[[1, 1], [0]]] * 2
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("constant", [0, 1 / 3, -0.1, 12345.678])
+def test_a_constant_channel_is_zero_to_the_stem_and_a_faint_one_is_not(prepared, constant, dtype):
+    x = np.stack([np.full(GRIDS.shape, constant), GRIDS * 1e-4, 1000 + GRIDS], -1).astype(dtype)
+    task, train, _ = prepared({"x": x, "y": GRIDS})
+    values = task.stem(nnx.Rngs(0)).values(x)
+    assert abs(values[..., 0]).max() < 1e-6
+    assert_allclose(values[..., 1:].std((0, 1, 2)), 1, rtol=1e-3)
+    assert abs(task.stem(nnx.Rngs(0)).values(train[0].x[None] * 1.01)[..., 0]).max() < 0.02
+
+
+def test_a_function_resumes_with_other_tests_and_not_as_another_function(adrnn, no_plots):
+    def fit(shift, sizes):
+        def make(rng, size):
+            return (x := rng.integers(0, 2, size)), np.roll(x, shift)
+
+        settings = {"train.sizes": 5, "test.sizes": sizes, "test.seed": sizes}
+        return adrnn_jax.fit(make, config="locrnn_arrays:smoke", settings=settings, workdir="run")
+
+    assert [list(fit(0, size).tests) for size in (5, 10)] == [["val", "size_5"], ["val", "size_10"]]
+    assert "x_size_10" in np.load("run/data.npz")
+    with pytest.raises(adrnn_jax.UsageError, match="data changed"):
+        fit(1, 10)

@@ -5,9 +5,10 @@ import pytest
 from scipy import ndimage
 
 import adrnn_jax
+from adrnn_jax.base.task import Verdict
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.harness.config.loading import load_config
-from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.task import make_task
 
 
 def corridor(rng, size):
@@ -46,7 +47,7 @@ def test_it_learns_to_halt_when_the_answer_is_complete(adrnn, no_plots):
 )
 def test_what_an_answer_needs_to_be_sure(change, sure):
     case = {"held": True, "halted": True, "lead": 1.1, "validated": 16, "size": 99} | change
-    settings = [("validation.held", case["held"]), ("arrays.sizes", (8, case["validated"]))]
+    verdict = Verdict(case["held"], difficulty=case["validated"])
     logits = np.array([[3, 0, -3], [0, case["lead"], -5]])
-    task = checked_task(load_config("locrnn_arrays:smoke", settings))
+    task = make_task(load_config("locrnn_arrays:smoke"), {"longest": 8}, verdict)
     assert task.sure(Answers(logits, 5, case["halted"], 0), case["size"]) is sure

@@ -1,5 +1,6 @@
 """The Python calls give what the command line does."""
 
+import itertools
 from pathlib import Path
 
 import jax
@@ -69,24 +70,29 @@ def test_any_module_is_saved_and_read_with_its_like(tmp_path):
         adrnn_jax.load_model(tmp_path, like=nnx.Linear(2, 4, rngs=nnx.Rngs(0)))
 
 
-def test_an_option_reaches_only_a_task_that_names_it(adrnn, train, monkeypatch):
-    def answer(**more):
-        return [({"steps": 1, "halted": True, "y": np.arange(3)} | more, {"answer.npy": b"y"})]
-
-    def solves(method):
-        monkeypatch.setattr(adrnn_jax.TASKS["line"], "solve", method, raising=False)
+def test_an_option_reaches_only_a_task_that_declares_it(adrnn, train, monkeypatch):
+    def solve(self, model, path, max_steps, pace=5):
+        return [({"steps": 1, "halted": True, "y": np.arange(3), "pace": pace}, {"y.npy": b"y"})]
 
     train("run", "--config.train.steps=1")
-    solves(lambda self, model, path, max_steps, tokens=5: answer(tokens=tokens))
-    (line,) = adrnn("solve", "run", "one.txt", "--tokens=9", "--undirected", "--json").json
-    assert line == {"file": "one.txt", "steps": 1, "halted": True, "tokens": 9}
-    assert Path("solved/one.answer.npy").read_bytes() == b"y"
-    solution = adrnn_jax.solve("run", "one.txt")
-    assert (solution.y.tolist(), solution.tokens) == ([0, 1, 2], 5)
-    for flag in ("--pixels", "--column=a", "--threshold=0.5", "--start=0,0", "--end=0,0"):
-        adrnn("solve", "run", "one.txt", flag).refused(flag.partition("=")[0], "line")
-    adrnn("evaluate", "run", "run", "--threshold=0.5").refused("--threshold", "line")
+    adrnn("solve", "run", "one.txt").refused("line", "no solve method")
+    monkeypatch.setattr(adrnn_jax.TASKS["line"], "solve", solve)
+    monkeypatch.setattr(adrnn_jax.TASKS["line"], "solve_options", {"pace": {"type": int}})
+    for words in itertools.permutations([["run", "one.txt"], ["--pace", "-9"], ["--json"]]):
+        (line,) = adrnn("solve", *itertools.chain(*words)).json
+        assert line == {"file": "one.txt", "steps": 1, "halted": True, "pace": -9}
+    assert Path("solved/one.y.npy").read_bytes() == b"y"
+    assert adrnn_jax.solve("run", "one.txt").y.tolist() == [0, 1, 2]
+    assert adrnn_jax.solve("run", "one.txt", pace=2).pace == 2
+    for flag in ("--undirected", "--threshold=0.5", "--start=0,0"):
+        adrnn("solve", "run", "one.txt", flag).refused(flag, "solve MODEL --help")
+    adrnn("evaluate", "run", "run", "--threshold=0.5").refused("--threshold")
+    with pytest.raises(UsageError, match="undirected: the task 'line' has no such option"):
+        adrnn_jax.solve("run", "one.txt", undirected=True)
 
-    solves(lambda self, model, path, max_steps, undirected: answer(both_ways=undirected))
-    assert adrnn_jax.solve("run", "one.txt").both_ways is False
-    assert adrnn_jax.solve("run", "one.txt", undirected=True).both_ways is True
+
+def test_help_lists_the_options_of_the_models_task(adrnn, capsys):
+    with pytest.raises(SystemExit):
+        adrnn("solve", "locrnn-routes", "--help")
+    text = capsys.readouterr().out
+    assert "--start ROW,COL" in text and "--undirected" not in text

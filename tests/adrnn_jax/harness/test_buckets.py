@@ -48,7 +48,7 @@ def test_a_run_trains_resumes_and_is_read_in_a_bucket(adrnn, train, toy, url):
         data.write_text("examples")
     settings = f"--config.train.data={url}/data", f"--config.train.init_from={url}/run"
     assert train("tuned", *settings).status == 0
-    assert adrnn("evaluate", f"{url}/run", f"{url}/data", "--json").json[0]["examples"] == 7
+    assert adrnn("evaluate", f"{url}/run", f"{url}/data", "--json").json[0]["set"] == "all"
     assert adrnn("report", f"{url}/run", f"--out={url}/report.html").status == 0
     assert "adrnn report" in buckets.local(f"{url}/report.html").read_text()
     assert sorted(path.name for path in Path().iterdir()) == ["tuned", "whole"]
@@ -70,24 +70,37 @@ def test_models_data_sets_and_answers_go_to_a_bucket(adrnn, url):
     adrnn("evaluate", f"{url}/absent", data).refused("absent", "no model")
 
 
-def test_a_kill_between_any_two_requests_loses_nothing(train, monkeypatch):
-    """In fsspec's memory, which is copied after every request, as a kill then would leave it."""
-    fs, moments = fsspec.filesystem("memory"), []
+@pytest.fixture
+def moments(monkeypatch):
+    """run() -> the bucket after each of its requests, as a kill then would leave it."""
+    fs = fsspec.filesystem("memory")
     monkeypatch.setattr(type(fs), "store", {})
 
-    def copying(method):
-        return lambda *arguments: (method(*arguments), moments.append(fs.cat(fs.find("/run"))))
+    def of(run, every):
+        found = []
 
-    with monkeypatch.context() as patch:
-        for name in ("put_file", "rm_file"):
-            patch.setattr(type(fs), name, copying(getattr(type(fs), name)))
-        train("memory://run", OFTEN, "--config.train.steps=3")
-    train("whole", "--config.train.steps=6")
-    assert len(moments) > 40
-    for objects in [*moments[:3], *moments[3::6]]:
-        fs.store.clear()
-        fs.pipe(objects)
-        assert train("memory://run", "--config.train.steps=6").status == 0
+        def copying(method):
+            return lambda *arguments: (method(*arguments), found.append(fs.cat(fs.find("/run"))))
+
+        with monkeypatch.context() as patch:
+            for name in ("put_file", "rm_file"):
+                patch.setattr(type(fs), name, copying(getattr(type(fs), name)))
+            run()
+        assert len(found) > 40
+        for objects in [*found[:3], *found[3::every]]:
+            fs.store.clear()
+            fs.pipe(objects)
+            yield
+
+    return of
+
+
+def test_a_kill_between_any_two_requests_loses_nothing(judged, moments):
+    """The run restarts once, and keeps the restart."""
+    restart = ["test.seed=9"]
+    judged(restart, "train.steps=4", workdir="whole")
+    for _ in moments(lambda: judged(restart, "run.save_every=0", workdir="memory://run"), 7):
+        assert judged(restart, "train.steps=4", workdir="memory://run").status == 0
         assert_same_run(buckets.local("memory://run"), "whole")
 
 

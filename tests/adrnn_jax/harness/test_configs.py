@@ -8,9 +8,10 @@ from flax import nnx
 from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import CONFIGS, load_config
 from adrnn_jax.harness.config.optimizers import make_optimizer
-from adrnn_jax.harness.config.schema import checked_task, flatten, resolve
+from adrnn_jax.harness.config.schema import checked_task, resolve
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.train.update import make_update
+from adrnn_jax.presets import flatten
 
 VISION = sorted(path.stem for task in ("pf", "mazes") for path in CONFIGS.glob(f"*_{task}.py"))
 EXACT = [path.stem.removesuffix("_exact") for path in sorted(CONFIGS.glob("*_exact.py"))]
@@ -54,7 +55,7 @@ def test_the_papers_network_has_the_size_that_the_docs_explain():
         ("locrnn-mazes", "locrnn_mazes:long"),
         ("locrnn-routes", "locrnn_routes:fine_tune"),
         ("stack-listops", "stack_lines:listops"),
-        *((f"stack-{name}", f"{name}_exact:long") for name in EXACT),
+        *((f"stack-{name}", f"{name}_exact") for name in EXACT),
     ],
 )
 def test_a_shipped_model_comes_from_its_preset(name, spec):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -26,19 +27,18 @@ def test_each_call_gets_a_folder_and_says_what_it_read(fit, capsys):
     assert {name: x.examples for name, x in run.tests.items()} == {"val": 2, "whole": 6}
     assert read_metrics(run.workdir)[-1]["validation/val/examples"] == 2
     assert "<figcaption>at 2.0</figcaption>" in (run.workdir / "report.html").read_text()
-    place, read = capsys.readouterr().err.splitlines()[:2]
-    assert (str(run.workdir) in place, read) == (True, "read 3 examples and ['val']")
+    place, *read = capsys.readouterr().err.splitlines()[:3]
+    assert str(run.workdir) in place
+    assert read == ["Examples: 3 in train, 2 in val", "read 3 examples and ['val']"]
     assert fit().workdir == Path("runs/student_config-2")
 
 
-def test_the_same_call_or_the_command_line_resumes_and_other_data_costs_nothing(adrnn, fit, caplog):
+def test_the_same_call_or_the_command_line_resumes_and_other_data_costs_nothing(adrnn, fit):
     fit(workdir="whole", steps=9)
     fit(workdir="first", steps=3)
     shutil.move("first", "run")
-    stored = json.loads(Path("run/config.json").read_text())
-    assert stored["config"].pop("largest") == 3  # as if the task had only since learned to note it
-    Path("run/config.json").write_text(json.dumps(stored))
-    with pytest.raises(UsageError, match="other data"):
+    assert json.loads(Path("run/data.json").read_text())["facts"] == {"largest": 3}
+    with pytest.raises(UsageError, match="data changed"):
         fit([1, 2, 4], workdir="run")
     assert np.load("run/data.npz")["x"].tolist() == [1, 2, 3]
     fit(workdir="run", steps=6)
@@ -48,7 +48,6 @@ def test_the_same_call_or_the_command_line_resumes_and_other_data_costs_nothing(
     )
     assert "whole (generated)" in outcome.out
     assert_same_run("run", "whole")
-    assert "have changed" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,9 @@ def test_the_same_call_or_the_command_line_resumes_and_other_data_costs_nothing(
 def test_bad_data_is_refused_before_anything_is_written(fit, x, message):
     with pytest.raises(UsageError, match=message):
         fit(x, workdir="run")
-    assert not list(Path().iterdir())
+    with pytest.raises(UsageError, match=message):
+        fit(x)
+    assert list(Path().rglob("*")) == [Path("runs")]
 
 
 def test_a_task_may_refuse_a_new_run_but_not_a_stored_one(fit):
@@ -66,3 +67,9 @@ def test_a_task_may_refuse_a_new_run_but_not_a_stored_one(fit):
     assert not list(Path().iterdir())
     fit(workdir="run", steps=1)
     fit(workdir="run", steps=2, settings={"run.hopeless": True})
+
+
+def test_calls_that_start_together_get_a_folder_each(adrnn):
+    with ThreadPoolExecutor(8) as pool:
+        folders = list(pool.map(api._new_workdir, [STUDENT] * 16))
+    assert len(set(folders)) == 16

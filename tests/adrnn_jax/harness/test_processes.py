@@ -211,3 +211,27 @@ def test_four_devices_give_the_same_run_of_a_real_task(adrnn, tmp_path, no_plots
     one, four = (json.loads(Path(name, "results.json").read_text()) for name in ("one", "four"))
     assert (four["tests"], four["devices"][0]) == (one["tests"], "4")
     assert [summary["examples"] for summary in four["tests"].values()] == [7]
+
+
+def test_fit_returns_the_model_on_hosts_with_no_shared_disk(tmp_path):
+    code = (
+        "import sys, numpy as np, adrnn_jax\n"
+        "from adrnn_jax.harness.cli import cluster\n"
+        "from adrnn_jax.harness.report import plots\n"
+        "plots.PLOTS = {}\n"
+        f"cluster.join('127.0.0.1:{free_port()}', 2, int(sys.argv[1]), False, 30)\n"
+        f"run = adrnn_jax.fit([1, 2, 3], config={STUDENT!r}, settings={{'train.steps': 2}})\n"
+        "print('model', run.model(np.ones((1, 3))))"
+    )
+    hosts, env = [tmp_path / name for name in "01"], os.environ | {"JAX_PLATFORMS": "cpu"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": env}
+    for host in hosts:
+        host.mkdir()
+    started = [
+        subprocess.Popen([sys.executable, "-c", code, x.name], cwd=x, **pipes) for x in hosts
+    ]
+    statuses, outputs = finish(started)
+    assert statuses == [0, 0], outputs
+    first, second = (out.rpartition("model")[2] for out, _ in outputs)
+    assert first == second != " [[0.]]\n"
+    assert not list(hosts[1].iterdir())

@@ -15,11 +15,8 @@ def test_seeds_are_grouped_and_a_users_text_stays_text(adrnn, tmp_path):
     )
     shutil.copytree("a", "b")
     for workdir, seed, accuracy in [("a", 0, 0.5), ("b", 1, 0.7)]:
-        config, results = (
-            json.loads(Path(workdir, f"{n}.json").read_text()) for n in ("config", "results")
-        )
-        config["config"]["seed"], results["tests"]["length 3"]["accuracy"] = seed, accuracy
-        Path(workdir, "config.json").write_text(json.dumps(config))
+        results = json.loads(Path(workdir, "results.json").read_text())
+        results["config"]["seed"], results["tests"]["length 3"]["accuracy"] = seed, accuracy
         Path(workdir, "results.json").write_text(json.dumps(results))
     assert adrnn("report", "a", "b", "a").status == 0
     page = (tmp_path / "report.html").read_text()

@@ -10,9 +10,11 @@ from flax import nnx
 from adrnn_jax import CELLS, RULES, TASKS, HaltingRule
 from adrnn_jax.cells import GRID_CELLS
 from adrnn_jax.harness.config.loading import CONFIGS, load_config
-from adrnn_jax.harness.config.schema import checked_task, declared_as, flatten, schema, stage_fields
+from adrnn_jax.harness.config.schema import checked_task, declared_as, resolve, schema, stage_fields
 from adrnn_jax.harness.errors import UsageError
-from adrnn_jax.supervised.keys import OPTIONS
+from adrnn_jax.harness.task import task_class
+from adrnn_jax.mazes.presets import recipe
+from adrnn_jax.presets import flatten
 
 
 def configured(spec, **flags):
@@ -26,11 +28,27 @@ def test_our_configs_set_only_declared_keys(path):
     assert names == schema(settings).keys()
 
 
-def test_a_cells_keys_have_the_defaults_of_its_class():
-    for (_, name), keys in OPTIONS.items():
-        parameters = inspect.signature(CELLS[name].__init__).parameters
-        for key, (_, default, *_) in keys.items():
-            assert parameters[key.removeprefix("cell.")].default == default
+@pytest.mark.parametrize("table, choice", [(CELLS, "cell.name"), (RULES, "halting.rule")])
+def test_a_parts_keys_have_the_defaults_of_its_class(table, choice):
+    for name, part in table.items():
+        section = resolve({"task": "mazes", choice.split(".")[0]: {choice.split(".")[1]: name}})
+        arguments = inspect.signature(part.__init__).parameters
+        for key, value in section[choice.split(".")[0]].items():
+            if key not in ("name", "rule", "features"):
+                assert arguments[key.removeprefix("rest_")].default == value
+
+
+def test_the_defaults_of_act_are_the_papers():
+    halting = resolve({"task": "parity"}).halting
+    assert (halting.rule, halting.initial_bias, halting.floor) == ("act", -5, 0)
+
+
+def test_a_key_that_nothing_reads_is_refused_from_a_file_and_dropped_from_a_recipe():
+    assert "floor" not in resolve(recipe({"default": {"halting.rule": "rest"}})).halting
+    replaced = {"default": {"halting.epsilon": 0.1}, "other": {"halting.rule": "rest"}}
+    assert "epsilon" not in checked_task(recipe(replaced, "other")).config.halting
+    with pytest.raises(UsageError, match=r"halting.epsilon: halting.rule=rest does not read it"):
+        checked_task(recipe({"default": {"halting.rule": "rest", "halting.epsilon": 0.1}}))
 
 
 def test_print_config_shows_every_layer_and_writes_nothing(adrnn, tmp_path):
@@ -44,7 +62,7 @@ def test_print_config_shows_every_layer_and_writes_nothing(adrnn, tmp_path):
     "key, text, expected",
     [
         ("train.curriculum.1.unroll", "9", [(0.7, (9,), 4, 40), (0.3, (15,), 9, 120)]),
-        ("train.curriculum[0].sizes", "5,7", [(0.7, (5, 7), 4, 40), (0.3, (15,), 4, 120)]),
+        ("train.curriculum.0.sizes", "5,7", [(0.7, (5, 7), 4, 40), (0.3, (15,), 4, 120)]),
         ("train.curriculum", "{'sizes': (5,), 'unroll': 2}", [(1, (5,), 2, 0)]),
         ("train.curriculum", '[{"burn_in": 1}, {"share": 3}]', [(1, (9,), 4, 1), (3, (9,), 4, 0)]),
     ],
@@ -88,6 +106,16 @@ def test_a_flag_takes_the_type_of_its_key(key, text, expected):
         ("locrnn_mazes", ["test.styles=wilsen"], ["test.styles", "wilson"]),
         ("locrnn_mazes", ["train.tie_turns=2"], ["train.tie_turns"]),
         ("locrnn_mazes", ["train.batch_size=0"], ["train.batch_size"]),
+        (
+            "locrnn_mazes",
+            ["objective.ponder_weight=0.1"],
+            ["stepwise does", "final or anytime"],
+        ),
+        ("locrnn_mazes", ["halting.steps=100"], ["halting.rule=act does not read", "fixed"]),
+        ("locrnn_arrays", ["cell.kernel_size=3"], ["cell.name=relaxation does not read"]),
+        ("locrnn_arrays", ["optimizer.matrices=all"], ["soap does not read", "muon"]),
+        ("locrnn_pf", ["stem.pool_size=3"], ["stem.name=conv does not read"]),
+        ("stack_lines", ["model.name=lstm", "model.noise=0.1"], ["lstm does not read"]),
         ("dfs_exact", ["model.stack=node"], ["model.stack"]),
         ("dfs_exact", ["test.sizes=8"], ["test.examples", "test.sizes"]),
         ("dfs_exact", ["task=mazes"], ["test.examples"]),
@@ -140,11 +168,11 @@ def test_a_file_may_add_keys_and_references_and_is_told_of_a_slip(tmp_path, capl
         "from adrnn_jax.mazes.presets import recipe\n"
         "def get_config():\n"
         "    config = recipe({'default': {'notes.width': 3, 'train.step': 5}}, 'smoke')\n"
-        "    config.objective.halting_warm_up = config.train.get_ref('steps') // 2\n"
+        "    config.objective.soft_pooling = config.train.get_ref('steps') // 2\n"
         "    return config\n"
     )
     config = checked_task(configured(str(path), **{"notes.width": "4", "train.steps": "50"})).config
-    assert (config.notes.width, config.objective.halting_warm_up) == (4, 25)
+    assert (config.notes.width, config.objective.soft_pooling) == (4, 25)
     assert caplog.messages == ["train.step is not a declared key; did you mean train.steps?"]
     with pytest.raises(UsageError, match="like 3"):
         configured(str(path), **{"notes.width": "wide"})
@@ -154,4 +182,10 @@ def test_a_key_is_declared_once_for_its_task():
     from adrnn_jax.harness.config.keys import KEYS
 
     for name in ("pathfinder", "mazes", "recursion"):
-        assert not KEYS.keys() & TASKS[name].config_keys.keys()
+        assert not KEYS.keys() & task_class(name).config_keys.keys()
+
+
+def test_a_class_that_is_no_task_is_refused(monkeypatch):
+    monkeypatch.setitem(TASKS, "bare", object)
+    with pytest.raises(UsageError, match=r"inherit from adrnn_jax\.Task"):
+        resolve({"task": "bare"})

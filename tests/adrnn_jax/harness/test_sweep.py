@@ -3,8 +3,9 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
-from runs import saved_steps
+from runs import STUDENT, saved_steps
 
 from adrnn_jax.harness.cli import main, sweeping
 
@@ -19,7 +20,7 @@ def started(monkeypatch, no_plots):
     def run_here(command):
         workdirs.append(command[5].removeprefix("--workdir="))
         status = main(command[3:])
-        return SimpleNamespace(poll=lambda: status)
+        return SimpleNamespace(wait=lambda: status)
 
     monkeypatch.setattr(sweeping, "subprocess", SimpleNamespace(Popen=run_here))
     return workdirs
@@ -39,7 +40,23 @@ def test_a_grid_is_trained_once_and_reported_by_its_keys(adrnn, toy, started):
     assert started == [f"out/{names[1]}"]
 
     other = adrnn("sweep", toy, *OVER, "--config.optimizer.clip_norm=2", "--out=out")
-    assert (other.status, other.err.count("holds a run with optimizer.clip_norm")) == (1, 4)
+    other.refused("holds a run with optimizer.clip_norm")
+
+
+def test_a_sweep_whose_data_changed_is_refused(adrnn, started):
+    words = "sweep", f"--config={STUDENT}", "--over=seed=0,1", "--config.train.data=data.npz"
+    np.savez("data.npz", x=[1, 2, 3])
+    assert "2 of 2" in adrnn(*words, "--config.train.steps=1").out
+    np.savez("data.npz", x=[1, 2, 4])
+    adrnn(*words, "--config.train.steps=1").refused("data changed")
+
+
+def test_a_sweep_on_a_named_problem_finishes(adrnn, started):
+    settings = ["--config.train.problem=flood", "--config.train.sizes=5", "--config.test.sizes=5"]
+    for _ in range(2):
+        outcome = adrnn("sweep", "--config=locrnn_arrays:smoke", "--over=seed=0", *settings)
+        assert (outcome.status, len(started)) == (0, 1)
+    assert Path("runs/locrnn_arrays-sweep/report.html").exists()
 
 
 def test_a_failed_run_leaves_the_others_and_a_longer_one_resumes(adrnn, toy, started):

@@ -21,16 +21,12 @@ def test_a_run_learns_and_fills_its_workdir(train, tmp_path):
     lines = read_metrics(tmp_path / "run")
     assert [line["step"] for line in lines] == [*range(3, 40, 3), 40]
     assert lines[-1]["loss"] < lines[0]["loss"] / 2
-    names = {path.name.split(".tfevents")[0] for path in (tmp_path / "run").glob("[!.]*")}
-    assert names == {
-        "config.json",
-        "checkpoints",
-        "model",
-        "metrics.jsonl",
-        "events.out",
-        "results.json",
-        "report.html",
-    }
+    both = {"config.json", "model", "metrics.jsonl"}
+    for folder, own in [
+        ("run", {"attempts", "data.json", "kept.json", "results.json", "report.html"}),
+        ("run/attempts/0", {"checkpoints", "events.out"}),
+    ]:
+        assert {x.name.split(".tfevents")[0] for x in Path(folder).glob("[!.]*")} == both | own
 
 
 @pytest.mark.parametrize(
@@ -70,7 +66,7 @@ def test_a_workdir_is_not_taken_from_another_run_or_a_user(train, tmp_path):
     train("run", "--config.seed=1").refused("seed=0")
     train("run", "--config.train.steps=5").refused("already at step 40")
     with filelock.FileLock(tmp_path / "run/.lock"):
-        train("run").refused("another run")
+        train("run", "--config.train.steps=41").refused("another run")
     assert_array_equal(weights("run"), before)
     train("run/model").refused("other files")
 
@@ -93,7 +89,8 @@ def test_a_non_finite_loss_keeps_the_last_good_checkpoint(train):
 def test_a_finished_run_without_its_checkpoints_is_kept(train):
     train("whole")
     shutil.copytree("whole", "run", ignore=shutil.ignore_patterns("checkpoints"))
-    train("run").refused("no checkpoint", "init_from=run")
+    assert train("run").status == 0
+    train("run", "--config.train.steps=41").refused("no checkpoint", "init_from=run")
     assert_same_run("run", "whole")
 
 
@@ -132,28 +129,18 @@ def test_all_but_the_rule_is_taken_from_a_model_with_another_rule():
     assert all((x == 7).all() for x in jax.tree.leaves(taken["layer"]["head"]))
 
 
-def test_a_key_newer_than_a_run_is_held_each_time_unless_given_by_hand(adrnn, no_plots, caplog):
+def test_a_key_that_a_migration_set_stands_each_time_unless_given_by_hand(adrnn, no_plots, caplog):
     def resume(steps, *flags):
         words = f"--config={STUDENT}", "--workdir=run", f"--config.train.steps={steps}"
         return adrnn("train", *words, *flags)
 
     resume(3, "--config.validation.times=0")
     stored = json.loads(Path("run/config.json").read_text())
-    del stored["config"]["validation"], stored["config"]["precision"]
-    Path("run/config.json").write_text(json.dumps(stored))
-    resume(4, "--config.precision=high").refused("precision='default'")
+    Path("run/config.json").write_text(json.dumps(stored | {"pinned": ["validation.times"]}))
     assert resume(4).status == resume(5).status == 0
-    assert caplog.text.count("'validation.times': 0") == 3 and not Path("run/best").exists()
+    assert caplog.text.count("'validation.times': 0") == 2 and not Path("run/best").exists()
     assert resume(6, "--config.validation.times=1").status == 0
     assert Path("run/best").exists()
-
-
-def test_a_change_to_the_training_data_is_reported(train, caplog):
-    Path("data").mkdir()
-    for steps, content, reported in [(3, "abc", 0), (6, "abc", 0), (9, "abd", 1), (12, "abd", 1)]:
-        Path("data/part").write_text(content)
-        train("data/run", "--config.train.data=data", f"--config.train.steps={steps}")
-        assert caplog.text.count("train.data (data) have changed") == reported
 
 
 def test_the_precision_reaches_the_compiled_update(toy):
@@ -173,7 +160,7 @@ def test_the_precision_reaches_the_compiled_update(toy):
 def test_a_damaged_checkpoint_falls_back_with_a_warning(train, tmp_path, caplog):
     train("whole")
     train("run", OFTEN, "--config.train.steps=6")
-    for file in (tmp_path / "run/checkpoints/6/state").rglob("*"):
+    for file in (tmp_path / "run/attempts/0/checkpoints/6/state").rglob("*"):
         if file.is_file():
             file.write_bytes(file.read_bytes()[:10])
     assert train("run").status == 0
@@ -200,6 +187,6 @@ def test_a_model_from_a_newer_format_or_a_damaged_one_is_refused(adrnn, tmp_path
     shutil.copytree(models.SHIPPED / "stack-dfs", "copy")
     (tmp_path / "copy/weights.npz").write_bytes(b"PK")
     adrnn("solve", "copy", "graph.txt").refused("weights.npz", "not readable")
-    (tmp_path / "copy/model.json").write_text('{"format": 2}')
+    (tmp_path / "copy/model.json").write_text('{"format": 3}')
     adrnn("solve", "copy", "graph.txt").refused("model.json", "newer")
     adrnn("solve", "nothing", "graph.txt").refused("nothing", "stack-dfs")

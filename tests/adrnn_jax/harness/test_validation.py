@@ -14,9 +14,11 @@ from runs import BEST, STUDENT, assert_same_run, saved_steps, weights
 import adrnn_jax
 from adrnn_jax.harness import signals
 from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.data.splits import NO_DATA
 from adrnn_jax.harness.evaluation import summarise, table
 from adrnn_jax.harness.report import plots
 from adrnn_jax.harness.store.logs import read_metrics
+from adrnn_jax.harness.task import make_task
 from adrnn_jax.harness.train.validation import Validation
 
 CLOSENESS = "validation/half/closeness"
@@ -64,7 +66,7 @@ def test_validation_is_logged_and_the_best_model_is_kept_and_tested(whole):
     assert_allclose(
         [guess(workdir), guess(workdir / "best"), tested], validated[best]["validation/half/guess"]
     )
-    (events,) = workdir.glob("events.*")
+    (events,) = workdir.glob("attempts/0/events.*")
     assert CLOSENESS.encode() in events.read_bytes()
 
 
@@ -79,7 +81,9 @@ def test_the_report_has_the_scores_and_the_curves(whole):
 
 def test_by_default_the_last_model_is_the_runs_and_validating_changes_no_weight(study, whole):
     outcome = study("last", "--config.validation.examples=2")
-    assert re.search(r"step 5: half: closeness -1\.\d+, mean steps 8.0 \(best\)", outcome.err)
+    assert re.search(
+        r"step 5: half: closeness -1\.\d+, mean steps 8.0 on 2 of 5 \(best\)", outcome.err
+    )
     assert read_metrics(Path("last"))[-1]["validation/half/examples"] == 2
     assert guess("last/best") == guess(whole[0]) < guess("last")
     study("never", "--config.validation.times=0")
@@ -103,15 +107,16 @@ def test_a_signal_during_validation_and_a_kill_after_it_lose_nothing(
         assert study("run", BEST).status == 143
     assert saved_steps("run")[-1] == step
     if step == 10:
-        shutil.rmtree("run/best")  # as if killed between the checkpoint and the best model
+        shutil.rmtree(
+            "run/attempts/0/best"
+        )  # as if killed between the checkpoint and the best model
     assert study("run", BEST).status == 0
     assert_same_run("run", whole[0])
     assert results("run")["best_step"] == results(whole[0])["best_step"]
 
 
 def test_ties_are_broken_by_the_share_of_positions():
-    task = type("Task", (), {"config": load_config(STUDENT)})()
-    rank = Validation(task, {}).rank
+    rank = Validation(make_task(load_config(STUDENT)), NO_DATA).rank
     low, middle, high = (
         rank({"val": {"accuracy": whole, "position_accuracy": some}})
         for whole, some in [(0, 0.5), (0, 0.9), (0.1, 0.2)]
@@ -137,16 +142,18 @@ def test_dropout_is_fresh_in_training_and_off_afterwards(adrnn, study, whole):
 
     model.train()
     assert np.ptp(model(ONES.repeat(100, 0))) > 0
-    scores = adrnn_jax.evaluate(model, whole[0], threshold=0.5)
+    np.savez("data.npz", x=[3.0])
+    scores = adrnn_jax.evaluate(model, "data.npz", threshold=0.5)
     assert (scores.others["guess"], scores.mean_steps) == (pytest.approx(undropped[0, 0]), 4)
     assert not model.dropout.deterministic
 
 
-def test_a_summary_has_every_number_and_tells_a_share_from_the_others(caplog):
+def test_a_summary_has_every_number_and_tells_a_share_from_the_others(toy, caplog):
+    task = make_task(load_config(toy.removeprefix("--config=")))
     stop = {"index": 0, "correct": True, "steps": 2, "halted": True, "difficulty": 9, "reason": "x"}
     first = {"error": 3, "valid": True, "edge_accuracy": 0.5, "accuracy": 7.0, "psnr": np.inf}
     second = {"error": 2, "valid": False, "edge_accuracy": None, "_count": 1}
-    summary = summarise([stop | first, stop | second])
+    summary = summarise([stop | first, stop | second], task)
     assert summary == {"examples": 2, "accuracy": 1, "mean_steps": 2, "capped": 0} | {
         "error": 2.5,
         "valid": 0.5,
@@ -154,6 +161,6 @@ def test_a_summary_has_every_number_and_tells_a_share_from_the_others(caplog):
         "task_accuracy": 7,
     }
     assert "psnr" in caplog.text
-    _, row, bare = table({"a": summary, "b": summarise([stop])}).splitlines()
+    _, row, bare = table({"a": summary, "b": summarise([stop], task)}).splitlines()
     assert row.split() == ["a", "2", "100.00%", "2.0", "0", "2.5", "50.00%", "50.00%", "7"]
     assert bare.split()[-4:] == ["–"] * 4

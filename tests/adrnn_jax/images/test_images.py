@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
+from runs import prepared
 
 import adrnn_jax
 from adrnn_jax.cells import GRID_CELLS
@@ -33,9 +34,9 @@ def write_folder(folder, images, labels, suffix=".png"):
     return folder
 
 
-def split(path, *flags):
-    task = checked_task(load_config("locrnn_images", [("train.data", str(path)), *flags]))
-    return task.split(Path(path))
+def split(path):
+    task, train, tests = prepared("locrnn_images", path)
+    return task.facts, train, tests
 
 
 def contents(examples):
@@ -73,15 +74,10 @@ def test_it_learns_from_a_folder_and_the_model_outlives_the_data(adrnn, tmp_path
     adrnn("evaluate", "run", "new").refused("'up'", "not among")
 
 
-def test_each_class_is_held_out_in_proportion_and_never_trained_on(tmp_path):
-    settings, train, tests = split(write_folder(tmp_path, *shapes(60)), ("train.held_out", "0.2"))
-    assert settings == {
-        "images.classes": tuple(NAMES),
-        "images.shape": (12, 12),
-        "images.levels": None,
-    }
-    assert np.bincount([one.y for one in tests["held out"]]).tolist() == [4, 4, 4]
-    assert len({one.name for one in [*train, *tests["held out"]]}) == len(train) + 12 == 60
+def test_a_class_that_is_wholly_held_out_is_named(adrnn, tmp_path, caplog, no_plots):
+    write_folder(tmp_path / "data", *shapes(3))
+    adrnn("train", "--config=locrnn_images:smoke", "--config.train.data=data")
+    assert "is trained on; add some, or set train.held_out=0" in caplog.text
 
 
 def test_a_folder_as_users_keep_it_reads_as_a_clean_one(tmp_path):
@@ -106,14 +102,10 @@ def test_a_folder_as_users_keep_it_reads_as_a_clean_one(tmp_path):
 def test_train_may_be_a_class_and_pictures_may_differ_in_size(tmp_path):
     for name, size in [("car", (300, 150)), ("train", (40, 50))]:
         (tmp_path / name).mkdir()
-        for i in range(2):
-            Image.new("RGB", size, "red").save(tmp_path / name / f"{i}.jpg")
-    settings, train, _ = split(tmp_path)
-    assert settings == {
-        "images.classes": ("car", "train"),
-        "images.shape": (64, 128),
-        "images.levels": None,
-    }
+        for i in range(len(name) % 4):
+            Image.new("RGB", size, (50 * i, 0, 0)).save(tmp_path / name / f"{i}.jpg")
+    facts, train, _ = split(tmp_path)
+    assert facts == {"classes": ["car", "train"], "shape": (64, 128), "levels": None}
     assert {one.x.shape for one in train} == {(64, 128, 3)}
 
 
@@ -131,8 +123,8 @@ def test_arrays_read_the_same_however_they_are_saved(name, tmp_path):
     images, labels = shapes(24)[0], np.arange(24) % 12
     images[0] = 1  # a dark picture is not one that runs from 0 to 1
     np.savez(tmp_path / "set.npz", **SAVED[name](images, labels))
-    settings, train, tests = split(tmp_path / "set.npz")
-    assert settings["images.classes"] == tuple(map(str, range(12)))
+    facts, train, tests = split(tmp_path / "set.npz")
+    assert facts["classes"] == list(map(str, range(12)))
     wanted = zip(labels, (x[..., None].repeat(3, -1).tobytes() for x in images), strict=True)
     assert contents([*train, *tests.get("held out", ())]) == sorted(wanted)
 
@@ -148,7 +140,7 @@ def test_arrays_read_the_same_however_they_are_saved(name, tmp_path):
         (lambda x, y: {"images": x, "labels": y / 2}, "whole number"),
         (lambda x, y: {"images": x, "labels": y * 0}, "two or more"),
         (lambda x, y: {"images": x, "x": x, "labels": y}, "both"),
-        (lambda x, y: {"x_test": x, "y_test": y}, "none to train on"),
+        (lambda x, y: {"x_test": x, "y_test": y}, "add a set to train on"),
         (lambda x, y: {"x": x, "y": y, "x_test": x}, "x_test"),
     ],
 )

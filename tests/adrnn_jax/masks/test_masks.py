@@ -5,11 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
+from runs import prepared
 
-import adrnn_jax
-from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.masks import files
-from adrnn_jax.presets import merge
 
 
 def write(folder, count=4, shape=(12, 16), seed=0):
@@ -26,10 +24,7 @@ def write(folder, count=4, shape=(12, 16), seed=0):
 
 
 def split(path):
-    task = adrnn_jax.TASKS["masks"](load_config("locrnn_masks:smoke"))
-    settings, train, tests = task.split(path)
-    merge(task.config, settings)
-    return task, train, tests
+    return prepared("locrnn_masks:smoke", path)
 
 
 def test_it_learns_masks_and_solves_a_picture_of_any_size(adrnn, no_plots, tmp_path):
@@ -60,7 +55,7 @@ def test_it_learns_masks_and_solves_a_picture_of_any_size(adrnn, no_plots, tmp_p
 
 def test_a_crop_and_its_mask_are_flipped_together(tmp_path):
     task, train, tests = split(write(tmp_path))
-    assert (len(train), len(tests["validation"])) == (3, 1)
+    assert len(train) + len(tests["validation"]) == 4
     crops = [task.batch(step, range(4), train[:1] * 4) for step in range(6)]
     x, y = (np.concatenate([batch[key] for batch in crops]) for key in "xy")
     assert_array_equal(x[..., 0] > 100, y)
