@@ -10,20 +10,7 @@ import numpy as np
 from jaxtyping import Int
 
 from clrs_stack.graphs import Graph
-from clrs_stack.spec import (
-    Collected,
-    Edges,
-    NodeClass,
-    Operation,
-    Pointer,
-    Scalar,
-    Spec,
-    Table,
-    Written,
-    apart,
-    number,
-    read_table,
-)
+from clrs_stack.spec import NodeClass, Spec, Table, Written, apart, number, read_table
 from clrs_stack.stack import NOOP
 
 WHITE, GREY, BLACK = range(3)
@@ -43,12 +30,10 @@ class Algorithm:
     Attributes:
         run: the outermost call, as a generator. It yields a dict of hints to take a snapshot, or
             another such generator to recurse into it.
-        pointers: with `scalars` and `answer`, a short form of `table` for a search. Its hints are
-            these, `color` and `stack_op`, and its first two pointers are `Collected` as `answer`.
+        table: the inputs, hints, frame and outputs, by name, from the kinds in `clrs_stack.spec`.
         check: whether an answer is right, by means other than `run`. It is given the graph and the
             table's first output, and any further outputs as keywords.
         baselines: simple rules to score beside a network.
-        table: the inputs, hints, frame and outputs, by name, from the kinds in `clrs_stack.spec`.
         show: maps the first output, the nodes' names and any further outputs, as keywords, to what
             `solve` prints. By default, that is each output with its nodes and classes by name.
         cap: the most steps for an input, unless the user says.
@@ -58,12 +43,9 @@ class Algorithm:
     """
 
     run: Callable[[Graph], Call]
-    pointers: tuple[str, ...] = ()
-    scalars: tuple[str, ...] = ()
-    answer: str = ""
+    table: Table
     check: Callable[..., bool] | None = None
     baselines: tuple[Callable[[Graph], Answer], ...] = ()
-    table: Table | None = None
     show: Callable[..., dict[str, Any]] | None = None
     cap: Callable[[Graph], int] = lambda graph: graph.n**2 + 16 * graph.n
     unfit: Callable[[Graph], str | None] = lambda graph: None
@@ -71,14 +53,7 @@ class Algorithm:
 
     @functools.cached_property
     def spec(self) -> Spec:
-        if self.table:
-            return read_table(self.table)
-        return read_table(
-            {"edges": Edges(), "color": COLOR, "stack_op": Operation()}
-            | dict.fromkeys(self.pointers, Pointer())
-            | dict.fromkeys(self.scalars, Scalar())
-            | {self.answer: Collected(*self.pointers[:2])}  # type: ignore[arg-type]
-        )
+        return read_table(self.table)
 
     def shown(self, outputs: Outputs, names: Names) -> dict[str, Any]:
         (_, first), *further = outputs.items()

@@ -42,13 +42,11 @@ def select(row: Graph) -> Call:
     yield call(0, row.n - 1)
 
 
-def show(order: Answer, values: Names, place: int | None = None) -> dict[str, Any]:
-    """A network gives the `place`, which it has had to find."""
-    place = len(order) // 2 if place is None else place
+def show(order: Answer, values: Names, place: int) -> dict[str, Any]:
     return {"median": values[order[place]] if place >= 0 else None}
 
 
-def agrees_with_numpy(row: Graph, order: Answer, place: int | None = None) -> bool:
+def agrees_with_numpy(row: Graph, order: Answer, place: int) -> bool:
     values = np.asarray(row.values).tolist()
     return bool(show(order, values, place)["median"] == np.sort(values)[row.n // 2])
 

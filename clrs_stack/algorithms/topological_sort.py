@@ -52,19 +52,16 @@ def sort(graph: Graph) -> Call:
             yield visit(root, root)
 
 
-def _walk(followers: Answer, first: int | None) -> list[int]:
-    """The list, until it ends or comes round. By default, from the node that follows none."""
-    nodes, node = np.arange(len(followers)), first
-    if node is None:
-        node = np.setdiff1d(nodes, followers[followers != nodes]).min(initial=len(nodes))
+def _walk(followers: Answer, node: int) -> list[int]:
+    """The list from this node, until it ends or comes round."""
     order: dict[int, None] = {}
-    while 0 <= node < len(nodes) and int(node) not in order:
+    while 0 <= node < len(followers) and int(node) not in order:
         order[int(node)] = None
         node = followers[node]
     return list(order)
 
 
-def is_sorted(graph: Graph, followers: Answer, first: int | None = None) -> bool:
+def is_sorted(graph: Graph, followers: Answer, first: int) -> bool:
     """Whether the list holds every node once, and every edge points down it."""
     order = _walk(followers, first)
     if len(order) < graph.n or followers[order[-1]] != order[-1]:
@@ -73,7 +70,7 @@ def is_sorted(graph: Graph, followers: Answer, first: int | None = None) -> bool
     return bool((earlier < later).all())
 
 
-def show(followers: Answer, names: Names, first: int | None = None) -> dict[str, Any]:
+def show(followers: Answer, names: Names, first: int) -> dict[str, Any]:
     order = [names[i] for i in _walk(followers, first)]
     return {"order": order, "followers": by_name(followers, names)}
 

@@ -82,9 +82,10 @@ def test_topological_sort_is_the_reverse_of_networkxs_finishing_order():
         order = list(nx.dfs_postorder_nodes(network))[::-1]
         followers = true_answer(TOPOLOGICAL_SORT, graph)
         assert followers[order].tolist() == [*order[1:], order[-1]]
-        assert TOPOLOGICAL_SORT.check(graph, followers)
+        assert TOPOLOGICAL_SORT.check(graph, followers, order[0])
     for wrong in ([1, 0, 2], [0, 0, 1], [1, 2, 0], [-1, 2, 2]):
-        assert not TOPOLOGICAL_SORT.check(Graph.of(3, [(0, 1)]), np.array(wrong))
+        for first in range(3):
+            assert not TOPOLOGICAL_SORT.check(Graph.of(3, [(0, 1)]), np.array(wrong), first)
 
 
 @pytest.mark.parametrize("name", ["scc", "bridges", "articulation", "quicksort", "quickselect"])
@@ -97,7 +98,8 @@ def test_each_trace_ends_in_the_right_answer_and_a_wrong_one_is_caught(name):
             assert algorithm.accepts(graph, true_outputs(algorithm, graph))
             assert len(list(snapshots(algorithm, graph))) <= algorithm.cap(graph)
     graph = Graph.row([3, 1, 2]) if algorithm.spec.values else Graph.of(3, [(0, 1), (1, 2)])
-    assert not algorithm.check(graph, np.arange(3) if algorithm.spec.values else np.full(3, -1))
+    wrong = {algorithm.spec.outputs[0]: np.arange(3) if algorithm.spec.values else np.full(3, -1)}
+    assert not algorithm.accepts(graph, true_outputs(algorithm, graph) | wrong)
 
 
 def test_read_outs_use_the_head_and_the_place_that_they_are_given():
@@ -154,11 +156,6 @@ def test_words_compare_as_their_numbers_do():
     values = np.array([-1e300, -1 - 1e-15, -1, -5e-324, -0.0, 0, 5e-324, 2**53 - 1, 2**53, 1e300])
     keys = list(map(tuple, words(values).tolist()))
     assert [[a < b for a in keys] for b in keys] == (values < values[:, None]).tolist()
-
-
-def test_the_short_form_of_the_first_release_gives_the_same_table():
-    short = Algorithm(DFS.run, ("u", "u_pi", "u_v"), ("u_d", "u_f", "time"), "parents", DFS.check)
-    assert short.spec == DFS.spec
 
 
 @pytest.mark.parametrize(
