@@ -10,7 +10,7 @@ from jaxtyping import Int
 
 from adrnn_jax.base.files import printable
 from adrnn_jax.images.files import WHOLE, folders_in, pictures_in, split_named
-from adrnn_jax.vision.pictures import load_picture
+from adrnn_jax.vision.pictures import load_mask
 
 MOST_CLASSES = 64
 COLOURED = 2**24  # added to 0xRRGGBB, so that no colour is taken for a grey level
@@ -62,7 +62,7 @@ def read_splits(root: Path) -> dict[str, list[Pair]]:
 
 def read_mask(path: Path) -> Codes:
     """The same for a mask that looks the same, whatever its image mode."""
-    mask = load_picture(path)
+    mask = load_mask(path)
     if isinstance(mask, np.ndarray):
         whole = mask.astype(float).clip(0, COLOURED - 1).astype(np.int32)
         if not np.array_equal(mask, whole):

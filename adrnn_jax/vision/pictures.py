@@ -1,14 +1,18 @@
 """Opening a user's picture within limits, and drawing activity over it."""
 
+import contextlib
 import io
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+import imagecodecs
 import numpy as np
-from jaxtyping import Float, UInt8
-from PIL import ExifTags, Image
+from jaxtyping import Float, UInt8, UInt16
+from PIL import Image, ImageFile
+from PIL.ExifTags import Base as Tag
 
 from adrnn_jax.base.files import printable
 
@@ -20,6 +24,7 @@ FRAME_SIDE = 512
 TOO_LARGE = f"has over {MOST_PIXELS:,} pixels; shrink it"
 FAINTEST = 2  # floats that stay under this run from 0 to 1, and not to 255
 WHITE_16_BITS = 2**16 - 1
+PREMULTIPLIED = (1,)  # a TIFF's ExtraSamples, if its colours are multiplied by its alpha
 # By EXIF orientation. Pillow's `exif_transpose` writes every tag again, and fails on an odd one.
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -40,21 +45,69 @@ def name_of(source: Source) -> str:
     return printable(source) if isinstance(source, Path) else "the picture"
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    image.load()
-    turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+def _check_size(source: Source, shape: Sequence[int]) -> None:
+    if math.prod(shape[:2]) > MOST_PIXELS:
+        raise ValueError(f"{name_of(source)}: {TOO_LARGE}")
 
 
-def _from_file(path: Path) -> Image.Image:
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """With its header read, and not yet its pixels."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as stored:
-            return stored if stored.width * stored.height > MOST_PIXELS else _upright(stored)
+            if stored.width * stored.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
+            yield stored
     except Image.DecompressionBombError as error:
         raise ValueError(f"{name_of(path)}: {TOO_LARGE}") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, RuntimeError, SyntaxError, ValueError) as error:
         message = f"{name_of(path)}: not a readable picture ({error}); give a whole PNG or JPEG"
         raise ValueError(message) from error
+
+
+def is_picture(path: Path) -> bool:
+    """Whether the file is named as a picture, or opens as one."""
+    with contextlib.suppress(ValueError), _opened(path):
+        return True
+    return path.suffix.lower() in Image.registered_extensions()
+
+
+def _is_deep_grey(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def _is_deep_colour(stored: Any) -> bool:
+    """Whether it is a PNG or TIFF with 16 bits a channel, of which Pillow would keep 8."""
+    if stored.mode not in ("RGB", "RGBA"):
+        return False
+    if stored.format == "TIFF":
+        return 16 in stored.tag_v2[Tag.BitsPerSample]
+    return stored.format == "PNG" and any(";16" in tile.args for tile in stored.tile)
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    return UPRIGHT.get(image.getexif().get(Tag.Orientation, 1))
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    return image if (turn := _turn(image)) is None else image.transpose(turn)
+
+
+def _deep_colour(path: Path, stored: Any) -> UInt16[np.ndarray, "height width channels"]:
+    """As RGB or RGBA, the right way up."""
+    tags = getattr(stored, "tag_v2", {})
+    values = imagecodecs.imread(path.read_bytes(), codec=stored.format)
+    planar = tags.get(Tag.PlanarConfiguration) == 2
+    planes = list(values if planar else np.moveaxis(values, -1, 0))
+    if len(planes) == 2:  # grey and alpha
+        planes = [planes[0], planes[0], *planes]
+    if tags.get(Tag.ExtraSamples) == PREMULTIPLIED:
+        gain = WHITE_16_BITS / planes[3].clip(1)
+        planes[:3] = [(x * gain).round().clip(0, WHITE_16_BITS).astype(x.dtype) for x in planes[:3]]
+    if (turn := _turn(stored)) is not None:
+        planes = [np.asarray(Image.fromarray(x).transpose(turn)) for x in planes]
+    return np.dstack(planes[: 3 + stored.has_transparency_data])
 
 
 def _colours_last(array: np.ndarray) -> np.ndarray:
@@ -72,20 +125,37 @@ def _colours_last(array: np.ndarray) -> np.ndarray:
 
 def load_picture(source: Source) -> Image.Image | np.ndarray:
     """The right way up, and unscaled: an 8-bit image in its own mode, or else an array."""
-    if isinstance(source, Path | Image.Image):
-        image = _from_file(source) if isinstance(source, Path) else _upright(source)
-        if image.width * image.height > MOST_PIXELS:
-            raise ValueError(f"{name_of(source)}: {TOO_LARGE}")
-        if not image.mode.startswith(("I", "F")):
-            return image
-        values = np.asarray(image)
+    if isinstance(source, Path):
+        with _opened(source) as stored:
+            picture = _deep_colour(source, stored) if _is_deep_colour(stored) else _upright(stored)
+    elif isinstance(source, Image.Image):
+        _check_size(source, source.size)
+        picture = _upright(source)
     else:
-        values = _colours_last(np.asarray(source))
-    if math.prod(values.shape[:2]) > MOST_PIXELS:
-        raise ValueError(f"{name_of(source)}: {TOO_LARGE}")
-    if not np.isfinite(values).all():
+        picture = _colours_last(np.asarray(source))
+        _check_size(source, picture.shape)
+    if isinstance(picture, Image.Image) and not _is_deep_grey(picture):
+        return picture
+    if not np.isfinite(values := np.asarray(picture)).all():
         raise ValueError(f"{name_of(source)}: has NaN or infinite values; fill them in")
     return values
+
+
+def load_mask(path: Path) -> Image.Image | np.ndarray:
+    """As `load_picture`, but colours have 8 bits: a value's upper byte, or else its only one."""
+    values = load_picture(path)
+    if isinstance(values, Image.Image) or values.ndim == 2:
+        return values
+    mask = Image.fromarray(np.where(values > 255, values >> 8, values).astype(np.uint8))
+    colours = values.reshape(-1, values.shape[2])
+    if len(np.unique(colours.view(f"V{colours[0].nbytes}"))) > len(mask.getcolors(len(colours))):
+        raise ValueError(f"{name_of(path)}: has colours that 8 bits would merge; save it as grey")
+    return mask
+
+
+def _without_alpha(values: np.ndarray, source: Source) -> np.ndarray:
+    """A file's alpha spans its type, whatever the levels. An array's is scaled with its colours."""
+    return values[..., :3] if isinstance(source, Path) and values.ndim == 3 else values
 
 
 def white_above(most: float) -> float:
@@ -93,16 +163,25 @@ def white_above(most: float) -> float:
     return 2 ** math.ceil(math.log2(most + 1)) - 1 if most > 0.5 else most or 1
 
 
+def _is_8_bit(path: Path) -> bool:
+    with _opened(path) as stored:
+        return not (_is_deep_grey(stored) or _is_deep_colour(stored))
+
+
 def levels_of(sources: Iterable[Source]) -> Levels | None:
-    """One scale for all the pictures of a data set that are not 8-bit, or None if all are."""
+    """One scale for all the pictures of a data set that are not 8-bit, or None if all are.
+
+    Every picture counts. Of an 8-bit file, only the header is read.
+    """
     ends = [0.0]
     for source in sources:
-        try:
+        with contextlib.suppress(ValueError):  # whoever reads it for its pixels will say so
+            if isinstance(source, Path) and _is_8_bit(source):
+                continue
             values = load_picture(source)
-        except ValueError:  # whoever reads it for its pixels will say so
-            continue
-        if isinstance(values, np.ndarray) and values.dtype != np.uint8:
-            ends += float(values.min()), float(values.max())
+            if isinstance(values, np.ndarray) and values.dtype != np.uint8:
+                colours = _without_alpha(values, source)
+                ends += float(colours.min()), float(colours.max())
     return (min(ends), float(white_above(max(ends)))) if ends[1:] else None
 
 
@@ -133,6 +212,14 @@ def _over(backdrop: str, image: Image.Image) -> Image.Image:
     return Image.alpha_composite(behind, image.convert("RGBA")).convert("RGB")
 
 
+def _scaled(values: np.ndarray, levels: Levels, source: Source) -> Image.Image:
+    colours = _without_alpha(values, source)
+    image = Image.fromarray(eight_bits(colours, levels))
+    if colours.shape != values.shape:
+        image.putalpha(Image.fromarray(eight_bits(values[..., 3], (0, WHITE_16_BITS))))
+    return image
+
+
 def open_picture(
     source: Source, backdrop: str = "white", levels: Levels | None = None
 ) -> Image.Image:
@@ -147,7 +234,7 @@ def open_picture(
     # Bytes keep their own scale, unless they are as the bytes of a data set of 0 and 1.
     if not levels or (values.dtype == np.uint8 and not values.max() <= levels[1] == 1):
         levels = _levels_of_type(values, source)
-    return _over(backdrop, Image.fromarray(eight_bits(values, levels)))
+    return _over(backdrop, _scaled(values, levels, source))
 
 
 def open_drawing(source: Source, backdrop: str = "white") -> Image.Image:
@@ -158,10 +245,11 @@ def open_drawing(source: Source, backdrop: str = "white") -> Image.Image:
     values = load_picture(source)
     if isinstance(values, Image.Image):
         return _over(backdrop, values)
-    least, most = min(float(values.min()), 0), float(values.max())
+    colours = _without_alpha(values, source)
+    least, most = min(float(colours.min()), 0), float(colours.max())
     plain_bytes = isinstance(source, np.ndarray) and least == 0 and FAINTEST <= most <= 255
     levels = least, 255 if plain_bytes else most if most > least else least + 1
-    return _over(backdrop, Image.fromarray(eight_bits(values, levels)))
+    return _over(backdrop, _scaled(values, levels, source))
 
 
 def tint(picture: Rgb, strength: Float[np.ndarray, "height width"], colour: Sequence[int]) -> Rgb:

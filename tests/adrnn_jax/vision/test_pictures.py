@@ -1,9 +1,13 @@
+from unittest import mock
+
+import imagecodecs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
-from adrnn_jax.vision.pictures import levels_of, open_drawing, open_picture
+from adrnn_jax.vision import pictures
+from adrnn_jax.vision.pictures import levels_of, load_mask, load_picture, open_drawing, open_picture
 
 GREYS = np.uint8([[0, 1, 40], [90, 200, 255]])
 
@@ -74,3 +78,88 @@ def test_an_odd_exif_tag_does_not_matter(tmp_path):
     exif = b"Exif\0\0MM\0*\0\0\0\x08\0\x02" + orientation + resolution_as_text + bytes(4)
     Image.fromarray(GREYS).save(tmp_path / "a.jpg", exif=exif)
     assert open_picture(tmp_path / "a.jpg").size == (2, 3)
+
+
+def tiff(values, **options):
+    return imagecodecs.tiff_encode(values.copy(), photometric="rgb", **options)  # it swaps in place
+
+
+TWELVE_BITS = np.random.default_rng(0).integers(0, 4096, (5, 6, 3), np.uint16)
+DEEP = {
+    "png": imagecodecs.png_encode,
+    "tiff": tiff,
+    "lzw": lambda x: tiff(x, compression="lzw"),
+    "big_endian": lambda x: tiff(x, byteorder=">"),
+    "planar": lambda x: tiff(np.moveaxis(x, -1, 0), planarconfig="separate"),
+}
+
+
+def with_alpha(values, alpha):
+    return np.dstack([values, np.full(values.shape[:2], alpha, np.uint16)])
+
+
+@pytest.mark.parametrize("alpha", [None, 65535, 13107])
+@pytest.mark.parametrize("kind", DEEP)
+def test_16_bit_colour_keeps_its_low_byte_and_alpha_its_own_scale(kind, alpha, tmp_path):
+    values = with_alpha(TWELVE_BITS, alpha) if alpha else TWELVE_BITS
+    (file := tmp_path / "a").write_bytes(DEEP[kind](values))
+    assert_array_equal(load_picture(file), values)
+    assert levels_of([file]) == (0, 4095)
+    opacity = (alpha or 65535) / 65535
+    for image, white in [
+        (open_picture(file, "black", (0, 4095)), 4095),
+        (open_picture(file, "black"), 65535),
+        (open_drawing(file, "black"), TWELVE_BITS.max()),
+    ]:
+        assert_allclose(image, TWELVE_BITS / white * 255 * opacity, atol=1)
+
+
+def test_other_ways_to_store_a_16_bit_alpha_or_none(tmp_path):
+    def loaded(content):
+        (tmp_path / "a").write_bytes(content)
+        return load_picture(tmp_path / "a")
+
+    greys = TWELVE_BITS[..., :1]
+    assert_array_equal(
+        loaded(imagecodecs.png_encode(with_alpha(greys, 9))), with_alpha(greys.repeat(3, 2), 9)
+    )
+    fifth = with_alpha(TWELVE_BITS, 13107)
+    assert_array_equal(loaded(tiff(fifth, extrasample=1)), with_alpha(5 * TWELVE_BITS, 13107))
+    assert_array_equal(loaded(tiff(fifth, extrasample=0)), TWELVE_BITS)
+
+
+def test_16_bit_colour_is_turned_as_8_bit_colour_is(tmp_path):
+    shallow = (TWELVE_BITS >> 4).astype(np.uint8)
+    deep = imagecodecs.png_encode(shallow.astype(np.uint16) * 257)
+    for orientation in range(1, 9):
+        (exif := Image.Exif())[0x0112] = orientation
+        Image.fromarray(shallow).save(tmp_path / "8.png", exif=exif)
+        with (tmp_path / "16.png").open("wb") as file:
+            file.write(deep[:33])  # the signature and the header
+            PngImagePlugin.putchunk(file, b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
+            file.write(deep[33:])
+        assert_array_equal(open_picture(tmp_path / "16.png"), open_picture(tmp_path / "8.png"))
+
+
+@pytest.mark.parametrize("kind", ["png", "tiff"])
+def test_16_bit_colour_that_is_cut_short_is_refused(kind, tmp_path):
+    (tmp_path / "cut").write_bytes(DEEP[kind](TWELVE_BITS)[:-60])
+    with pytest.raises(ValueError, match="cut: not a readable picture"):
+        open_picture(tmp_path / "cut")
+
+
+def test_the_classes_of_a_16_bit_colour_mask_stay_apart(tmp_path):
+    def mask(*colours):
+        (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.uint16([colours])))
+        return np.asarray(load_mask(tmp_path / "a.png"))[0].tolist()
+
+    assert mask((0, 0, 0), (1, 1, 1), (65535, 0, 0)) == [[0, 0, 0], [1, 1, 1], [255, 0, 0]]
+    with pytest.raises(ValueError, match="would merge"):
+        mask((1000, 0, 0), (1001, 0, 0))
+
+
+def test_levels_come_from_every_picture_and_decode_no_8_bit_one(tmp_path, monkeypatch):
+    plain, deep = saved(GREYS, tmp_path / "8.png"), saved(np.uint16([[900]]), tmp_path / "16.png")
+    monkeypatch.setattr(pictures, "load_picture", load := mock.Mock(wraps=load_picture))
+    assert levels_of([plain] * 301 + [deep, tmp_path / "missing.png"]) == (0, 1023)
+    load.assert_called_once_with(deep)
