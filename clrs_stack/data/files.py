@@ -1,10 +1,10 @@
 """Find the reader for a user's file of graphs or of numbers."""
 
-import codecs
 import logging
 import re
 from pathlib import Path
 
+from adrnn_jax.base.files import read_text
 from clrs_stack.data.formats import (
     FORMATS,
     MOST_LINES,
@@ -20,63 +20,59 @@ from clrs_stack.named import NamedGraph
 from clrs_stack.spec import Spec
 
 log = logging.getLogger("adrnn")
+OPENING = 4096  # characters, by which a format is known
 
 
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
+def _text(path: Path) -> str:
+    """A `.jsonl` may have any size, since the limit is on each of its graphs."""
+    return read_text(path, None if path.suffix.lower() == ".jsonl" else MOST_BYTES)
 
 
-def _is_json(path: Path) -> bool:
-    opens_so = re.match(rb"\{|\[\s*[\[{]", _head(path))
-    return path.suffix.lower() in (".jsonl", ".json") or bool(opens_so)
-
-
-def _content(path: Path) -> bytes:
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"is over {MOST_BYTES:,} bytes; give a smaller file")
-    return path.read_bytes().removeprefix(codecs.BOM_UTF8)
-
-
-def _text(path: Path, most_lines: int = MOST_LINES) -> str:
-    text = _content(path).decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text or "\ufffd" in text:
-        raise ValueError("is not UTF-8 text; save it as that")
+def _within(text: str, most_lines: int = MOST_LINES) -> str:
     if text.count("\n") > most_lines:
         raise ValueError(f"has over {most_lines:,} lines; give a smaller file")
     return text
 
 
-def _read_as(name: str, path: Path) -> NamedGraph:
+def _is_json(text: str, suffix: str) -> bool:
+    return suffix in (".jsonl", ".json") or bool(re.match(r"\s*(\{|\[\s*[\[{])", text))
+
+
+def _read_as(name: str, text: str) -> NamedGraph:
     known = FORMATS[name]
-    content = _content(path).lstrip() if known.takes_bytes else _text(path, known.most_lines)
+    text = _within(text, known.most_lines)
     try:
-        return known.read(content)._replace(format=name)
+        return known.read(text)._replace(format=name)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"as {name}: {' '.join(str(error).split())[:300]}") from error
 
 
-def read_graphs(path: Path) -> list[NamedGraph]:
+def _graphs(text: str, suffix: str) -> list[NamedGraph]:
     """A standard format is known by its opening or its suffix, and the rest are edge lists."""
-    if _is_json(path):
-        return json_lines.read(path)
-    head, suffix = _head(path).decode("utf-8", "replace"), path.suffix.lower()
+    if _is_json(text, suffix):
+        return [json_lines.read_one(text)] if suffix == ".json" else json_lines.read(text)
+    head = text[:OPENING].lstrip()
     by_opening = [name for name, x in FORMATS.items() if re.match(x.opening, head, re.I)]
     if names := by_opening + [name for name, x in FORMATS.items() if suffix in x.suffixes]:
-        return [_read_as(names[0], path)]
+        return [_read_as(names[0], text)]
     if suffix in UNREAD_SUFFIXES:
         raise ValueError(f"is in the {suffix} format, which is not read; export it as GraphML")
-    text = _text(path)
+    text = _within(text)
     if suffix in numbered.METIS_SUFFIXES and (named := numbered.metis(text)):
         return [named._replace(format="METIS")]
     return [edge_lists.read(text)._replace(format="edge list")]
 
 
+def read_graphs(path: Path) -> list[NamedGraph]:
+    return _graphs(_text(path), path.suffix.lower())
+
+
 def read(path: Path, spec: Spec, column: str | None = None) -> list[NamedGraph]:
-    if spec.values and (column is not None or not _is_json(path)):
-        found = [numbers.read(_text(path), column)]
+    text, suffix = _text(path), path.suffix.lower()
+    if spec.values and (column is not None or not _is_json(text, suffix)):
+        found = [numbers.read(_within(text), column)]
     else:
-        found = read_graphs(path)
+        found = _graphs(text, suffix)
     if any(spec.values != (named.graph.values is not None) for named in found):
         raise ValueError(f"does not hold {'numbers' if spec.values else 'a graph'}; give that")
     if lines := found[0].dropped:

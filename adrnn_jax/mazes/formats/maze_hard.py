@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from adrnn_jax.base.files import read_text
 from adrnn_jax.mazes.carving import Open
 from adrnn_jax.mazes.formats.drawing import where
 from adrnn_jax.mazes.problem import Problem
@@ -28,7 +29,7 @@ def _labelled(question: str, answer: str) -> tuple[Problem, Open]:
 
 def read_set(path: Path) -> list[tuple[Problem, Open]]:
     """Each problem, with the blocks of its route."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines()
+    lines = read_text(path).splitlines()
     heads = (
         i for i, line in enumerate(lines[:20]) if all(name in line.lower() for name in COLUMNS)
     )

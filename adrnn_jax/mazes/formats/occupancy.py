@@ -8,6 +8,7 @@ import scipy
 import yaml
 from PIL import Image
 
+from adrnn_jax.base.files import read_text
 from adrnn_jax.mazes.formats import markers
 from adrnn_jax.mazes.formats.drawing import LONGEST_SIDE, Drawing, Mask, check_size
 from adrnn_jax.vision.pictures import name_of, open_picture
@@ -42,10 +43,9 @@ def read_picture(image: Image.Image) -> Drawing:
 
 def read_yaml(path: Path) -> Drawing:
     """As ROS's map server reads it, in the modes `trinary` and `scale`. Only free space is open."""
+    text = read_text(path, LONGEST_YAML)
     try:
-        if path.stat().st_size > LONGEST_YAML:
-            raise ValueError("too long")
-        about = yaml.safe_load(path.read_bytes())
+        about = yaml.safe_load(text)
         file, negate = path.parent / about["image"], int(about.get("negate", 0))
         free, occupied = float(about["free_thresh"]), float(about["occupied_thresh"])
     except (yaml.YAMLError, RecursionError, LookupError, TypeError, ValueError) as error:

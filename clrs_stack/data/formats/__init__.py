@@ -1,26 +1,26 @@
 """Readers of users' graphs and numbers, and the table of the formats that name themselves."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from clrs_stack.data.formats import dot, gml, neighbours, numbered, pajek, xml_graphs
+from clrs_stack.data.formats import dot, gml, json_lines, neighbours, numbered, pajek, xml_graphs
 from clrs_stack.named import MOST_EDGES, MOST_NODES, NamedGraph
 
 MOST_LINES = MOST_NODES + MOST_EDGES
 
 
 class Format(NamedTuple):
-    read: Callable[[Any], NamedGraph]
+    read: Callable[[str], NamedGraph]
     suffixes: tuple[str, ...]
     opening: str = "(?!)"  # by which a file of any name is known
-    takes_bytes: bool = False
     most_lines: int = MOST_LINES
 
 
+_XML_LINES = json_lines.MOST_BYTES  # attributes may take any number, so only bytes are limited
 _COMMENTS = r"(\s*(#|%|//).*\n|\s*/\*(?s:.*?)\*/)*+\s*"
 FORMATS = {
-    "GEXF": Format(xml_graphs.gexf, (".gexf",), r"(?s)(?=<).*<gexf", takes_bytes=True),
-    "GraphML": Format(xml_graphs.graphml, (".graphml",), r"<(\?xml|!|graph)", takes_bytes=True),
+    "GEXF": Format(xml_graphs.gexf, (".gexf",), r"(?s)(?=<).*<gexf", _XML_LINES),
+    "GraphML": Format(xml_graphs.graphml, (".graphml",), r"<(\?xml|!|graph)", _XML_LINES),
     "GML": Format(
         gml.read,
         (".gml",),

@@ -1,9 +1,7 @@
 """JSON: `n` and `edges`, `values`, or NetworkX's nodes and links. A `.jsonl` has one a line."""
 
-import codecs
 import json
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 from clrs_stack.graphs import Graph
@@ -54,7 +52,7 @@ def _from_pairs(record: dict[str, Any]) -> NamedGraph:
     return named if _is_directed(record) else named.as_undirected()
 
 
-def _from_json(text: bytes) -> NamedGraph:
+def read_one(text: str) -> NamedGraph:
     if len(text) > MOST_BYTES:
         raise ValueError(f"is over {MOST_BYTES:,} bytes; give a smaller graph")
     try:
@@ -78,20 +76,16 @@ def _from_json(text: bytes) -> NamedGraph:
     return named._replace(format="JSON", classes=record["classes"] if listed else None)
 
 
-def read(path: Path) -> list[NamedGraph]:
+def read(text: str) -> list[NamedGraph]:
+    if text.count("\n") > MOST_GRAPHS:
+        raise ValueError(f"has over {MOST_GRAPHS:,} lines; split it")
     found = []
-    with path.open("rb") as file:
-        if path.suffix.lower() == ".json":
-            return [_from_json(file.read(MOST_BYTES + 1))]
-        if sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b"")) > MOST_GRAPHS:
-            raise ValueError(f"has over {MOST_GRAPHS:,} lines; split it")
-        file.seek(0)
-        for number, line in enumerate(iter(lambda: file.readline(MOST_BYTES + 1), b""), 1):
-            try:
-                if line.removeprefix(codecs.BOM_UTF8).strip():
-                    found.append(_from_json(line))
-            except ValueError as error:
-                raise ValueError(f"line {number} {error}") from error
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                found.append(read_one(line))
+        except ValueError as error:
+            raise ValueError(f"line {number} {error}") from error
     if not found:
         raise ValueError("is empty; give one graph a line")
     return found

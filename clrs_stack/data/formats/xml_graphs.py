@@ -12,10 +12,10 @@ def _tag(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _graph(content: bytes, root_tag: str) -> Element:
-    check_size(content.count(b"<node "), content.count(b"<edge "))
+def _graph(text: str, root_tag: str) -> Element:
+    check_size(text.count("<node "), text.count("<edge "))
     try:
-        root = fromstring(content)
+        root = fromstring(text.lstrip())
     except (ParseError, LookupError) as error:
         raise ValueError(f"is not whole XML ({error}); mend it there") from error
     if _tag(root) != root_tag:
@@ -48,8 +48,8 @@ def _link(edge: Element, directed: bool) -> Link:
     return Link(edge.get("source"), edge.get("target"), directed)
 
 
-def graphml(content: bytes) -> NamedGraph:
-    parts = list(_parts(_graph(content, "graphml"), "edgedefault"))
+def graphml(text: str) -> NamedGraph:
+    parts = list(_parts(_graph(text, "graphml"), "edgedefault"))
     nodes, links = [], []
     for tag, part, directed in parts:
         if tag == "graph":
@@ -62,8 +62,8 @@ def graphml(content: bytes) -> NamedGraph:
     return from_declared(nodes, links, directed=parts[0][2])
 
 
-def gexf(content: bytes) -> NamedGraph:
-    parts = list(_parts(_graph(content, "gexf"), "defaultedgetype"))
+def gexf(text: str) -> NamedGraph:
+    parts = list(_parts(_graph(text, "gexf"), "defaultedgetype"))
     nodes, links = [], []
     for tag, part, directed in parts:
         if tag in ("nodes", "edges"):
