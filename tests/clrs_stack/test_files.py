@@ -278,6 +278,28 @@ def test_too_much_is_refused_before_it_is_built(tmp_path, monkeypatch):
             read_graphs(tmp_path / "g.txt")
 
 
+@pytest.mark.parametrize(
+    "text, warned",
+    [
+        ("caller,callee\nmain,run\nrun,exit\n", True),
+        ("start_up,main\nmain,run\nrun,exit\n", False),
+        ("a,b\nc,d\n", False),
+        ("7,8\n1,2\n2,3\n", False),
+    ],
+)
+def test_a_first_edge_that_may_be_a_header_is_named(text, warned, tmp_path, caplog):
+    (tmp_path / "g.csv").write_text(text)
+    assert len(read_graphs(tmp_path / "g.csv")[0].graph.edges) == text.count("\n")
+    assert ("line 1, caller,callee," in caplog.text) == bool(caplog.text) == warned
+
+
+@pytest.mark.parametrize("twin", ["MAIN", "main.", "ｍａｉｎ"])
+def test_names_that_differ_only_in_spelling_are_two_nodes_and_are_named(twin, tmp_path, caplog):
+    (tmp_path / "g.csv").write_text(f"main,run\nrun,{twin}\n", "utf-8")
+    assert read_graphs(tmp_path / "g.csv")[0].names == ["main", "run", twin]
+    assert f"'main' and '{twin}' are read as two nodes" in caplog.text
+
+
 def test_a_dropped_line_is_reported(adrnn, caplog):
     Path("g.csv").write_text("left,right\n0,5\n#5,7\n5,2\n")
     (line,) = adrnn("solve", "stack-dfs", "g.csv", "--json").json

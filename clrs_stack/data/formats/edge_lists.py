@@ -121,7 +121,7 @@ def _header(rows: list[Row]) -> tuple[int, int, int] | None:
 
 
 def _without_heading(rows: list[Row]) -> list[Row]:
-    """Words above a list of numbers are a heading. In a list of names, nothing can be told."""
+    """Words above a list of numbers are a heading."""
     numeric = [all(map(NUMBER.fullmatch, fields[:2])) for _, fields in rows]
     first = numeric.index(True) if any(numeric) else 0
     edge_above = any(len(x) <= 3 and any(map(NUMBER.fullmatch, x[:2])) for _, x in rows[:first])
@@ -178,6 +178,20 @@ def _refuse_other_meanings(rows: list[Row]) -> None:
         log.warning("a third column of numbers is taken for weights, and ignored")
 
 
+def _warn_of_header(rows: list[Row]) -> None:
+    """A header of unknown words is an edge apart from all the others, which meet one another."""
+    (number, first), *others = rows
+    ends = [name for _, fields in others for name in fields[:2]]
+    words = len(first) == 2 and not any(map(NUMBER.fullmatch, first))
+    if words and len(names := set(ends)) < len(ends) and names.isdisjoint(first):
+        log.warning(
+            "line %d, %.60s, is read as an edge, but meets no other; if it is a header, write it "
+            "as source,target",
+            number,
+            ",".join(first),
+        )
+
+
 def _directed(header: list[str], rows: list[Row]) -> list[bool]:
     """Each edge is, unless a column such as Gephi's `Type` says not."""
     for column, name in enumerate(header):
@@ -208,6 +222,7 @@ def _from_table(lines: list[Line]) -> Listed:
     else:
         if rows := _without_heading([(n, list(filter(None, fields))) for n, fields in rows]):
             _refuse_other_meanings(rows)
+            _warn_of_header(rows)
         known = {n for n, _ in rows}
         named = from_rows([tuple(fields[:2]) for _, fields in rows])
         listed = sum(len(fields) > 1 for _, fields in rows)
@@ -227,7 +242,22 @@ def _notation(lines: list[Line]) -> Callable[[list[Line]], Listed]:
     return _from_table
 
 
+def _warn_of_twins(names: list[str]) -> None:
+    first: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+        if (twin := first.setdefault(plain, name)) != name:
+            log.warning(
+                "%.40r and %.40r are read as two nodes; spell them alike if they are one",
+                twin,
+                name,
+            )
+            return
+
+
 def read(text: str) -> NamedGraph:
     refuse_metis(text)
     lines = _lines(unicodedata.normalize("NFC", text))
-    return as_stated(text, *_notation(lines)(lines))
+    named, listed = _notation(lines)(lines)
+    _warn_of_twins(named.names)
+    return as_stated(text, named, listed)

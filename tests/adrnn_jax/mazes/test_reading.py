@@ -150,6 +150,7 @@ def test_each_bad_file_gets_its_cause(adrnn, tmp_path):
         "odd.txt": TEXT.replace("#     #", "#  x  #").encode(),
         "gap.txt": b"S #\n\n# E",
         "wide.txt": b"#S" + b" " * 600 + b"E#",
+        "unicode.txt": TEXT.encode("utf-16"),
         "edges.csv": b"a,b\nb,c\n",
     }
     for name, content in written.items():
@@ -163,6 +164,7 @@ def test_each_bad_file_gets_its_cause(adrnn, tmp_path):
         "cut.png": "not a readable picture",
         "empty.png": "not a readable picture",
         "empty.txt": "no grid",
+        "unicode.txt": "not UTF-8",
         "endless.txt": "no E",
         "odd.txt": "'X'",
         "gap.txt": "blank line",
