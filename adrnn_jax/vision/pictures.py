@@ -10,7 +10,7 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-from jaxtyping import Float, UInt8, UInt16
+from jaxtyping import Float, Integer, UInt8, UInt16
 from PIL import Image, ImageFile
 from PIL.ExifTags import Base as Tag
 
@@ -107,7 +107,7 @@ def _deep_colour(path: Path, stored: Any) -> UInt16[np.ndarray, "height width ch
         planes[:3] = [(x * gain).round().clip(0, WHITE_16_BITS).astype(x.dtype) for x in planes[:3]]
     if (turn := _turn(stored)) is not None:
         planes = [np.asarray(Image.fromarray(x).transpose(turn)) for x in planes]
-    return np.dstack(planes[: 3 + stored.has_transparency_data])
+    return np.ascontiguousarray(np.dstack(planes[: 3 + stored.has_transparency_data]))
 
 
 def _colours_last(array: np.ndarray) -> np.ndarray:
@@ -141,16 +141,19 @@ def load_picture(source: Source) -> Image.Image | np.ndarray:
     return values
 
 
+def _count_colours(values: Integer[np.ndarray, "height width channels"]) -> int:
+    return len(np.unique(values.view(f"V{values[0, 0].nbytes}")))  # each pixel as one item
+
+
 def load_mask(path: Path) -> Image.Image | np.ndarray:
-    """As `load_picture`, but colours have 8 bits: a value's upper byte, or else its only one."""
+    """As `load_picture`, but 16-bit colour becomes 8-bit, and values up to 255 stay as they are."""
     values = load_picture(path)
     if isinstance(values, Image.Image) or values.ndim == 2:
         return values
-    mask = Image.fromarray(np.where(values > 255, values >> 8, values).astype(np.uint8))
-    colours = values.reshape(-1, values.shape[2])
-    if len(np.unique(colours.view(f"V{colours[0].nbytes}"))) > len(mask.getcolors(len(colours))):
+    narrow = np.where(values > 255, values >> 8, values).astype(np.uint8)
+    if _count_colours(narrow) < _count_colours(values):
         raise ValueError(f"{name_of(path)}: has colours that 8 bits would merge; save it as grey")
-    return mask
+    return Image.fromarray(narrow)
 
 
 def _without_alpha(values: np.ndarray, source: Source) -> np.ndarray:
