@@ -11,7 +11,7 @@ import pytest
 from benchmarks import JOBS, PARTS, commands, jobs, solving, timing
 
 from adrnn_jax.harness import cli
-from adrnn_jax.harness.config.schema import flatten
+from adrnn_jax.presets import flatten
 
 TORCH = [] if importlib.util.find_spec("torch") else ["--no-torch"]
 # Each of these is another part's function, on a batch of another size or another config.

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import adrnn_jax
+from adrnn_jax.base.files import read_text
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.store.models import open_model
@@ -143,7 +144,7 @@ def test_no_held_out_line_is_trained_on_and_long_ones_are_tested(tmp_path):
 )
 def test_a_file_as_users_save_it_reads_the_same(tmp_path, text, known):
     (file := tmp_path / "lines.tsv").write_bytes(text.encode())
-    found = files.parse(files.text_of(file), "()", known, answered=True)
+    found = files.parse(read_text(file), "()", known, answered=True)
     assert [(" ".join(x.tokens), *x.answer) for x in found] == [
         ("[MAX 2 9 ]", "9"),
         ("[SM [MIN 7 4 ] 9 ]", "3"),
