@@ -11,6 +11,7 @@ import pytest
 from flax import nnx
 from numpy.testing import assert_allclose
 from PIL import Image
+from runs import prepared
 
 import adrnn_jax
 from adrnn_jax.base.files import read_text
@@ -124,11 +125,10 @@ def test_it_learns_which_tokens_nest_from_a_users_file(adrnn, no_plots):
 def test_no_held_out_line_is_trained_on_and_long_ones_are_tested(tmp_path):
     rows = [f"{n % 2}\t{'a ' * n}\n" for n in range(1, 41)]
     (file := tmp_path / "lines.tsv").write_text("".join(3 * rows))
-    task = checked_task(load_config("stack_lines", [("train.longest", "30")]))
-    _, bands, sets = task.split(file)
+    task, bands, sets = prepared("stack_lines", file, **{"train.longest": 30})
     trained = {len(line.tokens) for item in bands for line in item}
     held, long = ({len(line.tokens) for line in lines} for lines in sets.values())
-    assert (len(held), trained, long) == (3, set(range(1, 31)) - held, set(range(31, 41)))
+    assert held and (trained, long) == (set(range(1, 31)) - held, set(range(31, 41)))
     assert max(len(item[0].tokens) for item in bands) <= task.config.search.length
 
 

@@ -21,9 +21,7 @@ import adrnn_jax
 from adrnn_jax.arrays.problems import prefix_sums
 from adrnn_jax.harness.cli import main
 
-MANUAL = ["arrays", "extending", "generation", "library", "lines"]
-COPIED = ["README.md", *(f"docs/{page}.md" for page in MANUAL), "docs/examples", "configs"]
-COPIED += ["experiments/run.py", "tests/toy_config.py"]
+COPIED = ["docs/examples", "configs"]
 PATHS, MAZES = "data/pathfinder_length_9_test", "data/mazes_size_9_test"
 GRAPHS = "data/dfs_traces_n_8_test/traces.jsonl"
 EVERY_RUN = ["optimizer.schedule=constant", "run.log_every=2", "test.examples=6"]
@@ -122,10 +120,7 @@ def record_fit():
 def record(checkout):
     for name in COPIED:
         Path(name).parent.mkdir(exist_ok=True)
-        if (checkout / name).is_dir():
-            shutil.copytree(checkout / name, name, ignore=shutil.ignore_patterns("*.gif", "*.pyc"))
-        else:
-            shutil.copy(checkout / name, name)
+        shutil.copytree(checkout / name, name, ignore=shutil.ignore_patterns("*.gif", "*.pyc"))
     make_data()
     shipped = {model: [printed("solve", model, file)] for model, (file, _) in SHIPPED.items()}
     for model, (_, data) in SHIPPED.items():

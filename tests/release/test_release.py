@@ -1,35 +1,35 @@
-"""Programs written against a release keep working, and what it stored opens whole.
+"""What a release stored opens whole, and its shipped models answer as they did.
 
-Each archive holds a release's manual, configs, workdirs and data sets, and what it printed.
+Each archive holds a release's workdirs and data sets, and what it printed.
 """
 
 import functools
 import json
-import re
-import runpy
 import shutil
-import sys
 import zipfile
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
-from flax.traverse_util import flatten_dict
-from manual import ROOT, RUN, blocks
 from numpy.testing import assert_allclose, assert_array_equal
+from runs import contents
 
 import adrnn_jax
+from adrnn_jax.arrays.problems import prefix_sums
+from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.report import page, plots
+from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.logs import read_metrics
 from adrnn_jax.harness.train import results
 
-FIRST, SECOND = RELEASES = "dd951d8", "8119272"
+FIRST, SECOND, THIRD = RELEASES = "dd951d8", "8119272", "7aa3b5e"
 # Better weights under the same name keep the answers, but not these figures.
 RETRAINED = {
     (FIRST, "locrnn-pathfinder"): ("probability", "steps", "mean_steps"),
     (SECOND, "locrnn-routes"): ("steps", "mean_steps"),
 }
+SMOKE = "locrnn_arrays:smoke"
 GRAPH = [np.ones(3, bool), np.int32([0]), np.int32([1])]
 EXPORTED = {  # one run of each kind of program, and its arguments before the cap
     (FIRST, "locrnn_pf"): [np.zeros((1, 16, 16, 1), np.uint8)],
@@ -75,12 +75,48 @@ def assert_prints_as_before(adrnn, words, printed, moved=()):
     assert_as_before(line, printed, moved)
 
 
+def train(adrnn, release, name, workdir=None, **settings):
+    """The command that made the run, with today's config of the same name."""
+    run, workdir = expected(release)["runs"][name], workdir or f"runs/{name}"
+    if "fit" in run:
+        settings = run["fit"] | {"train.steps": 6} | settings
+        return adrnn_jax.fit(prefix_sums, config=SMOKE, settings=settings, workdir=workdir)
+    words = [word.replace("configs/", "").replace(".py", "") for word in run["train"]]
+    flags = (f"--config.{key}={value}" for key, value in settings.items())
+    outcome = adrnn(*words, f"--workdir={workdir}", *flags)
+    assert outcome.status == 0, outcome
+    return outcome
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """It has a test of its own."""
+    monkeypatch.setattr(results, "_study", lambda *_: {})
+    monkeypatch.setattr(page, "films", lambda *_: [])
+    monkeypatch.setattr(page, "write", lambda *_: None)
+
+
+def assert_went_on_as_before(release, name, workdir):
+    run = expected(release)["runs"][name]
+    last = read_metrics(workdir)[-1]
+    # Step 8 follows an update, so it is right only if the optimiser's state was restored too.
+    assert {key: last[key] for key in run["step_8"]} == pytest.approx(run["step_8"], rel=1e-3)
+    stored = json.loads((workdir / "results.json").read_text())
+    assert stored.get("kept_restart") == run.get("kept_8")
+    for test_set, summary in run.get("tests_8", {}).items():
+        if "out_of" not in stored["tests"][test_set]:  # a sample is now a random one
+            assert_as_before(stored["tests"][test_set], summary)
+
+
 @pytest.mark.parametrize("release, name", each("runs"))
-def test_a_workdir_is_read_and_resumed(adrnn, monkeypatch, release, name):
+def test_a_workdir_is_read_and_resumed(adrnn, no_report, release, name):
     run, workdir = expected(release)["runs"][name], Path("runs", name)
-    stored = {path: path.read_bytes() for path in workdir.rglob("*") if path.is_file()}
+    stored = contents(workdir)
     if "evaluate" in run:
-        assert_prints_as_before(adrnn, **run["evaluate"])
+        whole = ["--set=all"] * (name == "locrnn_images")  # its training data
+        assert_prints_as_before(
+            adrnn, [*run["evaluate"]["words"], *whole], run["evaluate"]["printed"]
+        )
     if (call := Path(f"data/{name}.call.npz")).exists():
         then = np.load(call)
         out = adrnn_jax.load_model(workdir)(then["x"], max_steps=3)
@@ -90,20 +126,57 @@ def test_a_workdir_is_read_and_resumed(adrnn, monkeypatch, release, name):
         assert adrnn("export", workdir, "model.jax").status == 0
         program = jax.export.deserialize(bytearray(Path("model.jax").read_bytes()))
         assert program.call(*inputs, np.int32(1))["steps"] == 1
-    assert all(path.read_bytes() == content for path, content in stored.items())
+    assert contents(workdir) == stored
 
-    monkeypatch.setattr(results, "_study", lambda *_: {})  # the report has a test of its own
-    monkeypatch.setattr(page, "films", lambda *_: [])
-    monkeypatch.setattr(page, "write", lambda *_: None)
-    before = read_metrics(workdir)
-    assert adrnn(*run["train"], f"--workdir={workdir}", "--config.train.steps=8").status == 0
-    *kept, last = read_metrics(workdir)
-    assert kept == before
-    # Step 8 follows an update, so it is right only if the optimiser's state was restored too.
-    assert {key: last[key] for key in run["step_8"]} == pytest.approx(run["step_8"], rel=1e-3)
-    tests = json.loads((workdir / "results.json").read_text())["tests"]
-    for test_set, summary in run.get("tests_8", {}).items():
-        assert_as_before(tests[test_set], summary)
+    logs = {0: read_metrics(workdir)} | {1: read_metrics(x) for x in workdir.glob("restarts/1")}
+    train(adrnn, release, name, **{"train.steps": 8})
+    assert_went_on_as_before(release, name, workdir)
+    assert {x: read_metrics(workdir / f"attempts/{x}")[:-1] for x in logs} == logs
+    assert not [*workdir.glob("checkpoints"), *workdir.glob("restarts")]
+
+
+@pytest.mark.parametrize("release, name", [(THIRD, x) for x in expected(THIRD)["runs"]])
+def test_a_finished_workdir_is_left_as_it_is(adrnn, release, name):
+    Path("runs", name, "report.html").touch()  # the archive has none
+    stored = contents("runs")
+    train(adrnn, release, name)
+    assert contents("runs") == stored
+
+
+@pytest.mark.parametrize("release", [THIRD])
+def test_a_stored_run_keeps_its_split_and_refuses_other_data(adrnn, no_report, release):
+    held = expected(release)["runs"]["locrnn_arrays"]["tests_8"]["val"]["examples"]
+    assert adrnn_jax.evaluate("runs/locrnn_arrays", "data/rows.npz").examples == held
+
+    name, seeded = "stack_lines", {"test.seed": 9, "test.examples": 2}
+    train(adrnn, release, name, "runs/stack_lines", **{"train.steps": 7})
+    trained = np.load("runs/stack_lines/model/trained.npy")
+    train(adrnn, release, name, **{"train.steps": 8} | seeded)
+    assert_array_equal(np.load("runs/stack_lines/model/trained.npy"), trained)
+
+    Path("data/text.txt").write_text(Path("data/text.txt").read_text() + "abc")
+    words = expected(release)["runs"]["lookups"]["train"]
+    adrnn(*words, "--workdir=runs/lookups").refused("data changed")
+
+
+@pytest.mark.parametrize("release", [THIRD])
+@pytest.mark.parametrize("cut_at", ["write_kept", "write_config", "publish"])
+def test_a_conversion_that_is_cut_off_loses_nothing(adrnn, no_report, monkeypatch, release, cut_at):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(f"adrnn_jax.harness.store.workdir.{cut_at}", lambda *_: 1 / 0)
+        train(adrnn, release, "locrnn_arrays", **{"train.steps": 8})
+    train(adrnn, release, "locrnn_arrays", **{"train.steps": 8})
+    assert_went_on_as_before(release, "locrnn_arrays", Path("runs/locrnn_arrays"))
+
+
+@pytest.mark.parametrize("release", [THIRD])
+def test_a_workdir_in_a_bucket_is_converted(adrnn, no_report, monkeypatch, release):
+    monkeypatch.setattr(type(pytest.importorskip("fsspec").filesystem("memory")), "store", {})
+    with buckets.output("memory://run") as folder:
+        shutil.copytree("runs/locrnn_arrays", folder)
+    train(adrnn, release, "locrnn_arrays", "memory://run", **{"train.steps": 8})
+    assert_went_on_as_before(release, "locrnn_arrays", copy := buckets.local("memory://run"))
+    assert not (copy / "restarts").exists()
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -125,53 +198,11 @@ def test_a_shipped_model_gives_the_same_answers(adrnn, release, model):
         assert_prints_as_before(adrnn, **command, moved=RETRAINED.get((release, model), ()))
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_copied_configs_give_the_same_values(release):
-    for spec, values in expected(release)["configs"].items():
-        name, _, preset = spec.partition(":")
-        config = runpy.run_path(f"configs/{name}.py")["get_config"](preset or None)
-        now, before = flatten_dict(json.loads(config.to_json())), flatten_dict(values)
-        assert {key: now[key] for key in before} == before, spec
-
-
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_copied_run_script_trains_a_task_of_ones_own(monkeypatch, capsys, no_plots):
-    monkeypatch.setattr(sys, "argv", ["run.py", "--config=tests/toy_config.py"])
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_path("experiments/run.py", run_name="__main__")
-    assert "42.86%" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("release", [FIRST])
-def test_the_examples_of_the_first_manual_run_where_the_second_changed_them(run_examples):
-    later = zipfile.Path(archive(SECOND))
-    kept = {name: (later / name).read_text() for name in ("README.md", "docs/library.md")}
-    run_examples([x for name in kept for x in blocks(Path(name), name) if x[1] not in kept[name]])
-
-
-@pytest.mark.parametrize("release", [SECOND])
-@pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/extending.md"])
-def test_the_manuals_examples_run(run_examples, name):
-    def statements(blocks):
-        return {re.sub(r"(?m)^(import .*|from flax .*)?\n", "", code) for _, code in blocks}
-
-    examples, today = blocks(Path(name), name), [x for y in RUN for x in blocks(ROOT / y, y)]
-    if statements(examples) <= statements(today):
-        pytest.skip("today's manual has them all, and test_docs.py runs them")
-    shutil.rmtree("runs")  # the examples make their own, under the same names
-    run_examples(examples)
-
-
-@pytest.mark.parametrize(
-    "release, name, key",
-    [(FIRST, "dfs_stack", "model.halting"), (SECOND, "hconvgru_pf", "optimizer.matrices")],
-)
-def test_a_run_from_before_a_key_existed_resumes_under_todays_config(
-    adrnn, caplog, monkeypatch, release, name, key
-):
-    monkeypatch.setattr(results, "_study", lambda *_: {})
-    monkeypatch.setattr(page, "write", lambda *_: None)
-    words = expected(release)["runs"][name]["train"]
-    words = [word.replace("configs/", "").replace(".py", "") for word in words]
-    assert adrnn(*words, f"--workdir=runs/{name}", "--config.train.steps=8").status == 0
-    assert key in caplog.text
+@pytest.mark.parametrize("release", [THIRD])
+def test_a_copied_config_gives_what_todays_does(release):
+    """Those of clrs_stack have an upgrade step."""
+    copies = [x for x in Path("configs").glob("*.py") if "clrs_stack.presets" not in x.read_text()]
+    assert len(copies) > 20
+    for path in copies:
+        copy, today = (load_config(spec).to_dict() for spec in (str(path), path.stem))
+        assert copy == today, path

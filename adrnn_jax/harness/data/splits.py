@@ -118,6 +118,7 @@ def make_splits(data: Data | None, record: dict[str, Any] | None = None) -> Spli
     task = checked_task(data.task.config, facts)
     train, trained, taken_out = _split(data, split)
     sets = {x: items for x, items in taken_out.items() if x not in others} | others
+    sets = dict(sorted(sets.items(), key=lambda pair: not is_validation(pair[0])))
     validation, lines = {}, [_sizes({TRAIN: train} | sets), task.describe(train, sets)]
     for name in [x for x in sets if is_validation(x)] or sets.keys() & {task.held_out_name}:
         inputs = (data.hashes[name] if name in others else hashes(task, sets[name]))[0]

@@ -98,9 +98,9 @@ def moments(monkeypatch):
 def test_a_kill_between_any_two_requests_loses_nothing(judged, moments):
     """The run restarts once, and keeps the restart."""
     restart = ["test.seed=9"]
-    judged(restart, "train.steps=4", workdir="whole")
+    judged(restart, workdir="whole")
     for _ in moments(lambda: judged(restart, "run.save_every=0", workdir="memory://run"), 7):
-        assert judged(restart, "train.steps=4", workdir="memory://run").status == 0
+        assert judged(restart, workdir="memory://run").status == 0
         assert_same_run(buckets.local("memory://run"), "whole")
 
 

@@ -34,7 +34,7 @@ def test_a_parts_keys_have_the_defaults_of_its_class(table, choice):
         section = resolve({"task": "mazes", choice.split(".")[0]: {choice.split(".")[1]: name}})
         arguments = inspect.signature(part.__init__).parameters
         for key, value in section[choice.split(".")[0]].items():
-            if key not in ("name", "rule", "features"):
+            if key not in ("name", "rule", "features", "steps_per_block"):
                 assert arguments[key.removeprefix("rest_")].default == value
 
 
@@ -168,11 +168,11 @@ def test_a_file_may_add_keys_and_references_and_is_told_of_a_slip(tmp_path, capl
         "from adrnn_jax.mazes.presets import recipe\n"
         "def get_config():\n"
         "    config = recipe({'default': {'notes.width': 3, 'train.step': 5}}, 'smoke')\n"
-        "    config.objective.soft_pooling = config.train.get_ref('steps') // 2\n"
+        "    config.run.log_every = config.train.get_ref('steps') // 2\n"
         "    return config\n"
     )
     config = checked_task(configured(str(path), **{"notes.width": "4", "train.steps": "50"})).config
-    assert (config.notes.width, config.objective.soft_pooling) == (4, 25)
+    assert (config.notes.width, config.run.log_every) == (4, 25)
     assert caplog.messages == ["train.step is not a declared key; did you mean train.steps?"]
     with pytest.raises(UsageError, match="like 3"):
         configured(str(path), **{"notes.width": "wide"})

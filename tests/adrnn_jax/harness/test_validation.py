@@ -118,7 +118,7 @@ def test_a_signal_during_validation_and_a_kill_after_it_lose_nothing(
 def test_ties_are_broken_by_the_share_of_positions():
     rank = Validation(make_task(load_config(STUDENT)), NO_DATA).rank
     low, middle, high = (
-        rank({"val": {"accuracy": whole, "position_accuracy": some}})
+        rank({"val": {"closeness": whole, "position_accuracy": some}})
         for whole, some in [(0, 0.5), (0, 0.9), (0.1, 0.2)]
     )
     assert low < middle < high

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adrnn_jax.images.files import WHOLE, read_splits
+from adrnn_jax.base.task import UNNAMED
+from adrnn_jax.images.files import read_splits
 
 
 def write(root, *folders, value=9, dtype=np.uint8):
@@ -34,9 +35,9 @@ BOTH = {"train": ["a", "b"], "test": ["a"]}
         ("train/a train/b test/a train_masks/a", BOTH, "train_masks"),
         ("train/a train/b test", {"train": ["a", "b"]}, "test"),
         ("train/car/day train/train/day", {"train": ["car", "train"]}, ""),
-        ("bullet_train/day car/day", {WHOLE: ["bullet_train", "car"]}, ""),
-        ("__background__ __MACOSX/cat cat", {WHOLE: ["__background__", "cat"]}, ""),
-        ("car test train", {WHOLE: ["car", "test", "train"]}, ""),
+        ("bullet_train/day car/day", {UNNAMED: ["bullet_train", "car"]}, ""),
+        ("__background__ __MACOSX/cat cat", {UNNAMED: ["__background__", "cat"]}, ""),
+        ("car test train", {UNNAMED: ["car", "test", "train"]}, ""),
     ],
 )
 def test_splits_are_told_from_classes(folders, expected, left_out, tmp_path, caplog):
@@ -60,7 +61,7 @@ def test_a_layout_that_could_mean_two_things_is_refused(folders, cause, tmp_path
 def test_no_class_vanishes_unremarked(tmp_path, caplog):
     (write(tmp_path, "cat", "dog") / "fox").mkdir()
     (file := tmp_path / "fox/notes.txt").write_text("junk")
-    assert classes(tmp_path) == {WHOLE: ["cat", "dog"]}
+    assert classes(tmp_path) == {UNNAMED: ["cat", "dog"]}
     assert "left out fox" in caplog.text
     for name in ("0.HEIC", "0.png"):
         file = file.rename(file.with_name(name))
@@ -69,7 +70,7 @@ def test_no_class_vanishes_unremarked(tmp_path, caplog):
 
 
 def test_a_name_that_is_not_utf_8_is_escaped(tmp_path):
-    (picture,) = read_splits(write(tmp_path, os.fsdecode(b"caf\xe9")))[WHOLE]
+    (picture,) = read_splits(write(tmp_path, os.fsdecode(b"caf\xe9")))[UNNAMED]
     assert (picture.name, picture.label, shades([picture])) == (r"caf\xe9/0.png", r"caf\xe9", [9])
 
 
@@ -79,9 +80,9 @@ def test_a_12_bit_set_has_one_scale_which_a_model_can_impose(tmp_path):
     pictures = np.uint16([3855, 642])[:, None, None].repeat(2, 1).repeat(2, 2)
     np.savez(tmp_path / "set.npz", images=pictures, labels=[0, 1])
     for path in (tmp_path, tmp_path / "set.npz"):
-        own = read_splits(path)[WHOLE]
+        own = read_splits(path)[UNNAMED]
         assert (shades(own), own[0].levels) == ([240, 40], (0, 4095))
-        assert shades(read_splits(path, (0, 8191))[WHOLE]) == [120, 20]
+        assert shades(read_splits(path, (0, 8191))[UNNAMED]) == [120, 20]
 
 
 def test_a_dark_split_has_the_scale_of_the_others(tmp_path):

@@ -2,12 +2,13 @@ import re
 
 import numpy as np
 import pytest
+from runs import prepared
 
 import adrnn_jax
+from adrnn_jax.base.files import read_text
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.text import chains
-from adrnn_jax.text.task import read_text
 
 VERSE = "ab, ba; né\n" * 40
 
@@ -62,15 +63,17 @@ def test_it_learns_a_users_text_and_continues_a_prompt_as_the_whole_pass_would(
 
 
 def test_no_byte_that_is_held_out_is_trained_on(tmp_path):
-    (path := tmp_path / "text.txt").write_bytes(b"a" * 180 + b"b" * 20)
-    task = checked_task(load_config("lookups:smoke", [("train.held_out", "0.1")]))
-    _, train, tests = task.split(path)
-    assert {bytes(x.y.astype(np.uint8)) for x in train} == {b"a" * 16}
-    assert [bytes(x.x) for x in tests["held out"]] == [b"b" * 16]
+    """Each piece has a letter of its own."""
+    letters = bytes(range(33, 127))
+    (path := tmp_path / "text.txt").write_bytes(b" " + b"".join(16 * bytes([x]) for x in letters))
+    _, train, tests = prepared("lookups:smoke", path)
+    trained, held = ({*np.concatenate([x.y for x in some])} for some in (train, tests["held out"]))
+    assert held and sorted([*trained, *held]) == list(letters)
+    assert all(bytes(x.x) in path.read_bytes() for x in train)
     path.write_bytes(b"one\r\ntwo\r")
-    assert read_text(path) == b"one\ntwo\n"
-    with pytest.raises(ValueError, match="too few"):
-        task.split(path)
+    assert read_text(path) == "one\ntwo\n"
+    with pytest.raises(ValueError, match="too short"):
+        prepared("lookups:smoke", path)
 
 
 def test_a_cell_that_could_see_its_label_is_refused():
