@@ -128,7 +128,7 @@ def test_a_workdir_is_read_and_resumed(adrnn, no_report, release, name):
         assert program.call(*inputs, np.int32(1))["steps"] == 1
     assert contents(workdir) == stored
 
-    logs = {0: read_metrics(workdir)} | {1: read_metrics(x) for x in workdir.glob("restarts/1")}
+    logs = dict(enumerate(map(read_metrics, [workdir, *workdir.glob("restarts/*")])))
     train(adrnn, release, name, **{"train.steps": 8})
     assert_went_on_as_before(release, name, workdir)
     assert {x: read_metrics(workdir / f"attempts/{x}")[:-1] for x in logs} == logs

@@ -60,6 +60,11 @@ def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
     return resolve(new).to_dict(), facts, [*added, *(found.keys() & FOUND_OR_SET)]
 
 
+def was_found(key: str, stored: Any, asked: Any) -> bool:
+    """Whether the run itself made the stored value of the one that was asked for."""
+    return key == "train.crop" and stored < asked
+
+
 def model(old: Content) -> Content:
     """Of `model.json`."""
     settings, facts, _ = _settings(old["config"])

@@ -89,7 +89,8 @@ def pinned_values(stored: Stored, config: ConfigDict, by_hand: Collection[str]) 
     return {
         key: then[key]
         for key in stored.pinned
-        if key in then and key in now and then[key] != now[key] and key not in by_hand
+        if key in then and key in now and then[key] != now[key]
+        if key not in by_hand or migrations.was_found(key, then[key], now[key])
     }
 
 
