@@ -190,3 +190,9 @@ def test_the_shipped_model_adds_through_a_thousand_frames():
     records = task.score(model, lines, None)
     assert all(x["correct"] for x in records)
     assert sum(x["zeroed_stack_accuracy"] for x in records) < 5
+
+
+def test_a_run_on_a_users_file_validates_on_what_is_held_out(adrnn, no_plots):
+    Path("lines.tsv").write_text("".join(f"{n % 2}\t{' '.join(f'{n:06b}')}\n" for n in range(64)))
+    flags = "--config.train.data=lines.tsv", "--config.validation.times=1"
+    assert "step 6: held out: accuracy" in adrnn("train", "--config=stack_lines:smoke", *flags).err

@@ -42,7 +42,7 @@ BOTH = {"train": ["a", "b"], "test": ["a"]}
 )
 def test_splits_are_told_from_classes(folders, expected, left_out, tmp_path, caplog):
     assert classes(write(tmp_path, *folders.split())) == expected
-    assert f"left out {left_out}," in caplog.text if left_out else not caplog.text
+    assert f"left out {left_out}/," in caplog.text if left_out else not caplog.text
 
 
 @pytest.mark.parametrize(

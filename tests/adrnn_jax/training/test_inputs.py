@@ -11,8 +11,6 @@ from adrnn_jax import ACT, OBJECTIVES, Cell, Grade, Window
 from adrnn_jax.harness.config.schema import resolve
 from adrnn_jax.training.recurrence import Recurrence
 
-OPTIONS = resolve({"task": "mazes", "objective": {"change_weight": 0.0}}).objective
-
 
 class Leaky(Cell):
     """Each position reads the one after it, so padding would reach the end of a row."""
@@ -39,6 +37,7 @@ def grade(output, t):
 def test_padding_is_ignored_and_the_context_and_the_key_are_not(name):
     rngs, rng = nnx.Rngs(0), np.random.default_rng(0)
     rule = ACT(Leaky(0.3, rngs), initial_bias=-1.0, rngs=rngs)
+    options = resolve({"task": "mazes", "objective": {"name": name, "change_weight": 0}}).objective
     window = Window(np.int32([2, 2]), np.int32([0, 1]), unroll=2, burn_in=1)
     h0, mask = rng.normal(size=(2, 5, 4)).astype(np.float32), np.tile(np.arange(5) < 3, (2, 1))
 
@@ -46,7 +45,7 @@ def test_padding_is_ignored_and_the_context_and_the_key_are_not(name):
     def loss_and_slope(h0, gain, seed):
         inputs = {"mask": mask, "context": (gain,), "key": jax.random.key(seed)}
         loss = OBJECTIVES[name]
-        return jax.value_and_grad(lambda x: loss(rule, x, grade, window, 0, OPTIONS, **inputs)[0])(
+        return jax.value_and_grad(lambda x: loss(rule, x, grade, window, 0, options, **inputs)[0])(
             h0
         )
 
