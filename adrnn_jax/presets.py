@@ -59,8 +59,17 @@ def with_defaults(keys: Keys, settings: Settings) -> Keys:
     return {name: keys[name]._replace(default=value) for name, value in settings.items()}
 
 
-def compose(keys: Keys, task: Presets, model: Presets, preset: str | None) -> ConfigDict:
-    """A task's recipe with a config file's settings over it, and over both, each one's preset."""
+def compose(keys: Keys, task: Presets, model: Presets, preset: str | None = None) -> ConfigDict:
+    """A task's recipe with a config file's settings over it, and over both, each one's preset.
+
+    Each task has this as `recipe(model, preset)` in its `presets` module, with the first two
+    arguments given: `adrnn_jax.mazes.presets.recipe`, and likewise `pathfinder`, `routes`,
+    `images`, `arrays`, `masks`, `sequences` and `clrs_stack.presets`.
+
+    Args:
+        model: a config file's settings, by preset and dotted key. Those under "default" always
+            apply.
+    """
     names = [name for name in task | model if name != "default"]
     if preset and preset not in names:
         raise ValueError(f"there is no preset {preset!r}; choose from {', '.join(names)}")

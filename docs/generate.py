@@ -22,15 +22,10 @@ from clrs_stack import spec
 
 HERE = Path(__file__).parent
 NOTE = "<!-- Written by docs/generate.py. Edit the source, and run that. -->"
-RECIPES = {
-    "adrnn_jax.pathfinder.presets": ["recipe", "stage"],
-    "adrnn_jax.mazes.presets": ["recipe", "stage"],
-    "adrnn_jax.routes.presets": ["recipe"],
-    "adrnn_jax.images.presets": ["recipe"],
-    "adrnn_jax.arrays.presets": ["recipe"],
-    "adrnn_jax.masks.presets": ["recipe"],
-    "adrnn_jax.sequences.presets": ["recipe"],
-    "clrs_stack.presets": ["recipe"],
+FOR_CONFIGS = {
+    "adrnn_jax.presets": "compose",
+    "adrnn_jax.pathfinder.presets": "stage",
+    "adrnn_jax.mazes.presets": "stage",
 }
 
 
@@ -142,9 +137,8 @@ def reference_page() -> Iterator[str]:
     for name, kind in vars(spec).items():
         if dataclasses.is_dataclass(kind):
             yield from _entry(f"clrs_stack.spec.{name}", spec, name)
-    for home, names in RECIPES.items():
-        for name in names:
-            yield from _entry(f"{home}.{name}", importlib.import_module(home), name)
+    for home, name in FOR_CONFIGS.items():
+        yield from _entry(f"{home}.{name}", importlib.import_module(home), name)
 
 
 def pages() -> dict[Path, str]:

@@ -1,6 +1,6 @@
 """The recipe for a user's arrays. A config file adds its cell to it."""
 
-from ml_collections import ConfigDict
+import functools
 
 from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.arrays.problems import PROBLEMS
@@ -57,8 +57,4 @@ PRESETS: Presets = {
         "test.sizes": (24,),
     },
 }
-
-
-def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
-    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(shared.KEYS | KEYS, PRESETS, model, preset)
+recipe = functools.partial(compose, shared.KEYS | KEYS, PRESETS)

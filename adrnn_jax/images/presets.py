@@ -1,6 +1,6 @@
 """The recipes for a user's own images. A config file adds its cell to one."""
 
-from ml_collections import ConfigDict
+import functools
 
 from adrnn_jax.images.keys import KEYS
 from adrnn_jax.presets import Presets, compose
@@ -34,8 +34,4 @@ PRESETS: Presets = {
         "train.curriculum": ({"share": 1.0, "unroll": 2, "burn_in": 1},),
     },
 }
-
-
-def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
-    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(shared.KEYS | KEYS, PRESETS, model, preset)
+recipe = functools.partial(compose, shared.KEYS | KEYS, PRESETS)

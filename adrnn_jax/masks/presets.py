@@ -1,6 +1,6 @@
 """The recipe for pictures with masks. A config file adds its cell to it."""
 
-from ml_collections import ConfigDict
+import functools
 
 from adrnn_jax.masks.keys import KEYS
 from adrnn_jax.presets import Presets, compose
@@ -40,8 +40,4 @@ PRESETS: Presets = {
         "train.curriculum": ({"share": 1.0, "unroll": 1, "burn_in": 1},),
     },
 }
-
-
-def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
-    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(shared.KEYS | KEYS, PRESETS, model, preset)
+recipe = functools.partial(compose, shared.KEYS | KEYS, PRESETS)

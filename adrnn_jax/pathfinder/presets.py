@@ -1,6 +1,6 @@
 """The PathFinder recipes that every cell shares. A config file adds its cell to one."""
 
-from ml_collections import ConfigDict
+import functools
 
 from adrnn_jax.pathfinder.keys import KEYS
 from adrnn_jax.presets import Presets, Settings, compose
@@ -142,8 +142,4 @@ PRESETS: Presets = {
         "test.examples": 100_000,
     },
 }
-
-
-def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
-    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(shared.KEYS | KEYS, PRESETS, model, preset)
+recipe = functools.partial(compose, shared.KEYS | KEYS, PRESETS)

@@ -1,6 +1,6 @@
 """The route recipe that every cell shares. A config file adds its cell to it."""
 
-from ml_collections import ConfigDict
+import functools
 
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.routes.keys import KEYS
@@ -60,8 +60,4 @@ PRESETS: Presets = {
         "test.styles": ("loops",),
     },
 }
-
-
-def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
-    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    return compose(shared.KEYS | KEYS, PRESETS, model, preset)
+recipe = functools.partial(compose, shared.KEYS | KEYS, PRESETS)

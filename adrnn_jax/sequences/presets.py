@@ -1,6 +1,6 @@
 """What the configs of the tasks on bits share."""
 
-from ml_collections import ConfigDict
+import functools
 
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.sequences.keys import KEYS
@@ -25,9 +25,5 @@ PRESETS: Presets = {
         "validation.times": 0,
     },
 }
-
-
-def recipe(model: Presets, preset: str | None = None) -> ConfigDict:
-    """The config for `preset`. `model` has a config file's settings, by preset and dotted key."""
-    shared = {name: key for name, key in KEYS.items() if name != "cell.name"}  # the task's choice
-    return compose(shared, PRESETS, model, preset)
+_SHARED = {name: key for name, key in KEYS.items() if name != "cell.name"}  # each task has its own
+recipe = functools.partial(compose, _SHARED, PRESETS)

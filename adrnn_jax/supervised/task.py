@@ -140,10 +140,7 @@ class Supervised(Task):
     def layer(self, in_features: int, rngs: nnx.Rngs) -> HaltingRule:
         config, options = self.config, self.config.cell.to_dict()
         make = CELLS[options.pop("name")]
-        if input_argument(make) == "in_features":
-            cell = make(in_features=in_features, **options, rngs=rngs)
-        else:
-            cell = make(in_features, **options, rngs=rngs)
+        cell = make(**{input_argument(make): in_features}, **options, rngs=rngs)
         if config.state.spacing:
             cell = Rounded(cell, config.state.spacing, config.state.tolerance)
         rule = RULES[config.halting.rule].from_config(cell, config.halting, rngs)
