@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from adrnn_jax.base.drivers import choose_driver as choose_driver
     from adrnn_jax.cells import CELLS as CELLS
     from adrnn_jax.cells.attention import AttentionCell as AttentionCell
     from adrnn_jax.cells.base import Cell as Cell
@@ -61,6 +62,7 @@ _HOMES = {
     "Reason": "halting.step",
     "Segments": "halting.layout",
     "Cache": "halting.cache",
+    "choose_driver": "base.drivers",
     "init_halting_head": "halting.head",
     "halting_head": "halting.head",
     "act_loss": "halting.losses",

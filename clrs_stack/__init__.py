@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from clrs_stack.algorithms import ALGORITHMS
     from clrs_stack.benchmark import score_clrs
     from clrs_stack.lines.network import StackRNN
-    from clrs_stack.networks.calls import Answers, Recorded
+    from clrs_stack.networks.calls import Answers
     from clrs_stack.traces import Algorithm
 
 # These load on first use, so that the stack alone needs only JAX.
@@ -17,7 +17,6 @@ _HOMES = {
     "Algorithm": "traces",
     "ALGORITHMS": "algorithms",
     "Answers": "networks.calls",
-    "Recorded": "networks.calls",
     "StackRNN": "lines.network",
     "score_clrs": "benchmark",
 }
@@ -28,7 +27,6 @@ __all__ = [
     "PUSH",
     "Algorithm",
     "Answers",
-    "Recorded",
     "Stack",
     "StackRNN",
     "score_clrs",

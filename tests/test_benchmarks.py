@@ -15,7 +15,7 @@ from adrnn_jax.harness.config.schema import flatten
 
 TORCH = [] if importlib.util.find_spec("torch") else ["--no-torch"]
 # Each of these is another part's function, on a batch of another size or another config.
-REPEATS = {"few_tokens", "batched_generation", "labels_job"}
+REPEATS = {"batched_generation", "labels_job"}
 KEYS = {  # one figure of each
     "solve_small": "megabytes",
     "solve_routes": "ten_times_larger",
@@ -26,7 +26,7 @@ KEYS = {  # one figure of each
     "mazes": "infer.jax.median",
     "default_shapes": "train.jax.median",
     "running_examples": "vs_masked",
-    "running_in_a_batch": "vs_masked",
+    "drivers": "tiles.vs_plain.cpu",
     "running_tokens": "vs_masked",
     "call_stack": "jax.median",
     "tokens": "vs_masked",

@@ -1,12 +1,13 @@
 """A cell on tokens that says how they read one another, so that it can generate from a cache."""
 
 import abc
+import itertools
 from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
-from adrnn_jax.cells.base import STEP_METHODS, Cell, still_holds
+from adrnn_jax.cells.base import Cell
 
 Tokens = Float[Array, "batch tokens features"]
 Real = Bool[Array, "batch tokens"]
@@ -18,8 +19,9 @@ class AttentionCell(Cell):
     """A cell whose tokens meet only in attention. A rule's `decode` needs one.
 
     A subclass sets `features`, and defines `entry` and `attend`, and perhaps `start` and `output`.
-    The other methods of a `Cell` follow from those, with padding and causal masks. Every leaf of
-    the state and of an entry has a shape that starts (batch, tokens).
+    The other methods of a `Cell` follow from those, with padding and causal masks, and
+    `decode` refuses a cell that overrides them. Every leaf of the state and of an entry has a
+    shape that starts (batch, tokens).
 
     Attributes:
         causal: whether a token attends only to itself and those before it.
@@ -28,6 +30,7 @@ class AttentionCell(Cell):
 
     causal: bool = True
     in_features: int | None = None
+    state_per = "position"
 
     def start(self, h0: Tokens, place: Places) -> PyTree:
         """Each token's first state, from its input and its place. Unless overridden, the input."""
@@ -57,6 +60,8 @@ class AttentionCell(Cell):
         return self.attend(state, self.entry(state), visible)
 
 
-def can_decode(cell: AttentionCell) -> bool:
-    """Not if a subclass has changed the whole pass behind the back of `attend`."""
-    return still_holds(cell, "attend", *STEP_METHODS)
+def can_decode(cell: Cell) -> bool:
+    """Whether the cell's whole step is in `start`, `entry` and `attend`, which `decode` calls."""
+    derived = {"drive", "initial_state", "begin_masked", "__call__"}
+    below = itertools.takewhile(lambda cls: cls is not AttentionCell, type(cell).__mro__)
+    return isinstance(cell, AttentionCell) and not any(derived & vars(cls).keys() for cls in below)

@@ -1,8 +1,7 @@
 """What a halting rule needs from a recurrent cell."""
 
 import abc
-from collections.abc import Callable
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +9,6 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
 from adrnn_jax.layers.lateral import has_lateral, with_spectra
-
-STEP_METHODS = "drive", "begin_masked", "initial_state", "__call__", "step_some"
 
 
 def sigmoid(x: Array) -> Array:
@@ -25,30 +22,30 @@ class Cell(nnx.Module, abc.ABC):
     A subclass sets `features` and defines `__call__`. The other methods suit a cell whose state is
     a single array that starts at zero. Every array has the batch first and the features last.
 
+    A cell may declare `radius`, `pointwise_drive` or `step_some`, each of which allows a faster
+    driver. A declaration is a claim about the whole class, so it counts only in the body of the
+    cell's own class, and is not inherited. A subclass for which it still holds repeats it, as in
+    `radius = LocRNNCell.radius`.
+
     Attributes:
         features: channels of the output.
         tied_layers: names of the attributes whose weights `train.tie_turns` may tie. Name a layer
             only if each `kernel` in it is (rows, columns, inputs, outputs) or (inputs, outputs),
             every other weight has channels last, and no channel has a meaning of its own.
-        state_per: what each leaf of the state has a row for, as for `act`.
+        state_per: what each leaf of the state has a row for, as for `act`. If it is None, that
+            is found by tracing `initial_state` at a second size, and a doubtful leaf is refused.
     """
 
     features: int
     tied_layers: tuple[str, ...] = ()
     state_per: PyTree = None
-    _written_for: ClassVar[dict[str, dict[str, Any]]] = {}  # see `still_holds`
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        methods = {name: getattr(cls, name, None) for name in STEP_METHODS}
-        cls._written_for = cls._written_for | dict.fromkeys(vars(cls), methods)
 
     @property
     def radius(self) -> int | None:
         """How far one step reads from a position of a picture, or None if there is no such bound.
 
-        Give it only if every leaf of the state and the drive is a map. Inference on a large
-        picture then visits only the positions near a change.
+        Declare it only if every leaf of the state and the drive is a map, and `output` reads no
+        neighbour. The driver "tiles" then visits only the positions near a change.
         """
         return None
 
@@ -104,27 +101,9 @@ class Cell(nnx.Module, abc.ABC):
         return state
 
 
-def still_holds(cell: Cell, claim: str, *methods: str) -> bool:
-    """Whether these methods are still those for which the attribute `claim` was written.
-
-    `LocRNNCell` has a `radius`. A subclass whose `__call__` takes a mean over the picture inherits
-    the attribute, but it is no longer true, unless that subclass states it again.
-    """
-    known = cell._written_for.get(claim)
-    return known is not None and all(known[x] is getattr(type(cell), x, None) for x in methods)
-
-
-def reach(cell: Cell) -> int | None:
-    return cell.radius if still_holds(cell, "radius", "__call__") else None
-
-
-def has_pointwise_drive(cell: Cell) -> bool:
-    return still_holds(cell, "pointwise_drive", "drive", "initial_state") and cell.pointwise_drive
-
-
-def partial_step(cell: Any) -> Callable[[PyTree, PyTree, PyTree], PyTree] | None:
-    """The cell's `step_some`, if it has one."""
-    return cell.step_some if still_holds(cell, "step_some", "__call__") else None
+def declared(part: Any, name: str) -> Any:
+    """An attribute that allows a fast path, or None unless the part's own class defines it."""
+    return getattr(part, name) if name in vars(type(part)) else None
 
 
 def refuse_padding(self: Cell, *_: Any, **__: Any) -> NoReturn:

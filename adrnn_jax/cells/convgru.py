@@ -24,11 +24,12 @@ class ConvGRUCell(Cell):
     (2, 5, 7, 8)
 
     Args:
-        in_features: channels of the input X.
-        features: channels of the state H.
-        kernel_size: of every convolution. It is odd.
-        norm: as for `LocRNNCell`. The authors use "channel".
-        rngs: for the weights.
+        in_features: the number of channels of the input.
+        features: the number of channels of the state.
+        kernel_size: the side of every convolution's kernel. It must be odd.
+        norm: what each norm is taken over: "pixel", "channel" or "image", as for `LocRNNCell`.
+            The authors use "channel".
+        rngs: the random streams for the initial weights.
 
     References:
         Ballas et al., Delving deeper into convolutional networks for learning video

@@ -11,7 +11,14 @@ Rows = Float[Array, "batch length _features"]
 
 
 class GatedConvCell(Cell):
-    """A gated update on a row: Z, C = W_2 ReLU(W X + W_1 * H); H' = H + σ(Z) (tanh(C) − H)."""
+    """A gated update on a row: Z, C = W_2 ReLU(W X + W_1 * H); H' = H + σ(Z) (tanh(C) − H).
+
+    Args:
+        in_features: the number of channels of the input.
+        features: the number of channels of the state.
+        kernel_size: the length of the kernel W_1. It must be odd.
+        rngs: the random streams for the initial weights.
+    """
 
     def __init__(
         self, in_features: int, features: int, kernel_size: Count = 3, *, rngs: nnx.Rngs

@@ -45,8 +45,14 @@ class HConvGRUCell(Cell):
     """The hConvGRU cell. Its state is (H, the steps taken).
 
     Args:
-        norm_steps: how many steps have their own norms.
-        activation: Linsley et al. (2020) use "softplus", with `norm_steps` of 1.
+        in_features: the number of channels of the input.
+        features: the number of channels of the state.
+        kernel_size: the side of the kernels W_I and W_E. It must be odd.
+        norm: what each norm is taken over: "pixel", "channel" or "image", as for `LocRNNCell`.
+        norm_steps: the number of steps that have their own norms. Later steps reuse the last.
+        activation: "relu" or "softplus". Linsley et al. (2020) use "softplus", with `norm_steps`
+            of 1.
+        rngs: the random streams for the initial weights.
     """
 
     tied_layers = (

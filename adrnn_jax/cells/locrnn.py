@@ -49,15 +49,16 @@ class LocRNNCell(Cell):
     (2, 5, 7, 8)
 
     Args:
-        in_features: channels of the input h0.
-        features: channels of each population.
-        kernel_size: size of the lateral kernel into L.
-        interneuron_kernel_size: size of the lateral kernel into S, if it differs.
-        interneurons: whether there is an S at all.
+        in_features: the number of channels of the input.
+        features: the number of channels of each population.
+        kernel_size: the side of the lateral kernel into L. It must be odd.
+        interneuron_kernel_size: the side of the lateral kernel into S. None or 0 means
+            `kernel_size`.
+        interneurons: whether the cell has the population S.
         norm: "pixel" normalises each position over its channels, so that the cell behaves the same
             at any picture size. "channel" normalises each channel over the picture, and "image",
             which the authors use, all of them together.
-        rngs: for the weights.
+        rngs: the random streams for the initial weights.
 
     References:
         Veerabadran et al., Adaptive recurrent vision performs zero-shot computation scaling to

@@ -30,8 +30,8 @@ class LookupCell(AttentionCell):
     Args:
         in_features: the width of the input, which must equal `features`.
         features: the width of a token, and of W_1.
-        heads: of the attention. It divides `features`.
-        rngs: for the weights.
+        heads: the number of attention heads. It must divide `features`.
+        rngs: the random streams for the initial weights.
 
     References:
         Sukhbaatar et al., End-to-end memory networks, 2015.

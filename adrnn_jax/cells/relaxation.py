@@ -29,11 +29,11 @@ class RelaxationCell(Cell):
     (2, 5, 7, 8)
 
     Args:
-        in_features: channels of the input h0.
-        features: channels of the state. The MLP has three times as many.
+        in_features: the number of channels of the input.
+        features: the number of channels of the state. The MLP has three times as many.
         directional: whether the MLP tells the four neighbours apart. If not, it sees only their
-            maximum and their sum, and a turned or mirrored input gives the answer turned alike.
-        rngs: for the weights.
+            maximum and their sum, and the cell is equivariant to rotations and reflections.
+        rngs: the random streams for the initial weights.
     """
 
     sharpness: ArrayLike = 1.0  # the share of S that is applied

@@ -24,7 +24,15 @@ class Block(nnx.Module):
 
 
 class RResNetCell(Cell):
-    """R-ResNet (Schwarzschild et al., 2021). It starts from the input, and never sees it again."""
+    """R-ResNet (Schwarzschild et al., 2021). It starts from the input, and never sees it again.
+
+    Args:
+        in_features: the number of channels of the input.
+        features: the number of channels of the state.
+        kernel_size: the side of each kernel in a residual block. It must be odd.
+        norm: the norm that ends a block: "none", or one of those of `LocRNNCell`.
+        rngs: the random streams for the initial weights.
+    """
 
     tied_layers = ("entry", "block")
     begin_masked = refuse_padding
@@ -53,7 +61,15 @@ class RResNetCell(Cell):
 
 
 class RecallCell(Cell):
-    """Deep Thinking with recall (Bansal et al., 2022): H' = block(W * [X, H])."""
+    """Deep Thinking with recall (Bansal et al., 2022): H' = block(W * [X, H]).
+
+    Args:
+        in_features: the number of channels of the input.
+        features: the number of channels of the state.
+        kernel_size: the side of W and of each kernel in the block. It must be odd.
+        norm: the norm that ends a block: "none", or one of those of `LocRNNCell`.
+        rngs: the random streams for the initial weights.
+    """
 
     tied_layers = ("recall", "carry", "block")
     begin_masked = refuse_padding
@@ -80,7 +96,16 @@ class RecallCell(Cell):
 
 
 class ResNetCell(Cell):
-    """An untied ResNet. Nothing recurs: the whole network is the drive, and a step returns it."""
+    """An untied ResNet. Nothing recurs: the whole network is the drive, and a step returns it.
+
+    Args:
+        in_features: the number of channels of the input.
+        features: the number of channels of every block.
+        kernel_size: the side of each kernel in a residual block. It must be odd.
+        blocks: the number of residual blocks, each of four convolutions.
+        norm: the norm that ends a block: "none", or one of those of `LocRNNCell`.
+        rngs: the random streams for the initial weights.
+    """
 
     tied_layers = ("layers",)
     begin_masked = refuse_padding

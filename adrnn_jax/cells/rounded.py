@@ -8,7 +8,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, ArrayLike, PyTree
 
-from adrnn_jax.cells.base import Cell, has_pointwise_drive, reach
+from adrnn_jax.cells.base import Cell, declared
 
 
 class Rounded(Cell):
@@ -29,11 +29,11 @@ class Rounded(Cell):
 
     @property
     def radius(self) -> int | None:
-        return reach(self.cell)
+        return declared(self.cell, "radius")
 
     @property
     def pointwise_drive(self) -> bool:
-        return has_pointwise_drive(self.cell)
+        return bool(declared(self.cell, "pointwise_drive"))
 
     def softened(self, share: ArrayLike) -> Self:
         soft = nnx.clone(self)

@@ -10,7 +10,13 @@ Features = Float[Array, "batch *space _features"]
 
 
 class TanhCell(Cell):
-    """The simple RNN of Graves (2016), H' = tanh(W X + U H)."""
+    """The simple RNN of Graves (2016), H' = tanh(W X + U H).
+
+    Args:
+        in_features: the width of the input X.
+        features: the width of the state H.
+        rngs: the random streams for the initial weights.
+    """
 
     def __init__(self, in_features: int, features: int, *, rngs: nnx.Rngs) -> None:
         self.features = features

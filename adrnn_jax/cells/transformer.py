@@ -42,7 +42,7 @@ class UniversalTransformerCell(AttentionCell):
         A  = X + Attention(LN(X + P))
         X' = A + W_2 ReLU(W_1 LN(A))
 
-    Under a rule with `per_position=True`, inference computes only the running tokens.
+    It declares `step_some`, so under `per_position=True` only the running tokens are computed.
 
     >>> from adrnn_jax import ACT
     >>> rngs = nnx.Rngs(0)
@@ -52,12 +52,12 @@ class UniversalTransformerCell(AttentionCell):
 
     Args:
         features: the width of a token.
-        heads: of the attention. It divides `features`.
+        heads: the number of attention heads. It must divide `features`.
         in_features: the width of the input, if that differs. A dense layer then comes first.
-        hidden_features: the width of W_1, or else 4 × `features`.
+        hidden_features: the width of W_1. None means 4 × `features`.
         causal: whether a token attends only to itself and those before it.
-        dropout: the rate, on the output of the attention and of W_2.
-        rngs: for the weights and the dropout.
+        dropout: the dropout rate on the output of the attention and of W_2.
+        rngs: the random streams for the initial weights and for dropout.
 
     References:
         Dehghani et al., Universal Transformers, 2019.
@@ -118,9 +118,6 @@ class UniversalTransformerCell(AttentionCell):
         if self.causal:
             visible &= whole.place[:, None] <= some.place[..., None]
         return self.attend(some, self.entry(whole), visible)
-
-    def __call__(self, state: TokenState, drive: Real) -> TokenState:
-        return self.step_some(state, state, drive)
 
     def output(self, state: TokenState) -> Tokens:
         return state.x

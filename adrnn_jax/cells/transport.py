@@ -32,9 +32,9 @@ class TransportCell(Cell):
     (2, 5, 7, 4)
 
     Args:
-        in_features: channels of the input h0.
-        features: how many kinds of amount there are.
-        rngs: for the weights.
+        in_features: the number of channels of the input.
+        features: the number of separately conserved quantities.
+        rngs: the random streams for the initial weights.
     """
 
     def __init__(self, in_features: int, features: int, *, rngs: nnx.Rngs) -> None:

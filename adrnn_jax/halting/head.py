@@ -1,7 +1,10 @@
-"""The halting head as plain functions, for code that does not use NNX."""
+"""The small network from which a learned rule reads its scores."""
+
+import functools
 
 import jax
 import jax.numpy as jnp
+from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from adrnn_jax.halting.layout import Mask, Segments
@@ -23,17 +26,19 @@ def pool_max(x: Float[Array, "batch *space features"], pool: Pool) -> Float[Arra
 def init_halting_head(
     key: PRNGKeyArray, in_features: int, features: int = 2, bias: float = -5.0
 ) -> HeadWeights:
-    """Weights for `halting_head`, which start as those of `ACT` do.
+    """Initial weights for `halting_head`, as `ACT` has them.
 
     Args:
         key: a random key.
         in_features: the width of the output that the head reads.
-        features: channels that it pools.
-        bias: of its logit. At −5, an untrained layer takes about 150 steps.
+        features: the number of channels that it pools.
+        bias: the bias of its logit. At −5, an untrained layer takes about 150 steps.
     """
     kernel = jax.nn.initializers.lecun_normal()(key, (in_features, features), float)
     return {
         "conv": {"kernel": kernel, "bias": jnp.zeros(features)},
+        # Negative weights start it as a veto, "halt unless some position objects", which holds at
+        # any picture size.
         "dense": {
             "kernel": jnp.full((features, 1), -1 / features, float),
             "bias": jnp.full(1, bias, float),
@@ -48,7 +53,7 @@ def halting_head(
     *,
     per_position: bool = False,
 ) -> Float[Array, "examples *_space"]:
-    """The logit of a halting score, dense(max(conv(x))).
+    """The logit of a halting score, dense(max(conv(x))), where conv is 1 × 1.
 
     >>> weights = init_halting_head(jax.random.key(0), 8)
     >>> halting_head(weights, jnp.ones((2, 5, 8))).shape
@@ -65,3 +70,22 @@ def halting_head(
     features = x @ conv["kernel"] + conv["bias"]
     pooled = features if per_position else pool_max(features, pool)
     return (pooled @ dense["kernel"] + dense["bias"])[..., 0]
+
+
+class HaltingHead(nnx.Module):
+    """`halting_head` with its weights. It is Equation 8 as the authors' program has it."""
+
+    def __init__(self, in_features: int, features: int, bias: float, rngs: nnx.Rngs) -> None:
+        def layer(name: str, *widths: int) -> nnx.Linear:
+            def init(part: str) -> nnx.Initializer:
+                weights = functools.partial(init_halting_head, features=features, bias=bias)
+                return lambda key, _, dtype: weights(key, in_features)[name][part].astype(dtype)
+
+            return nnx.Linear(
+                *widths, kernel_init=init("kernel"), bias_init=init("bias"), rngs=rngs
+            )
+
+        self.conv, self.dense = layer("conv", in_features, features), layer("dense", features, 1)
+
+    def __call__(self, x: Float[Array, "batch *space features"], pool: Pool = None) -> Array:
+        return halting_head(nnx.to_pure_dict(nnx.state(self)), x, pool)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,8 @@ Mask = Bool[Array, "batch *_positions"]  # False for padding
 Ids = Int[Array, " rows"]  # the number of each row's graph
 Rows = Int[Array, "*batch some"]
 
-# A leaf has a row for each of these. None leaves that to its shape, and `Ids` say it row by row.
+# A leaf has a row for each of these. `Ids` say it row by row. None leaves it to the leaf's shape,
+# so a caller's None must pass `check_declared` or a cell's `check_state_per` first.
 Per = str | Ids | None
 LEADING_AXES = {"batch": 0, "example": 1, "position": None}  # of the scores', which the leaf has
 
@@ -79,6 +80,39 @@ def spread(values: Array, like: Array) -> Array:
 def common_axes(mask: Array, leaf: Any) -> int:
     pairs = enumerate(zip(mask.shape, leaf.shape, strict=False))
     return next((axis for axis, (a, b) in pairs if a != b), min(mask.ndim, leaf.ndim))
+
+
+def is_raw_key(x: Any) -> bool:
+    return (x.shape, x.dtype) == ((2,), jnp.uint32)
+
+
+def refuse_guess(argument: str, leaf: Any) -> NoReturn:
+    raise ValueError(
+        f"the shape {leaf.shape} does not show what this leaf has a row for; set {argument} to "
+        '"position", "example" or "batch", or to a tree of those'
+    )
+
+
+def check_declared(
+    argument: str, per: PyTree, tree: PyTree, rows: Any, segments: bool, lone: bool = True
+) -> None:
+    """Refuse each undeclared leaf whose meaning could change with a size that agrees by chance.
+
+    The batch always comes first, so the doubt is about the further axes of `rows`, or with
+    `segments`, about the first. It is lifted for the only such array of a tree, if `lone`.
+    """
+
+    def doubtful(x: Any) -> bool:
+        return x.ndim > 0 if segments else min(x.ndim, rows.ndim) > 1
+
+    lone = lone and sum(map(doubtful, jax.tree.leaves(tree))) == 1
+
+    def check(per: Per, x: Any) -> None:
+        unsure = doubtful(x) and not (lone and common_axes(rows, x) == rows.ndim)
+        if per is None and (unsure or (is_raw_key(x) and rows.shape[0] == 2)):
+            refuse_guess(argument, x)
+
+    map_per(check, per, tree)
 
 
 def leading_shape(per: Per, scores: Array, leaf: Any) -> tuple[int, ...]:

@@ -16,6 +16,11 @@ class _Initializing(Exception):
     pass
 
 
+def _draws(module: Any) -> int:
+    """How many keys `make_rng` has given this module. The other entries are its children's."""
+    return sum(x for stream, x in module.scope.rng_counters.items() if isinstance(stream, str))
+
+
 def outline(step: Callable[[PyTree], Any], state: PyTree) -> Any:
     """`jax.eval_shape(step, state)`, with the weights of any Linen module made first."""
     linen = sys.modules.get("flax.linen")
@@ -25,12 +30,19 @@ def outline(step: Callable[[PyTree], Any], state: PyTree) -> Any:
     made = False
 
     def watch(method: Callable[..., Any], args: tuple, kwargs: dict, context: Any) -> Any:
-        if context.module.scope is not None:
-            if context.module.is_initializing() and not made:
-                raise _Initializing
-            if context.method_name == "__call__":
-                called.append(context.module.path)
-        return method(*args, **kwargs)
+        if (module := context.module).scope is None:
+            return method(*args, **kwargs)
+        if module.is_initializing() and not made:
+            raise _Initializing
+        if context.method_name == "__call__":
+            called.append(module.path)
+        before, result = _draws(module), method(*args, **kwargs)
+        if _draws(module) != before and not module.is_initializing():
+            raise ValueError(
+                f"a Linen {type(module).__name__} would draw the same random numbers at every "
+                "step; keep a key in the state, split it in the step, and pass it as rng"
+            )
+        return result
 
     def modules_of(run: Callable[[], Any]) -> set[tuple[str, ...]]:
         called.clear()

@@ -1,4 +1,4 @@
-"""The two drivers of the halting step: a `while_loop` to infer, and a `scan` to differentiate."""
+"""The plain driver: a `while_loop` to infer, and a `scan` to differentiate."""
 
 import functools
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import ArrayLike, Float, PyTree
 
 from adrnn_jax.halting.guard import BROKEN, guarded, safe_state
-from adrnn_jax.halting.layout import PLAIN, Ids, Layout, Mask, by_segments
+from adrnn_jax.halting.layout import PLAIN, Ids, Layout, Mask, by_segments, check_declared
 from adrnn_jax.halting.sharding import anywhere, mesh_of, settle
 from adrnn_jax.halting.step import (
     Cap,
@@ -128,6 +128,19 @@ def scan_to_end(
     return lax.scan(body, first, length=length)
 
 
+def _check_declared(first: Pondered, given: Layout, segments: Ids | None) -> None:
+    scores, mask, by_segments = first.steps, given.mask, segments is not None
+    pooled = mask is not None and mask.ndim > scores.ndim  # a score covers several positions
+    rows: Any = segments if by_segments else mask if pooled else scores
+    trees = [("state_per", given.state, first.state)]
+    if by_segments or pooled:  # otherwise every output must start as the scores do
+        trees.append(("output_per", given.output, first.output))
+    for argument, per, tree in trees:
+        # An example's features could pass for its positions, unless a further axis holds them.
+        lone = not pooled or any(x.ndim > rows.ndim for x in jax.tree.leaves(tree))
+        check_declared(argument, per, tree, rows, by_segments, lone)
+
+
 @overload
 def act(step: Step, state: PyTree, *, record: Literal[False] = False, **_: Any) -> Pondered: ...
 @overload
@@ -180,9 +193,11 @@ def act(  # type: ignore[misc]
             then one score, and one entry of `mask`, for each graph, and its rows stop together.
         state_per: what each leaf of the state has a row for, and so stops with: "position",
             "example" (or graph), "batch" for a leaf that all share, or segments of its own, as
-            edges need. Like `in_axes` of `jax.vmap`, it is a prefix of the state. Where it is None,
-            a leaf has rows as `segments` says, or else as far as its shape starts as the scores'.
-        output_per: the same for the output.
+            edges need. Like `in_axes` of `jax.vmap`, it is a prefix of the state. Without
+            positions, the default is "example". With positions or `segments`, a state of one array
+            is per position, and any other state must be declared. A scalar is always shared.
+        output_per: the same for the output, if there are `segments`, or if `mask` has more axes
+            than the scores.
 
     Returns:
         A `Pondered`, or with `record`, a `Pondered` and a `History`.
@@ -198,6 +213,7 @@ def act(  # type: ignore[misc]
     layout = Layout(mask, *by_segments((state_per, output_per), segments))
     with mesh_of(state):
         first = begin(step, state, layout)
+        _check_declared(first, Layout(mask, state_per, output_per), segments)
         if not (differentiable or record):
             return run_to_end(step, first, stopping, layout)
         out, history = scan_to_end(step, first, stopping, layout, record)

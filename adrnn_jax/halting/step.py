@@ -16,6 +16,7 @@ from adrnn_jax.halting.layout import (
     Per,
     common_axes,
     for_rows,
+    is_raw_key,
     leading_shape,
     map_per,
     select,
@@ -136,7 +137,7 @@ def _check_shapes(state: PyTree, output: PyTree, score: Any, layout: Layout) -> 
         check("an output", per, x)
 
     def check_state(per: Per, x: Any) -> None:
-        shared = not x.ndim or (x.shape, x.dtype) == ((2,), jnp.uint32)  # as a raw key is
+        shared = not x.ndim or is_raw_key(x)
         if per is None and not shared and x.shape[0] != score.shape[0]:
             raise ValueError(f"a state of shape {x.shape} must be a scalar or have the batch first")
         check("a state", per, x)

@@ -29,6 +29,8 @@ Positions = tuple[Int[Array, "tiles rows 1"], Int[Array, "tiles 1 columns"]]
 class Pooling(NamedTuple):
     """A rule whose score reads the picture only through maxima over its positions.
 
+    A rule declares one in a method `pooling`, which like a cell's `radius` is not inherited.
+
     Attributes:
         features: of the output, at each position.
         score: (their maxima before a step, the output's largest change in it, the rule's memory)

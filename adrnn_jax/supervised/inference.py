@@ -11,23 +11,32 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int
 
+from adrnn_jax.base.drivers import choose_driver
+from adrnn_jax.cells.base import declared
 from adrnn_jax.halting.loops import check
+from adrnn_jax.halting.rules.running import shares_state
 from adrnn_jax.halting.step import Cap, Reason, Stopping
 from adrnn_jax.halting.stream import Answers, stream
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.watching import answers_of, tiles_pay, watch
+from adrnn_jax.supervised.watching import answers_of, count_positions, local_drivers, watch
 
 # Examples handed to the device at once, and pixels in one step. A CPU is fastest when a step fits
 # its cache, and an accelerator when it is full.
 ON_CPU, ON_ACCELERATOR = (32, 2**12), (128, 2**24)
 
 
-@jax.jit(static_argnames="slots")
-def _answer(model: Network, inputs: Array, count: Cap, stopping: Stopping, slots: int) -> Answers:
+@jax.jit(static_argnames="driver")
+def _batched(
+    model: Network, inputs: Array, count: Cap, stopping: Stopping, driver: str | None
+) -> Answers:
     stopping = stopping._replace(mix=model.layer.mix)  # so that it is static
-    if model.layer.per_position:  # a slot is no unit of work then
-        real = jnp.arange(len(inputs)) < count
-        return answers_of(model, model.layer.run(model.encode(inputs), (), real, stopping)[0])
+    real = jnp.arange(len(inputs)) < count
+    out, _ = model.layer.run(model.encode(inputs), (), real, stopping, driver=driver)
+    return answers_of(model, out)
+
+
+@jax.jit(static_argnames="slots")
+def _refilled(model: Network, inputs: Array, count: Cap, stopping: Stopping, slots: int) -> Answers:
     return stream(
         lambda rows: model.layer.begin(model.encode(rows)),
         model.layer.step,
@@ -35,8 +44,20 @@ def _answer(model: Network, inputs: Array, count: Cap, stopping: Stopping, slots
         inputs,
         count,
         slots=slots,
-        stopping=stopping,
+        stopping=stopping._replace(mix=model.layer.mix),
     )
+
+
+def _begin(model: Network, inputs: Array) -> Any:
+    return model.layer.begin(model.encode(inputs))
+
+
+def _usable(model: Network, x: np.ndarray) -> list[str]:
+    if model.layer.per_position:
+        return ["gather_tokens"] if declared(model.layer.cell, "step_some") else []
+    alone = jax.tree.leaves(jax.eval_shape(_begin, model, x[None]))
+    separable = all(leaf.shape[:1] == (1,) for leaf in alone) and not shares_state(model.layer.cell)
+    return local_drivers(model, x) + (["refill"] if separable else [])
 
 
 def answer_each(
@@ -44,22 +65,35 @@ def answer_each(
     inputs: Sequence[np.ndarray],
     cap: Callable[[np.ndarray], int],
     threshold: float | None = None,
+    driver: str | None = None,
 ) -> Iterator[Answers]:
-    """The answer for each input in turn, paying for no idle step. `cap` goes by its size."""
+    """The answer for each input in turn. `cap` gives an input's `max_steps`, by its size.
+
+    `driver` is "plain", "refill", "gather_tokens", "tiles" or "automaton", or None for what
+    `choose_driver` picks.
+    """
     most, pixels = ON_CPU if jax.default_backend() == "cpu" else ON_ACCELERATOR
-    for shape, alike in itertools.groupby(inputs, np.shape):
-        slots = max(1, pixels // math.prod(shape[:2]))
-        size = min(most, slots) if model.layer.per_position else most
-        while queue := list(itertools.islice(alike, size)):
-            if tiles_pay(model, queue[0]):
-                for x in queue:
-                    yield watch(model, x, cap(x), frames=0, tiled=True, threshold=threshold)[0]
-                continue
-            padded = np.zeros((size, *shape), queue[0].dtype)
+    for shape, group in itertools.groupby(inputs, np.shape):
+        alike = list(group)
+        first, slots = alike[0], min(most, max(1, pixels // math.prod(shape[:2])))
+        chosen = choose_driver(
+            _usable(model, first), driver, positions=count_positions(model, first)
+        )
+        if chosen in ("tiles", "automaton"):
+            for x in alike:
+                yield watch(model, x, cap(x), frames=0, threshold=threshold, driver=chosen)[0]
+            continue
+        size = most if chosen == "refill" else slots
+        stopping = check(model.layer.stopping(cap(first), threshold))
+        for start in range(0, len(alike), size):
+            queue = alike[start : start + size]
+            padded = np.zeros((size, *shape), first.dtype)
             padded[: len(queue)] = queue
-            stopping = check(model.layer.stopping(cap(queue[0]), threshold))
-            answers = jax.device_get(_answer(model, padded, len(queue), stopping, slots))
-            yield from itertools.islice(map(Answers, *answers), len(queue))
+            if chosen == "refill":
+                answers = _refilled(model, padded, len(queue), stopping, slots)
+            else:  # the rule's own call chooses between the two that are left
+                answers = _batched(model, padded, len(queue), stopping, driver)
+            yield from itertools.islice(map(Answers, *jax.device_get(answers)), len(queue))
 
 
 def stop_record(answer: Answers) -> dict[str, Any]:

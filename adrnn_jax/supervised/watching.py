@@ -1,19 +1,20 @@
-"""Run a network on one input in slices, to show progress, keep frames and heed Ctrl-C."""
+"""Run a network on one input, and keep pictures of its activity on the way."""
 
 import contextlib
+import functools
 import math
-import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
-from tqdm import tqdm
 
-from adrnn_jax.cells.base import has_pointwise_drive, reach
+from adrnn_jax.base.drivers import choose_driver
+from adrnn_jax.base.slices import run_in_slices
+from adrnn_jax.cells.base import declared
 from adrnn_jax.cells.rounded import Rounded
 from adrnn_jax.halting.automaton import Automaton, TooVaried, Transitions
 from adrnn_jax.halting.loops import check
@@ -23,38 +24,40 @@ from adrnn_jax.halting.tiles import Local, Tiled, begin_tiled, run_tiled
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import FRAMES
 
-FEWEST_POSITIONS = 40 * 40  # for which tiles pay
-FEWEST_FOR_A_TABLE = 600 * 600  # positions; on fewer, filling it takes longer than tiles do
 RGB = (256,) * 3
 MOST_POSITIONS = 1024  # along a side of a map of activity
 POSITIONS_A_STEP = 2**17  # a frame reads every position, so a large picture has fewer early ones
-SLICE = 0.25  # seconds
 
 Activity = Float[np.ndarray, "*positions"]
 
 
 def _local(model: Network) -> Local | None:
     rule = model.layer
-    if (radius := reach(rule.cell)) and (pooling := rule.pooling()) and not rule.per_position:
-        return Local(rule.cell, rule.cell.output, radius, pooling)
+    radius, pooling = declared(rule.cell, "radius"), declared(rule, "pooling")
+    if radius and pooling and not rule.per_position:
+        return Local(rule.cell, rule.cell.output, radius, pooling())
     return None
 
 
-def tiles_pay(model: Network, image: np.ndarray) -> bool:
-    """On an accelerator, a dense step costs less than the many small calls of a sparse one."""
-    if jax.default_backend() != "cpu" or math.prod(image.shape[:2]) < FEWEST_POSITIONS:
-        return False
-    return _local(model) is not None and _positions(model, image) >= FEWEST_POSITIONS
+def local_drivers(model: Network, image: np.ndarray) -> list[str]:
+    """Which of "tiles" and "automaton" are correct for this network and picture."""
+    cell, local = model.layer.cell, _local(model)
+    if local is None:
+        return []
+    few_inputs = image.dtype == np.uint8 and declared(model.stem, "by_colour")
+    few_states = isinstance(cell, Rounded) and declared(cell, "pointwise_drive")
+    fits = min(image.shape[:2]) > 2 * local.radius
+    return ["tiles", "automaton"] if few_inputs and few_states and fits else ["tiles"]
 
 
-def _positions(model: Network, image: np.ndarray) -> int:
+def count_positions(model: Network, image: np.ndarray) -> int:
     return math.prod(jax.eval_shape(Network.encode, model, image[None]).shape[1:-1])
 
 
 @jax.jit(static_argnums=2)
 def _begin(model: Network, images: Array, tiled: bool) -> tuple[Any, Pondered | Tiled]:
     drive, state = model.layer.begin(model.encode(images))
-    carry = begin(lambda state: model.layer.step(drive, state), state)
+    carry = begin(lambda state: model.layer.step(drive, state), state, model.layer.layout())
     if tiled and (cell := _local(model)):
         return drive, begin_tiled(cell, carry._replace(state=state.cell), state.memory)
     return drive, carry
@@ -65,9 +68,10 @@ def _run(model: Network, drive: Any, carry: Any, stopping: Stopping, until: Cap)
     stopping = stopping._replace(mix=model.layer.mix)  # so that it is static
     if isinstance(carry, Tiled) and (cell := _local(model)):
         return run_tiled(cell, drive, carry, stopping, until)
+    step, layout = functools.partial(model.layer.step, drive), model.layer.layout()
     return lax.while_loop(
         lambda carry: running(carry, jnp.minimum(stopping.max_steps, until)).any(),
-        lambda carry: advance(lambda state: model.layer.step(drive, state), carry, stopping)[0],
+        lambda carry: advance(step, carry, stopping, layout)[0],
         carry,
     )
 
@@ -89,19 +93,9 @@ def answers_of(model: Network, carry: Pondered) -> Answers:
     return Answers(carry.output, carry.steps, carry.halted, carry.reason)
 
 
-class _Run(Protocol):
-    """One input under one driver."""
-
-    def run(self, until: int) -> tuple[int, bool]:
-        """The steps so far, and whether it has halted."""
-
-    def frame(self) -> Callable[[], Array]:
-        """What gives the present activity later, if this frame is kept."""
-
-    def result(self) -> Pondered: ...
-
-
 class _Compiled:
+    """A run under "plain" or "tiles". A frame is a function, so a dropped one costs little."""
+
     def __init__(self, model: Network, image: np.ndarray, stopping: Stopping, tiled: bool) -> None:
         self.model, self.stopping = model, stopping
         self.drive, self.carry = _begin(model, image[None], tiled)
@@ -121,6 +115,8 @@ class _Compiled:
 
 
 class _Tabulated:
+    """The same under "automaton"."""
+
     def __init__(self, model: Network, image: np.ndarray, stopping: Stopping, cell: Local) -> None:
         codes = np.ravel_multi_index(tuple(np.moveaxis(image, -1, 0)), RGB)
         used = np.unique(codes)
@@ -142,62 +138,34 @@ class _Tabulated:
         return self.automaton.carry
 
 
-def _as_automaton(model: Network, image: np.ndarray) -> Local | None:
-    cell, local = model.layer.cell, _local(model)
-    discrete = isinstance(cell, Rounded) and model.stem.by_colour and image.dtype == np.uint8
-    if not (local and discrete and has_pointwise_drive(cell)):
-        return None
-    large = math.prod(image.shape[:2]) >= FEWEST_FOR_A_TABLE
-    return local if large and min(image.shape[:2]) > 2 * local.radius else None
-
-
-def _follow(
-    model: Network, run: _Run, max_steps: int, frames: int, interval: int
-) -> tuple[Answers, dict[int, Activity]]:
-    kept: dict[int, Callable[[], Array]] = {}
-    steps, length, quickest, over = 0, 1, math.inf, False
-    with tqdm(desc="thinking", unit=" steps", delay=3, mininterval=1, leave=False) as bar:
-        while not over:
-            if frames and len(kept) == frames:
-                interval *= 2
-                kept = {step: x for step, x in kept.items() if step % interval == 0}
-            began, until = time.monotonic(), min(steps + length, (steps // interval + 1) * interval)
-            before, (steps, halted) = steps, run.run(until)
-            # On a very large picture, starting a slice takes longer than SLICE.
-            quickest = min(quickest, seconds := time.monotonic() - began)
-            wanted = max(SLICE, min(8 * quickest, quickest + 1.5))
-            length = max(1, min(4 * length, math.ceil((steps - before) * wanted / seconds)))
-            bar.update(steps - before)
-            over = steps < until or steps == max_steps or halted
-            if frames and (over or steps % interval == 0):
-                kept[steps] = run.frame()
-    activity = {step: np.nan_to_num(np.asarray(x(), np.float32)) for step, x in kept.items()}
-    return Answers(*(x[0] for x in jax.device_get(answers_of(model, run.result())))), activity
-
-
 def watch(
     model: Network,
     image: np.ndarray,
     max_steps: int,
     *,
     frames: int = FRAMES,
-    tiled: bool | None = None,
     threshold: float | None = None,
+    driver: str | None = None,
 ) -> tuple[Answers, dict[int, Activity]]:
     """The answer, and the readout's activity by step, at up to `frames` even intervals.
 
-    The activity is of every position or, on a very large picture, of every few.
-    Unless `tiled` says, the driver is the faster one for this network and picture.
+    The activity is of every position or, on a very large picture, of every few. `driver` is
+    "plain", "tiles" or "automaton", or None for what `choose_driver` picks. An automaton whose
+    table overflows starts again with tiles.
     """
-    stopping = check(model.layer.stopping(max_steps, threshold))
-    max_steps = int(stopping.max_steps)
-    tiled = tiles_pay(model, image) if tiled is None else tiled
-    interval = max_steps
-    if frames:  # the stem only ever shrinks a picture
-        large = image.size >= POSITIONS_A_STEP
-        interval = 1 + _positions(model, image) // POSITIONS_A_STEP if large else 1
-    if tiled and (cell := _as_automaton(model, image)):
+    stopping, positions = (
+        check(model.layer.stopping(max_steps, threshold)),
+        count_positions(model, image),
+    )
+    driver = choose_driver(local_drivers(model, image), driver, positions=positions)
+
+    def follow(run: _Compiled | _Tabulated) -> tuple[Answers, dict[int, Activity]]:
+        cap, interval = int(stopping.max_steps), 1 + positions // POSITIONS_A_STEP
+        kept = run_in_slices(run.run, run.frame, cap, frames, interval=interval)
+        activity = {step: np.nan_to_num(np.asarray(x(), np.float32)) for step, x in kept.items()}
+        return Answers(*(x[0] for x in jax.device_get(answers_of(model, run.result())))), activity
+
+    if driver == "automaton" and (cell := _local(model)):
         with contextlib.suppress(TooVaried):
-            run = _Tabulated(model, image, stopping, cell)
-            return _follow(model, run, max_steps, frames, interval)
-    return _follow(model, _Compiled(model, image, stopping, tiled), max_steps, frames, interval)
+            return follow(_Tabulated(model, image, stopping, cell))
+    return follow(_Compiled(model, image, stopping, tiled=driver != "plain"))

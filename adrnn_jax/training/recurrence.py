@@ -13,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.layout import Mask, select, spread
 from adrnn_jax.halting.rules.base import Features
+from adrnn_jax.halting.rules.running import check_state_per
 from adrnn_jax.layers.conv import CONVOLVED
 
 Module = TypeVar("Module", bound=nnx.Module)
@@ -91,6 +92,7 @@ class Recurrence(NamedTuple):
         cell = reseeded(cell, key).prepared(h0)
         if mask is None:
             return cls(cell, cell.drive(h0, *context), cell.initial_state(h0), None, key)
+        check_state_per(cell, h0, mask)
         drive, initial = cell.begin_masked(jnp.where(mask[..., None], h0, 0), mask, *context)
         run = cls(cell, drive, initial, mask, key)
         return run._replace(initial=run.blanked(initial))

@@ -55,6 +55,7 @@ class StackRNN(nnx.Module):
         hidden: the width of the hidden layer in each of its two MLPs.
         noise: the standard deviation of what is added to the state in training. It makes the
             network correct its own small errors, which would add up over a long sequence.
+        rngs: the random streams for the initial weights.
 
     References:
         Joulin and Mikolov (2015) for the soft stack. A stack whose operation follows from the

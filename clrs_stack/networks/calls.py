@@ -23,26 +23,15 @@ class Answers(NamedTuple):
             This is the table's first output, which may also be a class, or one for each graph.
         steps: how many steps the network took.
         halted: whether it stopped by itself.
+        history: with `record=True`, for each graph, every hint by name and `stack_depth`, with a
+            row for each step.
     """
 
     answers: list[dict[str, Any]]
     output: Int[np.ndarray, " nodes"]
     steps: Int[np.ndarray, " graphs"]
     halted: Bool[np.ndarray, " graphs"]
-
-
-class Recorded(NamedTuple):
-    """What a stack model returns with `record=True`: the fields of `Answers`, and one more.
-
-    Attributes:
-        history: for each graph, every hint by name and `stack_depth`, with a row for each step.
-    """
-
-    answers: list[dict[str, Any]]
-    output: Int[np.ndarray, " nodes"]
-    steps: Int[np.ndarray, " graphs"]
-    halted: Bool[np.ndarray, " graphs"]
-    history: list[dict[str, np.ndarray]]
+    history: list[dict[str, np.ndarray]] | None
 
 
 class Network(nnx.Module):
@@ -60,28 +49,31 @@ class Network(nnx.Module):
         max_steps: int | None = None,
         threshold: float | None = None,
         record: bool = False,
-    ) -> Any:
+        driver: str | None = None,
+    ) -> Answers:
         """Answer a `jraph.GraphsTuple`, a NetworkX graph, or a row of numbers.
 
         Args:
-            threshold: the chance of halting over which it halts, in place of a half.
-            record: whether to return `Recorded`, and not `Answers`.
+            threshold: the probability of halting over which it halts, in place of a half.
+            record: whether to keep the `history`.
+            driver: "plain" or "sparse", in place of the one that `choose_driver` picks.
         """
         rows, offset = [], 0
         for named in from_python(problem, self.spec):
-            rows.append(self._answer(named, offset, max_steps, threshold, record))
+            rows.append(self._answer(named, offset, max_steps, record, threshold, driver))
             offset += named.graph.n
         answers, outputs, steps, halted, history = zip(*rows, strict=True)
-        found = Answers(list(answers), np.hstack(outputs), np.array(steps), np.array(halted))
-        return Recorded(*found, list(history)) if record else found
+        kept = list(history) if record else None
+        return Answers(list(answers), np.hstack(outputs), np.array(steps), np.array(halted), kept)
 
     def _answer(
         self,
         named: NamedGraph,
         offset: int,
         max_steps: int | None,
-        threshold: float | None,
         record: bool,
+        threshold: float | None,
+        driver: str | None,
     ) -> tuple:
         spec, history = self.spec, {}
         if not named.graph.n:  # as a batch's padding may be
@@ -89,7 +81,7 @@ class Network(nnx.Module):
             shown, steps, halted = self.algorithm.shown(outputs, []), 0, True
         else:
             last, moments = inference.watch(
-                self, named.graph, max_steps, NEVER * record, threshold=threshold
+                self, named.graph, max_steps, NEVER * record, threshold, driver
             )
             outputs, steps, halted = last.outputs(spec), int(last.steps), bool(last.halted)
             shown = self.algorithm.shown(outputs, named.names)

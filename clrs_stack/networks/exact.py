@@ -80,9 +80,11 @@ class ExactNetwork(Network):
     """Decides the pointers, the mode and the operation, then the nodes' states, then a frame.
 
     Args:
-        features: width of the node embeddings.
-        message_features: width of what an edge carries, which sets the cost on dense graphs.
-        slots: nodes in a frame, if the algorithm declares none.
+        algorithm: the algorithm whose traces it learns.
+        features: the width of a node's embedding.
+        message_features: the width of what an edge carries, which sets the cost on dense graphs.
+        slots: the number of nodes in a frame, if the algorithm declares none.
+        rngs: the random streams for the initial weights.
     """
 
     def __init__(

@@ -1,6 +1,5 @@
 """Run either network on one graph, until it says that the run is over."""
 
-import time
 from typing import Any, NamedTuple
 
 import jax
@@ -10,17 +9,15 @@ import numpy as np
 import scipy
 from jax import lax
 from jaxtyping import Array, ArrayLike, Int
-from tqdm import tqdm
 
+from adrnn_jax.base.drivers import choose_driver
+from adrnn_jax.base.slices import run_in_slices
 from clrs_stack.graphs import Graph, bucket, padded
 from clrs_stack.networks import sparse as sparse_driver
 from clrs_stack.networks.base import NEVER, Progress, going
 from clrs_stack.networks.census import edge_lists
 from clrs_stack.traces import Snapshot
 
-# Steps × (nodes + edges), at which dense steps cost what compiling sparse ones does.
-WORK = 2 * 10**7
-SLICE = 0.25  # seconds between two looks at the progress, and at Ctrl-C
 SHOWN_FRAMES = 12  # from the top of the stack
 
 
@@ -87,54 +84,46 @@ def watch(
     graph: Graph,
     max_steps: int | None,
     moments: int,
-    sparse: bool | None = None,
     threshold: float | None = None,
+    driver: str | None = None,
 ) -> tuple[Progress, list[Moment]]:
     """The last state, as NumPy arrays, and up to so many moments at even intervals.
 
-    Unless `sparse` says, the driver is the faster one for this network and graph. It halts when the
-    chance that it gives to that is over `threshold`, which by default is a half.
+    It halts when the probability that it gives to halting is over `threshold`, which by default is
+    a half. `driver` is "plain" or "sparse", or None for what `choose_driver` picks.
     """
     cap = min(int(model.algorithm.cap(graph) if max_steps is None else max_steps), NEVER)
     if cap < 1:
         raise ValueError(f"max_steps must be at least 1, not {cap}")
     if graph.n > model.most_nodes:
         raise ValueError(f"the graph has over {model.most_nodes:,} nodes; use the exact network")
-    # On an accelerator, a dense step costs less than the many small calls of a sparse one.
-    allowed = jax.default_backend() == "cpu" if sparse is None else sparse
-    sizes, rows = sparse_driver.sizes(model, graph) if allowed else None, graph.n + len(graph.edges)
+    sizes, rows = sparse_driver.sizes(model, graph), graph.n + len(graph.edges)
     progress = _begin(model, given := jax.device_put(in_bucket(graph)), _logit(threshold))
-    kept: list[Moment] = []
-    steps, length, interval, lists = 0, max(1, 10**5 // rows), 1 if moments else cap, None
-    with tqdm(desc="thinking", unit=" steps", delay=3, mininterval=1, leave=False) as bar:
-        while True:
-            began = time.monotonic()
-            until = int(min(steps + length, (steps // interval + 1) * interval, cap))
-            # A run is expected to take at least a step for each node.
-            if sizes and not lists and (sparse or max(steps, graph.n) * rows >= WORK):
+    lists = census = None
+
+    def run_until(until: int) -> tuple[int, bool]:
+        nonlocal progress, lists, census
+        # A run is expected to take a step for each node. One that goes on may change its driver.
+        work = max(int(progress.steps), graph.n) * rows
+        if choose_driver(["sparse"] if sizes else [], driver, work=work) == "plain":
+            progress = _dense(model, given, progress, until)
+        else:
+            if lists is None:
                 lists = jax.device_put(edge_lists(model.spec, jax.device_get(given)))
                 census = _census(model.spec, sizes, given, progress.snapshot.states)
-            if lists:
-                progress, census = _sparse(model, given, lists, sizes, (progress, census), until)
-            else:
-                progress = _dense(model, given, progress, until)
-            bar.update(taken := int(progress.steps) - steps)
-            length = max(1, min(4 * length, int(taken * SLICE / (time.monotonic() - began))))
-            steps += taken
-            over = steps < until or steps == cap or bool(progress.halted)
-            if moments and taken and (over or steps % interval == 0):
-                kept.append(_moment(progress, graph.n))
-            if over:
-                return _unpadded(_settled(jax.device_get(progress)), graph.n), kept
-            if moments and len(kept) == moments:
-                interval *= 2
-                kept = [moment for moment in kept if moment.step % interval == 0]
+            progress, census = _sparse(model, given, lists, sizes, (progress, census), until)
+        return int(progress.steps), bool(progress.halted)
+
+    kept = run_in_slices(
+        run_until, lambda: _moment(progress, graph.n), cap, moments, length=max(1, 10**5 // rows)
+    )
+    return _unpadded(_settled(jax.device_get(progress)), graph.n), list(kept.values())
 
 
 def search(
-    model: Any, graph: Graph, max_steps: int | None = None, sparse: bool | None = None
+    model: Any, graph: Graph, max_steps: int | None = None, driver: str | None = None
 ) -> Progress:
-    return watch(model, graph, max_steps, 0, sparse)[0]
+    return watch(model, graph, max_steps, 0, driver=driver)[0]
 
 
 def stop_record(last: Progress) -> dict[str, Any]:

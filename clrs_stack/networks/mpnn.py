@@ -76,6 +76,7 @@ class StackNetwork(Network):
     """The paper's model. It learns its frames, whatever the algorithm declares.
 
     Args:
+        algorithm: the algorithm whose traces it learns.
         features: the width of a node's embedding.
         frame_features: the width of a frame of the stack.
         stack: one stack, one for each node, only the hint of its operation, or not even that.
@@ -85,6 +86,7 @@ class StackNetwork(Network):
             cannot tell a node that it is the first white neighbour; the pointer's softmax can.
         rounding: whether inference passes on each pointer's likeliest node, and not its chances.
         halting: whether it learns when to stop. If not, it takes 3 steps a node, as in the paper.
+        rngs: the random streams for the initial weights.
     """
 
     most_nodes = 20_000  # it holds a message for every pair

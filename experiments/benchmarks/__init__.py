@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks import feeding, halting, jobs, networks, solving, stack, tokens
+from benchmarks import drivers, feeding, halting, jobs, networks, solving, stack, tokens
 from benchmarks.timing import Options
 
 Part = Callable[[Options], Any]
@@ -19,12 +19,11 @@ PARTS: dict[str, Part] = {
     "pathfinder": functools.partial(networks.against_torch, "locrnn_pf:paper", 16),
     "mazes": functools.partial(networks.against_torch, "locrnn_mazes:paper", 8),
     "default_shapes": networks.default_shapes,
+    "drivers": drivers.drivers,
     "running_examples": networks.running_examples,
-    "running_in_a_batch": halting.running_in_a_batch,
     "running_tokens": tokens.training,
     "call_stack": stack.call_stack,
     "tokens": functools.partial(tokens.inference, 8),
-    "few_tokens": functools.partial(tokens.inference, 2),
     "generation": functools.partial(tokens.generation, 1),
     "batched_generation": functools.partial(tokens.generation, 8),
     "halting": halting.evaluation,
@@ -34,6 +33,6 @@ PARTS: dict[str, Part] = {
     "batches": feeding.batches,
 }
 JOBS: dict[str, Part] = {  # whole runs, which take too long to be timed unasked
-    "main_job": functools.partial(jobs.whole_run, "", ""),
-    "labels_job": functools.partial(jobs.whole_run, "labels_only_quick", "labels_only"),
+    "main_job": functools.partial(jobs.whole_run, ""),
+    "labels_job": functools.partial(jobs.whole_run, "labels_only_quick"),
 }

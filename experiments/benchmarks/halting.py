@@ -1,4 +1,4 @@
-"""What the drivers cost, each against a plainer one."""
+"""What halting costs in evaluation, and how time and memory grow."""
 
 import functools
 from collections.abc import Callable
@@ -12,55 +12,7 @@ import adrnn_jax
 from adrnn_jax.harness import devices
 from adrnn_jax.harness.evaluation import score
 from adrnn_jax.harness.store.models import open_model
-from benchmarks.timing import Options, Subject, Work, agreement, race, speed_up
-
-STEPS = 24, 12, 8, 6, 5, 4, 3, 2  # of eight examples: their mean is a third of the most
-
-
-class Scheduled(adrnn_jax.ACT):
-    """An example's first value is its score. The head still runs, and has a gradient."""
-
-    def initial_memory(self, h0: jax.Array) -> jax.Array:
-        return h0[:, 0, 0, 0]
-
-    def score(self, before: Any, after: Any, memory: Any, mask: Any) -> tuple[jax.Array, Any]:
-        return memory + 1e-4 * super().score(before, after, memory, mask)[0], memory
-
-
-def running_in_a_batch(options: Options) -> dict[str, Any]:
-    """The gradient of the paper's cell, which is too slow on one example to take them singly."""
-    rngs, (batch, side, width) = nnx.Rngs(0), options.pick((32, 40, 32), (8, 4, 4))
-    cell = adrnn_jax.LocRNNCell(width, width, 7, interneuron_kernel_size=5, norm="image", rngs=rngs)
-    layer, h0 = Scheduled(cell, rngs=rngs), jax.random.normal(rngs(), (batch, side, side, width))
-    h0 = h0.at[:, 0, 0, 0].set(0.995 / np.resize(STEPS, batch))
-    return against_masking(layer, h0, max(STEPS), options)[0]
-
-
-def against_masking(
-    layer: adrnn_jax.ACT, h0: jax.Array, cap: int, options: Options, **peers: Work
-) -> tuple[dict[str, Any], Any]:
-    """The times of the gradient of the output's mean square, and that gradient."""
-
-    @jax.jit
-    @jax.grad
-    def gradient(layer: adrnn_jax.ACT, h0: jax.Array, least: int) -> jax.Array:
-        return (layer(h0, max_steps=cap, min_steps=least, differentiable=True).output ** 2).mean()
-
-    masked, results = nnx.clone(layer), {}  # type: ignore[var-annotated]
-    masked.skip_halted = False
-    work: dict[str, Work] = {
-        "running_only": lambda: gradient(layer, h0, 1),
-        "never_halting": lambda: gradient(layer, h0, cap),
-        "masked": lambda: gradient(masked, h0, 1),
-    }
-    times = race(work | peers, options.rounds, results)
-    found = times | {
-        "mean_steps": float(layer(h0, max_steps=cap).steps.mean()),
-        "gradient_difference": agreement(results["running_only"], results["masked"]),
-        **speed_up(times, "running_only", "masked"),
-        **speed_up(times, "running_only", "torch"),
-    }
-    return found, results["running_only"]
+from benchmarks.timing import Options, Subject, Work, race
 
 
 def evaluation(options: Options) -> dict[str, Any]:

@@ -27,13 +27,13 @@ def _run(tree: Path, preset: str, seed: int) -> dict[str, Any]:
     return {"whole": whole, "training": results["seconds"], "accuracy": accuracy}
 
 
-def whole_run(preset: str, in_release: str, options: Options) -> dict[str, Any]:
-    """Of these presets of `locrnn_pf`. A round is a seed."""
-    presets, found = {"ours": preset, "release": in_release}, {}
+def whole_run(preset: str, options: Options) -> dict[str, Any]:
+    """Of this preset of `locrnn_pf`. A round is a seed."""
+    found = {}
     runs: dict[str, dict] = {name: {} for name in trees(options)}
     for seed in range(min(options.rounds, MOST_SEEDS)):
         for name, tree in trees(options).items():
-            runs[name][f"seed_{seed}"] = _run(tree, options.pick(presets[name], "smoke"), seed)
+            runs[name][f"seed_{seed}"] = _run(tree, options.pick(preset, "smoke"), seed)
     if options.release:
         ours, release = (statistics.mean(x["whole"] for x in by.values()) for by in runs.values())
         found["vs_release"] = release / ours

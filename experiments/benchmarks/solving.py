@@ -27,11 +27,16 @@ MOST_ROUNDS = 3
 POWER = 2.1  # the share of nodes with d edges falls as d to this power
 
 
-def _maze(size: int) -> str:
-    """Perfect, carved depth first, and crossed from corner to corner."""
+def perfect_maze(size: int) -> np.ndarray:
+    """True where it is open. It is carved depth first."""
     grid = np.zeros((size + 2, size + 2), bool)
     carving.depth_first(np.random.default_rng(0), grid, 1, 1)
-    blocks = np.where(grid, " ", "#")
+    return grid
+
+
+def _maze(size: int) -> str:
+    """Crossed from corner to corner."""
+    blocks = np.where(perfect_maze(size), " ", "#")
     blocks[1, 1], blocks[size, size] = "S", "E"
     return "\n".join(map("".join, blocks))
 
@@ -77,11 +82,11 @@ def _depth_first(file: Path) -> Work:
 
 def _dense_maze(model: Any, file: Path, steps: int) -> Any:
     image = paint(pose(read_maze(file), None, ()))
-    return watching.watch(model, image, steps, frames=0, tiled=False)
+    return watching.watch(model, image, steps, frames=0, driver="plain")
 
 
 def _dense_graph(model: Any, file: Path, steps: int) -> Any:
-    return inference.search(model, read_graphs(file)[0].graph, steps, sparse=False)
+    return inference.search(model, read_graphs(file)[0].graph, steps, driver="plain")
 
 
 class Solver(NamedTuple):

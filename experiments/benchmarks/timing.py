@@ -75,21 +75,25 @@ def seconds(work: Work) -> float:
 
 
 def race(contestants: dict[str, Work], rounds: int, results: dict[str, Any] | None = None) -> Times:
-    """The contestants take turns, after a first call each, which compiles and fills `results`."""
+    """The contestants take turns, after a first call each, which compiles and fills `results`.
+
+    `cpu` is the median of this process's CPU time, which other work on the machine disturbs less.
+    """
     kept = {} if results is None else results
 
     def first_call(name: str) -> float:
         return seconds(lambda: kept.setdefault(name, contestants[name]()))
 
-    first = {name: first_call(name) for name in contestants}
-    times: dict[str, list[float]] = {name: [] for name in contestants}
+    found = {name: {"first_call": first_call(name)} for name in contestants}
+    times: dict[str, list[tuple[float, float]]] = {name: [] for name in contestants}
     for _, (name, work) in itertools.product(range(rounds), contestants.items()):
-        times[name].append(seconds(work))
-    return {
-        name: ({"median": statistics.median(t), "min": min(t), "max": max(t)} if t else {})
-        | {"first_call": first[name]}
-        for name, t in times.items()
-    }
+        start = time.process_time()
+        times[name].append((seconds(work), time.process_time() - start))
+    for name in contestants if rounds else ():
+        wall, cpu = zip(*times[name], strict=True)
+        found[name] |= {"median": statistics.median(wall), "min": min(wall), "max": max(wall)}
+        found[name]["cpu"] = statistics.median(cpu)
+    return found
 
 
 class Subject(NamedTuple):

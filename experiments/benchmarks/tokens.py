@@ -8,7 +8,6 @@ import numpy as np
 from flax import nnx
 
 import adrnn_jax
-from benchmarks.halting import against_masking
 from benchmarks.timing import Options, Work, agreement, peer, race, speed_up
 
 TOKENS, FEATURES, HEADS, MOST_STEPS = 512, 256, 4, 24
@@ -16,7 +15,7 @@ GENERATING_STEPS = 16
 CLOSE = 1e-4  # for outputs
 
 
-def _layer_and_tokens(
+def layer_and_tokens(
     batch: int, most: int, options: Options, causal: bool = False
 ) -> tuple[adrnn_jax.ACT, jax.Array]:
     """Random weights, but for one feature, which no step changes and which is a token's logit."""
@@ -35,12 +34,11 @@ def _layer_and_tokens(
 
 
 def inference(batch: int, options: Options) -> dict[str, Any]:
-    layer, h0 = _layer_and_tokens(batch, MOST_STEPS, options)
-    masked, results = nnx.clone(layer), {}  # type: ignore[var-annotated]
-    masked.skip_halted = False
+    layer, h0 = layer_and_tokens(batch, MOST_STEPS, options)
+    results: dict[str, Any] = {}
     work: dict[str, Work] = {
         "running_only": lambda: layer(h0, max_steps=MOST_STEPS).output,
-        "masked": lambda: masked(h0, max_steps=MOST_STEPS).output,
+        "masked": lambda: layer(h0, max_steps=MOST_STEPS, driver="plain").output,
     }
     if torch := peer("transformer", options):
         work |= torch.inference(layer, h0, MOST_STEPS)
@@ -57,14 +55,29 @@ def inference(batch: int, options: Options) -> dict[str, Any]:
 
 
 def training(options: Options) -> dict[str, Any]:
-    layer, h0 = _layer_and_tokens(2, MOST_STEPS, options)
-    torch = peer("transformer", options)
-    peers = torch.training(layer, h0, MOST_STEPS) if torch else {}
-    found, ours = against_masking(layer, h0, MOST_STEPS, options, **peers)
-    if torch:
+    """The gradient of the output's mean square. `never_halting` runs every token to the cap."""
+    layer, h0 = layer_and_tokens(2, MOST_STEPS, options)
+
+    @jax.jit(static_argnums=3)
+    @jax.grad
+    def gradient(layer: adrnn_jax.ACT, h0: jax.Array, least: int, driver: str | None) -> jax.Array:
+        out = layer(h0, max_steps=MOST_STEPS, min_steps=least, differentiable=True, driver=driver)
+        return (out.output**2).mean()
+
+    work: dict[str, Work] = {
+        "running_only": lambda: gradient(layer, h0, 1, None),
+        "never_halting": lambda: gradient(layer, h0, MOST_STEPS, None),
+        "masked": lambda: gradient(layer, h0, 1, "plain"),
+    }
+    ours = work["running_only"]()
+    found = {"gradient_difference": agreement(ours, work["masked"]())}
+    if torch := peer("transformer", options):
+        work |= torch.training(layer, h0, MOST_STEPS)
         gradients = torch.gradients(layer, ours, h0, MOST_STEPS)
         found["torch_gradient_difference"] = agreement(*gradients)
-    return found
+    times = race(work, options.rounds)
+    ratios = speed_up(times, "running_only", "masked") | speed_up(times, "running_only", "torch")
+    return times | found | ratios
 
 
 @jax.jit
@@ -80,7 +93,7 @@ def _one_by_one(layer: adrnn_jax.HaltingRule, h0: jax.Array) -> tuple[jax.Array,
 
 def generation(batch: int, options: Options) -> dict[str, Any]:
     """The tokens are given, one at a time, so that every contestant decodes the same ones."""
-    layer, h0 = _layer_and_tokens(batch, GENERATING_STEPS, options, causal=True)
+    layer, h0 = layer_and_tokens(batch, GENERATING_STEPS, options, causal=True)
     full = adrnn_jax.FixedSteps(layer.cell, GENERATING_STEPS, per_position=True)
     results: dict[str, Any] = {}
     work: dict[str, Work] = {

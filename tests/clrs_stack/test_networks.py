@@ -171,7 +171,7 @@ def test_a_shipped_model_is_exact_in_64_bit_mode():
     """The sparse driver's loop holds the dense step too."""
     row = families.sample((0,), 0, "random", 12)
     with jax.enable_x64():
-        last = inference.search(load_model("stack-quicksort"), row, sparse=True)
+        last = inference.search(load_model("stack-quicksort"), row, driver="sparse")
     assert_array_equal(last.answer, row.values.argsort())
 
 

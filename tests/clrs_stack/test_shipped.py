@@ -140,7 +140,7 @@ def test_rows_are_evaluated_from_json_lines(tmp_path):
 
 
 def assert_drivers_agree(model, graph, cap=None):
-    dense, skipping = (inference.search(model, graph, cap, sparse=x) for x in (False, True))
+    dense, skipping = (inference.search(model, graph, cap, driver=x) for x in ("plain", "sparse"))
     jax.tree.map(np.testing.assert_array_equal, dense, skipping)
 
 

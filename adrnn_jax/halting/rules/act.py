@@ -9,10 +9,9 @@ from jaxtyping import PyTree
 
 from adrnn_jax.base.keys import Count, Share
 from adrnn_jax.cells.base import Cell
-from adrnn_jax.halting.head import Pool
+from adrnn_jax.halting.head import HaltingHead, Pool
 from adrnn_jax.halting.losses import readiness_loss
 from adrnn_jax.halting.rules.base import Features, HaltingRule, Outputs, Ready, Scalar, Scores
-from adrnn_jax.halting.rules.head import HaltingHead
 from adrnn_jax.halting.step import Mask
 from adrnn_jax.halting.tiles import Pooling
 
@@ -32,12 +31,13 @@ class ACT(HaltingRule):
     Args:
         cell: any `Cell`, convolutional or not.
         epsilon: an example halts once its scores add up to 1 − ε.
-        head_features: channels that the halting head pools.
-        initial_bias: of the head's logit. At −5, an untrained layer takes about 150 steps.
+        head_features: the number of channels that the halting head pools.
+        initial_bias: the initial bias of the halting head's logit. At −5, an untrained layer takes
+            about 150 steps.
         floor: scores under it count as zero. Without one, small scores add up and stop a run of
             thousands of steps early. Gradients pass straight through it.
         per_position: whether each token, pixel or node halts by itself.
-        rngs: for the head's weights.
+        rngs: the random streams for the head's initial weights.
 
     References:
         Veerabadran et al., Adaptive recurrent vision performs zero-shot computation scaling to
@@ -72,10 +72,7 @@ class ACT(HaltingRule):
         score = nnx.sigmoid(logit)
         return score - lax.stop_gradient(jnp.where(score < self.floor, score, 0))
 
-    def pooling(self) -> Pooling | None:
-        if type(self).score is not ACT.score:
-            return None
-
+    def pooling(self) -> Pooling:
         def score(peaks: Features, change: Scores, memory: Any) -> tuple[Scores, PyTree]:
             return self._floored(self.head.dense(peaks)[:, 0]), memory
 

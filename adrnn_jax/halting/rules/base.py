@@ -16,14 +16,13 @@ from adrnn_jax.base.keys import Keys, keys_of
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.cache import Cache, check_room
 from adrnn_jax.halting.head import Pool
-from adrnn_jax.halting.layout import Ids, Layout, Mask, Segments, map_per, zero_padding
+from adrnn_jax.halting.layout import Ids, Layout, Mask, Segments, zero_padding
 from adrnn_jax.halting.loops import check, check_cap
 from adrnn_jax.halting.losses import Ready, Scalar, act_loss, masked_mean
 from adrnn_jax.halting.rules import rngs, running
 from adrnn_jax.halting.rules.running import Features, Inputs, RuleState
 from adrnn_jax.halting.sharding import following, mesh_of, settle
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin
-from adrnn_jax.halting.tiles import Pooling
 
 Outputs = Float[Array, "steps batch *space _features"]
 Scores = Float[Array, " batch"]
@@ -32,7 +31,7 @@ Loss = tuple[Scalar, dict[str, Scalar]]
 Error = Callable[[Features], tuple[Float[Array, "batch *_positions"], dict[str, Array]]]
 
 
-class HaltingRule(nnx.Module, abc.ABC):
+class HaltingRule(running.Scored, abc.ABC):
     """A cell under a rule that says when each example, or each position, stops.
 
     A rule gives every step a score from 0 to 1, and `act` stops an example when its scores add up
@@ -44,18 +43,13 @@ class HaltingRule(nnx.Module, abc.ABC):
         mix: whether the answer mixes the steps' outputs by their scores, or is the last of them.
         per_position: whether each position halts by itself. `score` is then given every position
             as an example of its own.
-        skip_halted: whether training computes only the running examples, and both it and inference
-            only the running positions, if the cell has a `step_some`, as `UniversalTransformerCell`
-            does. False compiles sooner, and gives the same result.
+        skip_halted: False makes "plain" the default driver of a call, which compiles sooner.
         tied_layers: the rule's own layers that `train.tie_turns` may tie, as for a `Cell`.
         key_prefix: what comes before the name of each of its arguments in a config.
     """
 
-    cell: Cell
     epsilon: float = 0.01
     mix: bool = True
-    per_position: bool = False
-    skip_halted: bool = True
     tied_layers: ClassVar[tuple[str, ...]] = ()
     key_prefix: ClassVar[str] = ""
 
@@ -119,6 +113,7 @@ class HaltingRule(nnx.Module, abc.ABC):
         halting: Bool[ArrayLike, ""] = True,
         segments: Ids | None = None,
         num_segments: int | None = None,
+        driver: str | None = None,
     ) -> Loss:
         """The loss from labels alone, and its metrics. Nobody says when to halt.
 
@@ -136,10 +131,11 @@ class HaltingRule(nnx.Module, abc.ABC):
             halting: False runs every example to the cap, as a warm-up. It may be traced.
             segments: as for a call. `error` then gives a value for each graph.
             num_segments: as for a call.
+            driver: as for a call.
         """
         stopping = self._in_training(max_steps, halting)
         graphs = as_segments(segments, num_segments, mask)
-        out, _ = self.run(h0, context, mask, stopping, differentiable=True, segments=graphs)
+        out, _ = self.run(h0, context, mask, stopping, True, segments=graphs, driver=driver)
         return _pondered_loss(out, error, ponder_weight, mask, halting)
 
     def loss_over(
@@ -160,7 +156,7 @@ class HaltingRule(nnx.Module, abc.ABC):
         stopping = self._in_training(len(outputs), halting)
         mask = None if mask is None else jnp.asarray(mask, bool)
         initial, outputs = zero_padding(mask, initial), zero_each(mask, outputs)
-        layout = Layout(mask, RuleState(None, running.memory_per(self)))
+        layout = Layout(mask, self.layout().state._replace(cell=None))
 
         def step(after: Features, before: RuleState) -> tuple[RuleState, Features, Array]:
             arguments = before.cell, after, before.memory, self._pool(mask)
@@ -174,12 +170,6 @@ class HaltingRule(nnx.Module, abc.ABC):
         first = begin(functools.partial(step, outputs[0]), state, layout)
         out, _ = jax.lax.scan(replay, settle(lambda x: replay(x, outputs[0])[0], first), outputs)
         return _pondered_loss(out, error, ponder_weight, mask, halting)
-
-    def _pool(self, mask: Pool) -> Pool:
-        """What `score` is given: a mask only where one score covers many positions."""
-        if isinstance(mask, Segments):
-            return mask
-        return None if mask is None or self.per_position or mask.ndim == 1 else mask
 
     def _each_step(self, head: Callable[..., Scores], outputs: Outputs, mask: Pool) -> Array:
         """`head` of each step's output: a value for each example, or for each position."""
@@ -202,6 +192,7 @@ class HaltingRule(nnx.Module, abc.ABC):
         record: bool = False,
         segments: Ids | None = None,
         num_segments: int | None = None,
+        driver: str | None = None,
     ) -> Any:
         """Run the cell until everything has halted, and return what `act` does.
 
@@ -212,11 +203,13 @@ class HaltingRule(nnx.Module, abc.ABC):
                 Padding never changes an answer.
             segments: for each row of `h0`, the number of its graph. Each graph halts as a whole.
             num_segments: the static number of graphs. Under `jit`, give it or a `mask`.
+            driver: the loop to use, in place of the one that `choose_driver` picks: "plain",
+                "gather_tokens" or, in a differentiable call, "gather_examples" or "per_example".
             max_steps: like the remaining arguments, as for `act`.
         """
         stopping = check(self.stopping(max_steps, threshold, min_steps))
         graphs = as_segments(segments, num_segments, mask)
-        out, history = self.run(h0, context, mask, stopping, differentiable, record, graphs)
+        out, history = self.run(h0, context, mask, stopping, differentiable, record, graphs, driver)
         return (self._as_cell_gives(out), history) if record else self._as_cell_gives(out)
 
     def init_cache(self, batch: int, length: int, max_steps: int, dtype: Any = float) -> Cache:
@@ -277,44 +270,6 @@ class HaltingRule(nnx.Module, abc.ABC):
         threshold = 1 - self.epsilon if threshold is None else threshold
         return Stopping(max_steps, threshold, min_steps, self.mix)
 
-    def pooling(self) -> Pooling | None:
-        # `score` in two parts, with a maximum over positions between them, if it is of that form.
-        return None
-
-    def by_position(self, function: Callable[..., Any], like: Features, *arguments: Any) -> Any:
-        if not self.per_position:
-            return function(*arguments)
-        axes = like.shape[:-1]
-        flat = jax.tree.map(lambda x: jax.lax.collapse(x, 0, len(axes)), arguments)
-        return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[1:]), function(*flat))
-
-    def begin(self, h0: Features, *context: Any, mask: Pool = None) -> tuple[PyTree, RuleState]:
-        # The drive, and the state before the first step.
-        if mask is None or isinstance(mask, Segments):
-            drive, state = self.cell.drive(h0, *context), self.cell.initial_state(h0)
-        else:
-            # With zeros there, a convolution meets padding as it meets the edge of the picture.
-            h0 = zero_padding(mask, h0)
-            drive, state = self.cell.begin_masked(h0, mask, *context)
-            state = map_per(functools.partial(_zero_positions, mask), self.cell.state_per, state)
-        examples = mask.max(h0) if isinstance(mask, Segments) else h0
-        return drive, RuleState(state, self.by_position(self.initial_memory, h0, examples))
-
-    def step(
-        self, drive: PyTree, state: RuleState, mask: Pool = None
-    ) -> tuple[RuleState, Features, Array]:
-        # With its drive bound, a step function for `act`.
-        return self.scored(state, self.cell(state.cell, drive), mask)
-
-    def scored(
-        self, before: RuleState, after: PyTree, mask: Pool = None
-    ) -> tuple[RuleState, Features, Array]:
-        # `step`, for a cell that has already stepped.
-        output = self.cell.output(after)
-        arguments = self.cell.output(before.cell), output, before.memory, self._pool(mask)
-        score, memory = self.by_position(self.score, output, *arguments)
-        return RuleState(after, memory), output, score
-
     def run(
         self,
         h0: Features,
@@ -324,6 +279,7 @@ class HaltingRule(nnx.Module, abc.ABC):
         differentiable: bool = False,
         record: bool = False,
         segments: Segments | None = None,
+        driver: str | None = None,
     ) -> tuple[Pondered, Any]:
         if segments is not None and (self.per_position or segments.ids.shape != h0.shape[:1]):
             raise ValueError(f"segments need shape {h0.shape[:1]}, and per_position=False")
@@ -331,9 +287,11 @@ class HaltingRule(nnx.Module, abc.ABC):
         inputs = Inputs(h0, context, None if mask is None else _mask(mask, *shapes), segments)
         with mesh_of(h0):
             if differentiable or record:
-                result = running.run(self, inputs, stopping, scan=True, record=record)
+                result = running.run(
+                    self, inputs, stopping, scan=True, record=record, driver=driver
+                )
             else:
-                result = running.compiled(running.run, self, inputs, stopping)
+                result = running.compiled(running.run, self, inputs, stopping, driver=driver)
         rngs.write(self, result.changed)
         return result.out, result.history
 
@@ -360,11 +318,6 @@ def zero_each(mask: Mask | None, outputs: Outputs) -> Outputs:
     if mask is None:
         return outputs
     return jax.vmap(zero_padding, (None, 0))(jnp.asarray(mask, bool), outputs)
-
-
-def _zero_positions(mask: Mask, per: Any, x: Array) -> Array:
-    has_positions = x.shape[: mask.ndim] == mask.shape if per is None else per == "position"
-    return zero_padding(mask, x) if has_positions else x
 
 
 def _pondered_loss(

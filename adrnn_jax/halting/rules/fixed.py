@@ -12,7 +12,13 @@ from adrnn_jax.halting.rules.base import Features, HaltingRule, Scalar, Scores
 
 
 class FixedSteps(HaltingRule):
-    """Halt after `steps` steps. Its `loss` is the error there, plus a constant."""
+    """Halt after `steps` steps. Its `loss` is the error there, plus a constant.
+
+    Args:
+        cell: any `Cell`.
+        steps: the number of steps that every example takes.
+        per_position: whether the result counts steps for each position, and not each example.
+    """
 
     skip_halted = False  # all halt together
 

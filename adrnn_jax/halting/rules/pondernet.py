@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from adrnn_jax.base.keys import Bounds, Count
 from adrnn_jax.cells.base import Cell
-from adrnn_jax.halting.head import Pool
+from adrnn_jax.halting.head import HaltingHead, Pool
 from adrnn_jax.halting.layout import Ids, Mask, Segments
 from adrnn_jax.halting.losses import (
     Ready,
@@ -29,7 +29,6 @@ from adrnn_jax.halting.rules.base import (
     as_segments,
     zero_each,
 )
-from adrnn_jax.halting.rules.head import HaltingHead
 from adrnn_jax.halting.step import Stopping, at_least_float32
 
 
@@ -42,12 +41,12 @@ class PonderNet(HaltingRule):
 
     Args:
         cell: any `Cell`.
-        head_features: channels that the halting head pools.
-        initial_bias: of the head's logit.
-        prior: λ_p, the chance at each step under the geometric prior.
+        head_features: the number of channels that the halting head pools.
+        initial_bias: the initial bias of the halting head's logit.
+        prior: λ_p, the probability of halting at each step under the geometric prior.
         per_position: whether each token, pixel or node halts by itself.
             In `loss`, none stops, so the others read states that would be frozen at inference.
-        rngs: for the head's weights.
+        rngs: the random streams for the head's initial weights.
 
     References:
         Banino et al., PonderNet: learning to ponder, 2021.
@@ -89,13 +88,16 @@ class PonderNet(HaltingRule):
         halting: Bool[ArrayLike, ""] = True,
         segments: Ids | None = None,
         num_segments: int | None = None,
+        driver: str | None = None,
     ) -> Loss:
         """Each step's error by its chance, plus β times the divergence from the prior (Equation 3).
 
         `ponder_weight` is β. The other arguments are as for `HaltingRule.loss`.
         """
         graphs, endless = as_segments(segments, num_segments, mask), Stopping(max_steps, jnp.inf)
-        _, history = self.run(h0, context, mask, endless, record=True, segments=graphs)
+        _, history = self.run(
+            h0, context, mask, endless, record=True, segments=graphs, driver=driver
+        )
         return self._expected_loss(history.output, error, ponder_weight, mask, halting, graphs)
 
     def loss_over(

@@ -22,7 +22,8 @@ class Rest(HaltingRule):
     Args:
         cell: any `Cell`.
         tolerance: the largest change that counts as none.
-        patience: more than 1 leaves time for a change in the part of the state that is not output.
+        patience: the number of consecutive steps without a change. More than 1 leaves time for a
+            change in the part of the state that is not output.
     """
 
     mix = False
@@ -43,9 +44,7 @@ class Rest(HaltingRule):
         still = jnp.where(change <= self.tolerance, memory + 1, 0)  # steps in a row
         return jnp.where(jnp.isnan(change), jnp.nan, still >= self.patience), still
 
-    def pooling(self) -> Pooling | None:
-        if type(self).score is not Rest.score:
-            return None
+    def pooling(self) -> Pooling:
         return Pooling(lambda output: output[..., :0], lambda _, *rest: self._score(*rest))
 
     def supervised_loss(self, *_: Any, **__: Any) -> Scalar:

@@ -1,27 +1,36 @@
-"""Run a rule's module under the driver that suits the call."""
+"""Turn a cell and its scores into a pure step, and run that under a driver."""
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, PyTree
 
+from adrnn_jax.base.drivers import choose_driver
 from adrnn_jax.cells.attention import AttentionCell, can_decode
-from adrnn_jax.cells.base import partial_step
+from adrnn_jax.cells.base import Cell, declared
+from adrnn_jax.halting import skipping
 from adrnn_jax.halting.cache import Cache, Visible, places, run_cached
 from adrnn_jax.halting.head import Pool
-from adrnn_jax.halting.layout import Layout, Mask, Segments, by_segments, zero_padding
+from adrnn_jax.halting.layout import (
+    Layout,
+    Mask,
+    Per,
+    Segments,
+    by_segments,
+    check_declared,
+    common_axes,
+    map_per,
+    refuse_guess,
+    zero_padding,
+)
 from adrnn_jax.halting.loops import run_to_end, scan_to_end
 from adrnn_jax.halting.rules import rngs
-from adrnn_jax.halting.skipping import Separable, may_skip, scan_running
 from adrnn_jax.halting.step import History, Pondered, Stopping, begin
 from adrnn_jax.halting.tokens import can_gather, run_gathered
-
-if TYPE_CHECKING:
-    from adrnn_jax.halting.rules.base import HaltingRule
 
 Features = Float[Array, "batch *space _features"]
 
@@ -54,21 +63,112 @@ class Result(NamedTuple):
     changed: rngs.Values
 
 
-def memory_per(rule: "HaltingRule") -> str:
-    return "position" if rule.per_position else "example"
+class Scored(nnx.Module):
+    """The half of a `HaltingRule` that the drivers see: a cell, and a score for each step."""
+
+    cell: Cell
+    per_position: bool = False
+    skip_halted: bool = True
+    initial_memory: Callable[..., PyTree]
+    score: Callable[..., tuple[Array, PyTree]]
+
+    def layout(self) -> Layout:
+        """Of a `RuleState` without padding."""
+        memory = "position" if self.per_position else "example"
+        return Layout(state=RuleState(self.cell.state_per, memory))
+
+    def by_position(self, function: Callable[..., Any], like: Features, *arguments: Any) -> Any:
+        """With `per_position`, `function` is given each position as an example."""
+        if not self.per_position:
+            return function(*arguments)
+        axes = like.shape[:-1]
+        flat = jax.tree.map(lambda x: jax.lax.collapse(x, 0, len(axes)), arguments)
+        return jax.tree.map(lambda x: x.reshape(*axes, *x.shape[1:]), function(*flat))
+
+    def begin(self, h0: Features, *context: Any, mask: Pool = None) -> tuple[PyTree, RuleState]:
+        """The drive, and the state before the first step."""
+        check_state_per(self.cell, h0, mask, self.per_position)
+        if mask is None or isinstance(mask, Segments):
+            drive, state = self.cell.drive(h0, *context), self.cell.initial_state(h0)
+        else:
+            # With zeros there, a convolution meets padding as it meets the edge of the picture.
+            h0 = zero_padding(mask, h0)
+            drive, state = self.cell.begin_masked(h0, mask, *context)
+            state = map_per(functools.partial(_zero_positions, mask), self.cell.state_per, state)
+        examples = mask.max(h0) if isinstance(mask, Segments) else h0
+        return drive, RuleState(state, self.by_position(self.initial_memory, h0, examples))
+
+    def step(
+        self, drive: PyTree, state: RuleState, mask: Pool = None
+    ) -> tuple[RuleState, Features, Array]:
+        """With its drive bound, a step function for `act`."""
+        return self.scored(state, self.cell(state.cell, drive), mask)
+
+    def scored(
+        self, before: RuleState, after: PyTree, mask: Pool = None
+    ) -> tuple[RuleState, Features, Array]:
+        """`step`, for a cell that has already stepped."""
+        output = self.cell.output(after)
+        arguments = self.cell.output(before.cell), output, before.memory, self._pool(mask)
+        score, memory = self.by_position(self.score, output, *arguments)
+        return RuleState(after, memory), output, score
+
+    def _pool(self, mask: Pool) -> Pool:
+        """What `score` is given: a mask only where one score covers many positions."""
+        if isinstance(mask, Segments):
+            return mask
+        return None if mask is None or self.per_position or mask.ndim == 1 else mask
 
 
-def _layout(rule: "HaltingRule", inputs: Inputs) -> Layout:
-    ids = None if inputs.segments is None else inputs.segments.ids
-    cell, output = by_segments((rule.cell.state_per, None), ids)
-    return Layout(inputs.mask, _State(RuleState(cell, memory_per(rule)), "batch"), output)  # type: ignore[arg-type]
+def _zero_positions(mask: Mask, per: Per, x: Array) -> Array:
+    has_positions = x.shape[: mask.ndim] == mask.shape if per is None else per == "position"
+    return zero_padding(mask, x) if has_positions else x
 
 
-def _separable(rule: "HaltingRule", inputs: Inputs, drive: PyTree) -> bool:
+def check_state_per(cell: Cell, h0: Features, pool: Pool, per_position: bool = False) -> None:
+    """Refuse an undeclared leaf whose shape agrees with the batch's or the positions' by chance.
+
+    A size that truly is the batch's, or an axis of positions, follows when that one changes.
+    """
+    if None not in jax.tree.leaves(cell.state_per, is_leaf=lambda x: x is None):
+        return
+    by_segments = isinstance(pool, Segments)
+    padded = pool is not None and not by_segments
+
+    def outline(h0: Features) -> tuple[Array, PyTree]:
+        copy = nnx.clone(cell)
+        state = copy.initial_state(h0)
+        rows = (h0 if padded else copy.output(state))[..., 0]
+        return rows if padded or per_position else jnp.zeros(len(rows)), state
+
+    def grown(h0: Features) -> tuple[Array, PyTree]:
+        sizes = (size * (2 + axis) for axis, size in enumerate(h0.shape[:-1]))
+        return outline(jnp.zeros((*sizes, h0.shape[-1]), h0.dtype))
+
+    rows, state = jax.eval_shape(outline, h0)
+    try:
+        more_rows, larger = jax.eval_shape(grown, h0)
+    except Exception:  # in whatever way a cell that is built for one size refuses another
+        more_rows = rows
+    if any(a == b for a, b in zip(rows.shape, more_rows.shape, strict=True)):
+        return check_declared("state_per", cell.state_per, state, rows, by_segments)
+
+    def check(per: Per, x: Array, large: Array) -> None:
+        if per is None and common_axes(rows, x) != common_axes(more_rows, large):
+            refuse_guess("state_per", x)
+
+    map_per(check, cell.state_per, state, larger)
+
+
+def shares_state(cell: Cell) -> bool:
+    """Whether some leaf of the state is declared to have other rows than the examples."""
+    return any(not isinstance(x, str) or x == "batch" for x in jax.tree.leaves(cell.state_per))
+
+
+def _separable(rule: Scored, inputs: Inputs, drive: PyTree) -> bool:
     """Whether each example's step is sure to need only its own rows of the drive and the state."""
     h0, context, mask, segments = inputs
-    shared = (not isinstance(x, str) or x == "batch" for x in jax.tree.leaves(rule.cell.state_per))
-    if not rule.skip_halted or context or segments is not None or any(shared):
+    if context or segments is not None or shares_state(rule.cell):
         return False
 
     def first_alone() -> PyTree:
@@ -86,30 +186,35 @@ def _separable(rule: "HaltingRule", inputs: Inputs, drive: PyTree) -> bool:
 
 
 def run(
-    rule: "HaltingRule",
+    rule: Scored,
     inputs: Inputs,
     stopping: Stopping,
     scan: bool = False,
     record: bool = False,
+    driver: str | None = None,
 ) -> Result:
     """`rule` itself is left as it was, so the result has the variables that changed."""
     h0, context, mask, segments = inputs
-    rule, layout = nnx.clone(rule), _layout(rule, inputs)
+    rule = nnx.clone(rule)
     rule.cell = rule.cell.prepared(h0)
     pool = mask if mask is not None and mask.ndim > 1 else segments
     if segments is not None:
         h0 = zero_padding(mask, h0, segments.ids)
     (drive, start), changed = rngs.call(lambda x: x.begin(h0, *context, mask=pool), rule, {})
+    cell_per, output_per = by_segments((rule.cell.state_per, None), segments and segments.ids)
+    if output_per is None and jax.eval_shape(rule.cell.output, start.cell).ndim == 2:
+        output_per = "example"  # its second axis is of features, whatever their number
+    layout = Layout(mask, _State(rule.layout().state._replace(cell=cell_per), "batch"), output_per)  # type: ignore[arg-type]
 
     def step_with(given: _Given, state: _State) -> tuple[_State, Features, Array]:
-        def once(rule: "HaltingRule") -> tuple[RuleState, Features, Array]:
+        def once(rule: Scored) -> tuple[RuleState, Features, Array]:
             return rule.step(given.drive, state.rule, given.pool)
 
         (after, output, score), counts = rngs.call(once, rule, state.counts)
         return _State(after, counts), output, score
 
     def step_some(given: _Given, whole: _State, some: _State) -> tuple[_State, Features, Array]:
-        after = partial(some.rule.cell, whole.rule.cell, given.drive)
+        after = declared(rule.cell, "step_some")(some.rule.cell, whole.rule.cell, given.drive)
         after, output, score = rule.scored(some.rule, after)
         return _State(after, {}), output, score
 
@@ -121,27 +226,38 @@ def run(
         raise ValueError(
             f"{type(rule).__name__}.score must give one score for each of the Segments"
         )
-    partial: Any = rule.per_position and rule.skip_halted and partial_step(rule.cell)
-    gathers = partial and not counts and can_gather(first)
-    # With dropout, a part of the batch would draw other numbers than the whole.
-    if scan and not counts and may_skip(first) and _separable(rule, inputs, drive):
-        by_token = gathers and (mask is None or mask.ndim > 1)
-        weights = sum(x.size for x in jax.tree.leaves(rule.cell))
-        parts = Separable(given, step_with, step_some if by_token else None, weights)
-        out, history = scan_running(parts, first, stopping, layout, record)
-    elif scan:
-        out, history = scan_to_end(step, first, stopping, layout, record)
-    elif gathers:
-        out = run_gathered(functools.partial(step_some, given), first, stopping)
-    else:
-        out = run_to_end(step, first, stopping, layout)
+
+    usable, sizes = [], {}
+    if not counts:  # with dropout, a part of the batch would draw other numbers than the whole
+        tokens = rule.per_position and declared(rule.cell, "step_some") and can_gather(first)
+        if not scan:
+            usable = ["gather_tokens"] if tokens else []
+        elif skipping.can_skip(first) and _separable(rule, inputs, drive):
+            usable = ["per_example", "gather_examples"]
+            usable += ["gather_tokens"] if tokens and (mask is None or mask.ndim > 1) else []
+            sizes = {"values": skipping.count(first.state), "weights": skipping.count(rule.cell)}
+            sizes["examples"] = len(h0)
+    driver = driver or (None if rule.skip_halted else "plain")
+    match choose_driver(usable, driver, differentiable=scan, **sizes), scan:
+        case "plain", False:
+            out = run_to_end(step, first, stopping, layout)
+        case "plain", True:
+            out, history = scan_to_end(step, first, stopping, layout, record)
+        case "gather_tokens", False:
+            out = run_gathered(functools.partial(step_some, given), first, stopping)
+        case "per_example", True:
+            out, history = skipping.scan_each(step_with, given, first, stopping, layout, record)
+        case name, _:
+            some = step_some if name == "gather_tokens" else None
+            arguments = step_with, given, first, stopping, layout, record
+            out, history = skipping.scan_gathered(*arguments, step_some=some)
     return Result(out._replace(state=out.state.rule.cell), history, changed | out.state.counts)
 
 
-def attention_cell(rule: "HaltingRule") -> AttentionCell:
+def attention_cell(rule: Scored) -> AttentionCell:
     """The rule's cell, if the two can generate."""
-    cell = rule.cell
-    if not isinstance(cell, AttentionCell) or not can_decode(cell):
+    cell = cast(AttentionCell, rule.cell)
+    if not can_decode(cell):
         raise ValueError(
             f"this {type(cell).__name__} cannot use a cache; make it an AttentionCell whose whole "
             "step is in start, entry and attend"
@@ -154,7 +270,7 @@ def attention_cell(rule: "HaltingRule") -> AttentionCell:
 
 
 def decode(
-    rule: "HaltingRule", h0: Features, mask: Mask, cache: Cache, stopping: Stopping
+    rule: Scored, h0: Features, mask: Mask, cache: Cache, stopping: Stopping
 ) -> tuple[Pondered, PyTree]:
     """The result for these new tokens, and the cache's entries with theirs."""
     h0 = zero_padding(mask, h0)
@@ -179,13 +295,14 @@ def decode(
     return out._replace(state=out.state.cell), entries
 
 
-@jax.jit(static_argnums=0)  # outside any jit, a bare while_loop would compile again at every call
+# Outside any jit, a bare while_loop would compile again at every call.
+@jax.jit(static_argnums=0, static_argnames="driver")
 def _compiled(
-    function: Callable[..., Any], graph: nnx.GraphDef, state: nnx.State, *rest: Any
+    function: Callable[..., Any], graph: nnx.GraphDef, state: nnx.State, *rest: Any, **options: Any
 ) -> Any:
-    return function(nnx.merge(graph, state), *rest)
+    return function(nnx.merge(graph, state), *rest, **options)
 
 
-def compiled(function: Callable[..., Any], rule: "HaltingRule", *arguments: Any) -> Any:
-    """`function(rule, *arguments)`, compiled once for each shape."""
-    return _compiled(function, *nnx.split(rule), *arguments)
+def compiled(function: Callable[..., Any], rule: Scored, *arguments: Any, **options: Any) -> Any:
+    """`function(rule, *arguments, **options)`, compiled once for each shape and `driver`."""
+    return _compiled(function, *nnx.split(rule), *arguments, **options)

@@ -21,7 +21,7 @@ class Stability(HaltingRule):
 
     Args:
         cell: any `Cell`.
-        ratio: the paper's is a tenth.
+        ratio: the share of the first step's change at which it halts. The paper's is a tenth.
         per_position: whether each token, pixel or node halts by itself.
     """
 

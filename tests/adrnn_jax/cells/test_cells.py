@@ -1,4 +1,6 @@
+import inspect
 import itertools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +10,7 @@ from flax import nnx
 from ml_collections import ConfigDict
 from numpy.testing import assert_allclose
 
-from adrnn_jax import ACT, CELLS, RULES, ConvGRUCell, LocRNNCell
+from adrnn_jax import ACT, CELLS, RULES, ConvGRUCell, LocRNNCell, Rounded, UniversalTransformerCell
 from adrnn_jax.cells import GRID_CELLS
 
 
@@ -107,6 +109,14 @@ def test_hconvgru_has_symmetric_gradients_and_reuses_its_last_norm():
     at = [cell((cell.drive(h0), jnp.full(1, t)), cell.drive(h0))[0] for t in (0.0, 1.0, 50.0)]
     assert not np.allclose(at[0], at[1])
     assert_allclose(at[1], at[2])
+
+
+def test_every_cell_and_rule_documents_each_of_its_arguments():
+    cells = CELLS | {"transformer": UniversalTransformerCell, "rounded": Rounded}
+    for part in (cells | RULES).values():
+        section = inspect.getdoc(part).partition("Args:\n")[2].partition("\n\n")[0]
+        _, *arguments = inspect.signature(part.__init__).parameters
+        assert sorted(re.findall(r"(?m)^ {4}(\w+): ", section)) == sorted(arguments), part
 
 
 @pytest.mark.parametrize("name, rule", list(zip(GRID_CELLS, itertools.cycle(RULES))))

@@ -31,7 +31,9 @@ def bare(weights, x, mask, **options):
         return (t + 1, total + x, x), total, jax.nn.sigmoid(x[..., 0] + 4 * start[..., 0] - 1)
 
     start = x
-    out = act(step, (0, jnp.zeros(x.shape), x), max_steps=5, mask=mask, **options)
+    out = act(
+        step, (0, jnp.zeros(x.shape), x), max_steps=5, mask=mask, state_per="position", **options
+    )
     return out._replace(output=out.output * out.state[0])
 
 

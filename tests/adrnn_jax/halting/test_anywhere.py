@@ -117,6 +117,24 @@ def test_a_linen_module_that_is_made_inside_the_step_gets_a_remedy():
         jax.eval_shape(Inline().init, KEY, X)
 
 
+def test_linen_dropout_is_refused_unless_each_step_gives_it_a_key():
+    class Dropping(linen.Module):
+        @linen.compact
+        def __call__(self, x, keyed):
+            dropout = linen.Dropout(0.5, deterministic=False)
+
+            def step(key):
+                key, rng = jax.random.split(key)
+                return key, dropout(x, rng=rng if keyed else None), jnp.zeros(len(x))
+
+            return act(step, KEY, max_steps=2, record=True)[1].output
+
+    first, second = Dropping().apply({}, X, True)
+    assert (first != second).any()
+    with pytest.raises(ValueError, match="keep a key in the state"):
+        Dropping().apply({}, X, False, rngs={"dropout": KEY})
+
+
 @pytest.mark.parametrize("rule", [ACT, PonderNet])
 def test_in_64_bit_mode_values_and_gradients_have_all_their_digits(rule):
     with jax.enable_x64():

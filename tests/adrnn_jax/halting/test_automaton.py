@@ -20,7 +20,6 @@ PICTURE = paint(Problem(GRID, (0, 0), ((16, 13),)))
 def tables(monkeypatch):
     """Those that the test has filled."""
     made = []
-    monkeypatch.setattr(watching, "FEWEST_FOR_A_TABLE", 0)
     monkeypatch.setattr(automaton, "BLOCK", 50)
     monkeypatch.setattr(
         watching, "Transitions", lambda *x: made.append(automaton.Transitions(*x)) or made[-1]
@@ -30,7 +29,7 @@ def tables(monkeypatch):
 
 def assert_as_dense(model, cap):
     dense, looked_up = (
-        watching.watch(model, PICTURE, cap, frames=4, tiled=x) for x in (False, True)
+        watching.watch(model, PICTURE, cap, frames=4, driver=x) for x in ("plain", "automaton")
     )
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-4), looked_up, dense)
     return dense[0]
@@ -59,12 +58,14 @@ def test_a_cell_with_too_many_states_is_run_by_tiles(tables, monkeypatch):
     assert len(tables[0].numbers) == 8
 
 
-def test_a_drive_that_a_subclass_has_changed_is_not_taken_for_pointwise(tables):
+def test_a_drive_that_a_subclass_has_changed_is_not_taken_for_pointwise():
     class Centred(adrnn_jax.LocRNNCell):
+        radius = adrnn_jax.LocRNNCell.radius
+
         def drive(self, h0):
             return super().drive(h0 - h0.mean())
 
     model = adrnn_jax.load_model("locrnn-routes")
-    assert watching._as_automaton(model, PICTURE)
+    assert watching.local_drivers(model, PICTURE) == ["tiles", "automaton"]
     model.layer.cell.cell = Centred(16, 16, 3, rngs=nnx.Rngs(0))
-    assert not watching._as_automaton(model, PICTURE)
+    assert watching.local_drivers(model, PICTURE) == ["tiles"]

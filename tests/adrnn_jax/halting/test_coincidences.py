@@ -9,7 +9,17 @@ import pytest
 from flax import nnx
 from numpy.testing import assert_allclose
 
-from adrnn_jax import ACT, Cell, LocRNNCell, PonderNet, Stability, UniversalTransformerCell, act
+from adrnn_jax import (
+    ACT,
+    Cell,
+    FixedSteps,
+    LocRNNCell,
+    PonderNet,
+    Stability,
+    UniversalTransformerCell,
+    act,
+)
+from adrnn_jax.training.recurrence import Recurrence
 
 
 @pytest.mark.parametrize("differentiable", [False, True])
@@ -40,6 +50,71 @@ def test_so_does_a_cell_and_padding_spares_its_other_leaves():
     layer = ACT(Counting(), initial_bias=0.0, per_position=True, rngs=nnx.Rngs(0))
     out = layer(np.zeros((1, 2, 1)), max_steps=9, mask=np.array([[True, False]]))
     assert out.state[1].tolist() == [[3, 3]]
+
+
+TOKENS, RATES = jnp.zeros((2, 3, 4)), jnp.full((2, 3), 0.5)
+REAL, IDS = np.array([[True, True, False], [True] * 3]), np.array([0, 0, 1])
+DOUBTFUL = {  # the state, the output, the scores, and further arguments
+    "as many features as tokens": ((TOKENS, TOKENS[..., 0]), RATES, RATES, {}),
+    "as many slots as tokens": ((TOKENS, TOKENS), RATES, RATES, {}),
+    "a summary that would flip at another size": (TOKENS[:, 0], RATES, RATES, {}),
+    "a summary under a mask": (TOKENS[..., 0], RATES[:, 0], RATES[:, 0], {"mask": REAL}),
+    "a pooled output under a mask": (TOKENS, RATES, RATES[:, 0], {"mask": REAL}),
+    "as many edges as nodes": ((RATES[0],) * 2, RATES[0], RATES[:, 0], {"segments": IDS}),
+    "such outputs": (RATES[0], (RATES[0],) * 2, RATES[:, 0], {"segments": IDS}),
+    "a raw key in a batch of two": (jax.random.PRNGKey(0), RATES, RATES[:, 0], {}),
+}
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_act_refuses_to_guess(name):
+    state, output, scores, options = DOUBTFUL[name]
+    with pytest.raises(ValueError, match=r"set (state|output)_per"):
+        act(lambda x: (x, output, scores), state, max_steps=2, **options)
+
+
+class Summing(Cell):
+    """Beside its tokens, it keeps a summary of three features, which counts the steps."""
+
+    features = 1
+
+    def initial_state(self, h0):
+        return h0, jnp.zeros((len(h0), 3))
+
+    def __call__(self, state, drive):
+        return state[0], state[1] + 1
+
+    def output(self, state):
+        return state[0]
+
+
+class Placed(Summing):
+    """It takes one length only, so it cannot be traced at another."""
+
+    def initial_state(self, h0):
+        return super().initial_state(h0 + jnp.zeros((3, 1)))
+
+
+class Shared(Summing):
+    def initial_state(self, h0):
+        return h0, jnp.zeros((2, 5))
+
+
+def test_a_cells_leaf_that_has_the_size_of_the_positions_or_the_batch_by_chance_is_refused():
+    def run(cell, length, per_position=True, **options):
+        layer = FixedSteps(cell, 2, per_position=per_position)
+        return layer(np.zeros((2, length, 1)), max_steps=9, **options)
+
+    assert (run(Summing(), 4, mask=np.arange(8).reshape(2, 4) < 6).state[1] == 2).all()
+    for doubtful in [
+        lambda: run(Summing(), 3),
+        lambda: run(Summing(), 3, per_position=False, mask=REAL),
+        lambda: run(Placed(), 3),
+        lambda: run(Shared(), 4, per_position=False),
+        lambda: Recurrence.of(Summing(), jnp.zeros((2, 3, 1)), REAL),
+    ]:
+        with pytest.raises(ValueError, match="set state_per"):
+            doubtful()
 
 
 def test_a_state_may_be_smaller_than_the_input_in_the_frequency_domain():

@@ -263,9 +263,8 @@ def test_a_transformer_computes_only_its_running_tokens_and_answers_the_same(cau
     most_running = [(gathered.steps > t).sum(1).max() for t in range(gathered.steps.max())]
     assert gathered.steps.sum() <= sum(computed) < 0.85 * mask.size * len(most_running)
     assert all(0.5 * rows <= 2 * max(n, 16) for rows, n in zip(computed, most_running, strict=True))
-    layer.skip_halted = False
-    assert_close(gathered, layer(h0, max_steps=12, mask=mask), atol=1e-3)
-    h0[:, 50:] = 0
+    assert_close(gathered, layer(h0, max_steps=12, mask=mask, driver="plain"), atol=1e-3)
+    h0[:, 50:], layer.skip_halted = 0, False
     same = np.allclose(
         layer(h0, max_steps=12, mask=mask).output[:, :50], gathered.output[:, :50], atol=1e-3
     )

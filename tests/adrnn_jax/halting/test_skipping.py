@@ -43,30 +43,27 @@ def at_any_size(monkeypatch):
     monkeypatch.setattr(skipping, "HALVINGS", 2)
 
 
-@pytest.fixture(params=["gathered", "one by one"])
-def way(request, monkeypatch):
-    if request.param == "one by one":
-        monkeypatch.setattr(skipping, "ALONE", 1)
+@pytest.fixture(params=["gather_examples", "per_example"])
+def driver(request):
     return request.param
 
 
-def assert_as_masked(layer, h0, **options):
-    def loss(layer, h0):
-        out, history = layer(h0, max_steps=7, record=True, **options)
+def assert_as_masked(layer, h0, driver, **options):
+    def loss(layer, h0, driver):
+        out, history = layer(h0, max_steps=7, record=True, driver=driver, **options)
         return (out.output**2).sum() + out.ponder_cost.sum(), (out, history)
 
-    masked, gradient = nnx.clone(layer), jax.jit(jax.grad(loss, (0, 1), has_aux=True))
-    masked.skip_halted = False
-    pairs = zip(*(jax.tree.leaves(gradient(x, h0)) for x in (layer, masked)), strict=True)
+    gradient = jax.jit(jax.grad(loss, (0, 1), has_aux=True), static_argnums=2)
+    pairs = zip(*(jax.tree.leaves(gradient(layer, h0, x)) for x in (driver, "plain")), strict=True)
     for ours, theirs in pairs:
         assert np.isfinite(ours).all()
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)
 
 
-def test_results_and_gradients_are_those_of_masking_whatever_the_padding_holds(way):
+def test_results_and_gradients_are_those_of_masking_whatever_the_padding_holds(driver):
     real = np.arange(3) < np.array([3, 2, 1, 3, 0, 3, 2, 3])[:, None]
     h0 = jnp.where(real[..., None], inputs((8, 3, 4)), jnp.nan)
-    assert_as_masked(Scheduled(Dense(), rngs=nnx.Rngs(0)), h0, mask=real)
+    assert_as_masked(Scheduled(Dense(), rngs=nnx.Rngs(0)), h0, driver, mask=real)
 
 
 def test_halted_tokens_are_skipped_and_still_read(monkeypatch):
@@ -79,11 +76,11 @@ def test_halted_tokens_are_skipped_and_still_read(monkeypatch):
     )
     h0 = inputs((2, 8, 4), np.stack([STEPS, STEPS[::-1] // 2 + 1]))
     real = np.arange(8) < np.array([[8], [6]])
-    assert_as_masked(Scheduled(cell, per_position=True, rngs=rngs), h0, mask=real)
+    assert_as_masked(Scheduled(cell, per_position=True, rngs=rngs), h0, "gather_tokens", mask=real)
     assert {(2, 8, 4), (2, 4, 4)} <= seen
 
 
-def test_the_backward_pass_visits_only_running_examples(way):
+def test_the_backward_pass_visits_only_running_examples(driver):
     rows = []
 
     @jax.custom_vjp
@@ -96,22 +93,32 @@ def test_the_backward_pass_visits_only_running_examples(way):
 
     tally.defvjp(lambda x: (x, None), backward)
     layer = Scheduled(Dense(lambda x: tally(x)), rngs=nnx.Rngs(0))
-    loss = lambda layer: layer(inputs((8, 3, 4)), max_steps=7, differentiable=True).output.sum()  # noqa: E731
+
+    def loss(layer):
+        options = {"max_steps": 7, "ponder_weight": 0.0, "driver": driver}
+        return layer.loss(inputs((8, 3, 4)), lambda x: (x.sum((1, 2)), {}), **options)[0]
+
     jax.jit(jax.grad(loss))(layer)
     jax.effects_barrier()
-    assert rows == {"gathered": [2, 2, 2, 2, 4, 8], "one by one": [1] * STEPS.sum()}[way]
+    assert rows == ([1] * STEPS.sum() if driver == "per_example" else [2, 2, 2, 2, 4, 8])
 
 
-def test_forward_mode_and_second_derivatives_agree(way):
+def test_forward_mode_and_second_derivatives_agree(driver):
     layer, h0 = Scheduled(Dense(), rngs=nnx.Rngs(0)), inputs((8, 3, 4))
 
     def loss(scale):
         scaled = h0.at[:, 1:].multiply(scale)
-        return (layer(scaled, max_steps=7, differentiable=True).output ** 2).sum()
+        return (layer(scaled, max_steps=7, differentiable=True, driver=driver).output ** 2).sum()
 
     slope = jax.jit(jax.jacfwd(loss))
     curvature = (slope(1.01) - slope(0.99)) / 0.02
     np.testing.assert_allclose(jax.jit(jax.grad(jax.grad(loss)))(1.0), curvature, rtol=1e-2)
+
+
+def assert_not_divided(cell):
+    layer = Scheduled(cell, rngs=nnx.Rngs(0))
+    with pytest.raises(ValueError, match=r"here, use plain$"):
+        layer(inputs((8, 4)), max_steps=7, differentiable=True, driver="gather_examples")
 
 
 def test_a_drive_that_all_share_is_not_taken_for_rows_of_the_batch():
@@ -122,7 +129,7 @@ def test_a_drive_that_all_share_is_not_taken_for_rows_of_the_batch():
         def __call__(self, state, drive):
             return super().__call__(state, drive[0] + drive[1].sum(0))
 
-    assert_as_masked(Scheduled(WithTable(), rngs=nnx.Rngs(0)), inputs((8, 4)))
+    assert_not_divided(WithTable())
 
 
 def test_a_cell_that_holds_a_row_for_each_example_is_given_the_whole_batch():
@@ -130,4 +137,4 @@ def test_a_cell_that_holds_a_row_for_each_example_is_given_the_whole_batch():
         def __call__(self, state, drive):
             return super().__call__(state, drive + jnp.arange(32.0).reshape(8, 4) / 100)
 
-    assert_as_masked(Scheduled(WithMemory(), rngs=nnx.Rngs(0)), inputs((8, 4)))
+    assert_not_divided(WithMemory())

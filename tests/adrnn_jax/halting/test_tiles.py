@@ -8,9 +8,8 @@ from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adrnn_jax import ACT, Cell, ConvGRUCell, LocRNNCell, Rest, Rounded, Stability
-from adrnn_jax.cells.base import reach
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.watching import tiles_pay, watch
+from adrnn_jax.supervised.watching import local_drivers, watch
 
 
 class Fire(Cell):
@@ -74,7 +73,7 @@ def test_both_drivers_give_the_same_answers_steps_and_frames(shape, radius, dens
         [(1, 999), (1, 999), (2, 7), (3, 999), (12, 999), (80, 999)]
     ):
         image = forest(seed, shape, density, sparks)
-        dense, tiled = (watch(model, image, cap, frames=4, tiled=x) for x in (False, True))
+        dense, tiled = (watch(model, image, cap, frames=4, driver=x) for x in ("plain", "tiles"))
         jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-6), tiled, dense)
         plain = model(image[None], max_steps=cap)
         assert_allclose(tiled[0].output, plain.output[0], atol=1e-6)
@@ -102,17 +101,38 @@ def test_a_cells_radius_is_as_far_as_a_change_travels(kind):
 
 
 def test_nothing_is_taken_for_local_that_has_not_said_so():
-    class Pooled(LocRNNCell):
-        def __call__(self, state, drive):
-            return jax.tree.map(lambda x: x - x.mean((1, 2), keepdims=True), state)
-
     class Averaging(ACT):
         def score(self, before, after, memory, mask):
             return after.mean((1, 2, 3)), memory
 
+    class Restated(Fire):
+        radius = Fire.radius
+
     rngs, image = nnx.Rngs(0), np.zeros((64, 64, 2), np.uint8)
-    assert reach(Rounded(Pooled(2, 4, rngs=rngs), 0.5)) is None
-    assert reach(LocRNNCell(2, 4, norm="image", rngs=rngs)) is None
-    assert tiles_pay(network(Fire(1)), image)
+    for cell in (Fire(1), Restated(1), Rounded(Fire(1), 0.5)):
+        assert local_drivers(network(cell), image) == ["tiles"]
+    assert not local_drivers(network(LocRNNCell(2, 4, norm="image", rngs=rngs)), image)
     for layer in (Averaging(Fire(1), rngs=rngs), Stability(Fire(1))):
-        assert not tiles_pay(Network(Identity(), layer, Identity()), image)
+        assert not local_drivers(Network(Identity(), layer, Identity()), image)
+
+
+class Windy(Fire):
+    """Its fire jumps to the far side, beyond the radius that it inherits."""
+
+    def __call__(self, state, drive):
+        return super().__call__(state.at[..., 0].max(state[:, ::-1, :, 0]), drive)
+
+
+class Mirrored(Fire):
+    def output(self, state):
+        return state + state[:, ::-1]
+
+
+@pytest.mark.parametrize("cell", [Windy(1), Rounded(Windy(1), 1.0), Mirrored(1)])
+def test_a_subclass_gets_no_wrong_answer_from_an_inherited_radius(cell):
+    model, image = network(cell), forest(0, (48, 48), 0.45, 1)
+    plain, (answer, _) = model(image[None], max_steps=99), watch(model, image, 99, frames=0)
+    assert answer.steps == plain.steps[0] > 3
+    assert_allclose(answer.output, plain.output[0], atol=1e-6)
+    with pytest.raises(ValueError, match="declares a radius"):
+        watch(model, image, 99, driver="tiles")
