@@ -23,6 +23,7 @@ def choose_driver(
     driver: str | None = None,
     *,
     differentiable: bool = False,
+    rounded: bool = False,
     examples: int = 1,
     positions: int = 0,
     values: int = 0,
@@ -36,18 +37,19 @@ def choose_driver(
     An accelerator is fastest on large, regular steps, so it gets only "plain" and, at inference,
     "gather_tokens".
 
-    >>> choose_driver(["tiles"], positions=20 * 20)
+    >>> choose_driver(["tiles"], rounded=True, positions=20 * 20)
     'plain'
-    >>> choose_driver(["tiles"], "tiles", positions=20 * 20)
+    >>> choose_driver(["tiles"], "tiles", rounded=True, positions=20 * 20)
     'tiles'
 
     Args:
         usable: the drivers that are correct for this call. "plain" always is.
         driver: the caller's own choice, if any. One that is not usable raises a ValueError.
         differentiable: whether the loop is a scan.
-        examples: the number of examples in the batch.
+        rounded: whether the cell is `Rounded`.
+        examples: the number of examples that one step takes.
         positions: the number of positions in one example's state.
-        values: the number of values in the state of the whole batch.
+        values: the number of values in the state of all those examples.
         weights: the number of values that a step reads and all examples share.
         work: on a graph, the expected number of steps times the number of nodes and edges.
     """
@@ -63,8 +65,8 @@ def choose_driver(
     large = cpu and values >= 2**15  # a smaller step is no faster on a part of its batch
     pays = {  # the first that is usable wins
         "automaton": cpu and positions >= 600**2,  # on fewer, filling its table takes too long
-        "tiles": cpu and positions >= 40**2,
-        "refill": cpu,
+        "tiles": cpu and rounded and positions >= 40**2,  # other states seldom come to rest exactly
+        "refill": cpu and examples <= 16,  # more fit a step only if they are tiny, and soon done
         "gather_tokens": large or not differentiable,
         # One example must fill a core, and outweigh reading the weights and adding their gradient.
         "per_example": large and values >= examples * max(2**15, weights / 8),

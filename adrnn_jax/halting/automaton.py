@@ -1,4 +1,4 @@
-"""A driver for a local cell whose state takes few values, on one large picture of few colours.
+"""The driver "automaton", for a local cell with few states on a large picture of few colours.
 
 Such a cell is a cellular automaton. So a position holds only the number of its state, the cell runs
 once on each neighbourhood that occurs, and a table remembers what it gave. As with tiles, a step

@@ -1,4 +1,4 @@
-"""A driver for generation, which runs new tokens against a cache of the earlier ones.
+"""The loop of generation, which runs new tokens against a cache of the earlier ones.
 
 At step t a token reads each earlier token as that one stood at step t, or at its last step if it
 halted sooner. So the cache has an entry for every token and step.

@@ -1,4 +1,4 @@
-"""A third driver, for many examples: a slot whose example halts takes the next one waiting.
+"""The driver "refill", for many examples: a slot whose example halts takes the next one waiting.
 
 A plain batch runs as long as its slowest example. Here the cost is the mean number of steps.
 """
@@ -12,10 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, PyTree, Shaped
 
-from adrnn_jax.halting.layout import put, take
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin, running
-
-SHRINK, SMALLEST = 0.6, 16  # of a batch that sheds its halted examples; each size compiles a loop
 
 
 class Answers(NamedTuple):
@@ -85,23 +82,7 @@ def stream(
         fresh = load(_take(inputs, waiting), waiting[None])
         return _Loop(_put(busy._replace(carry=carry), slot, fresh), answers)
 
-    def shed(drive: PyTree, carry: Pondered) -> Answers:
-        """Run until the examples that are left fit a smaller batch, and go on with those."""
-        room = int(SHRINK * len(carry.steps))
-        room = room if room >= SMALLEST else 0
-        carry = lax.while_loop(
-            lambda carry: running(carry, stopping.max_steps).sum() > room,
-            lambda carry: advance(functools.partial(step, drive), carry, stopping)[0],
-            carry,
-        )
-        if not room:
-            return answer(carry)
-        rows = jnp.argsort(~running(carry, stopping.max_steps))[:room]
-        return put(answer(carry), rows, shed(*take((drive, carry), rows)))
-
     first = load(inputs[:slots], jnp.arange(len(inputs))[:slots])
-    if slots >= len(inputs):  # none waits, and on an accelerator each stop costs several steps
-        return shed(first.drive, first.carry)
     blank = jax.tree.map(
         lambda x: jnp.zeros((len(inputs), *x.shape[1:]), x.dtype),
         jax.eval_shape(answer, first.carry),

@@ -1,4 +1,4 @@
-"""A driver for a local cell on one large picture, which computes only what can change.
+"""The driver "tiles", for a local cell on one large picture, computes only what can change.
 
 If a step reads no further than a radius, a position can change only if one within that radius
 changed in the step before. So the picture is cut into tiles, and a step visits a list of the tiles

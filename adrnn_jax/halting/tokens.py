@@ -1,4 +1,4 @@
-"""A driver for halting by position that computes only the positions which are still running.
+"""The driver "gather_tokens" at inference, which computes only the tokens that still run.
 
 Masking saves no time. Here each example's running positions are gathered into a smaller array. To
 keep shapes static, one loop follows another, each for as long as they do not fit the next size.

@@ -18,7 +18,7 @@ from adrnn_jax.halting.rules.running import shares_state
 from adrnn_jax.halting.step import Cap, Reason, Stopping
 from adrnn_jax.halting.stream import Answers, stream
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.watching import answers_of, count_positions, local_drivers, watch
+from adrnn_jax.supervised.watching import answers_of, local_drivers, watch, workload
 
 # Examples handed to the device at once, and pixels in one step. A CPU is fastest when a step fits
 # its cache, and an accelerator when it is full.
@@ -76,9 +76,8 @@ def answer_each(
     for shape, group in itertools.groupby(inputs, np.shape):
         alike = list(group)
         first, slots = alike[0], min(most, max(1, pixels // math.prod(shape[:2])))
-        chosen = choose_driver(
-            _usable(model, first), driver, positions=count_positions(model, first)
-        )
+        usable = _usable(model, first)
+        chosen = choose_driver(usable, driver, examples=slots, **workload(model, first))
         if chosen in ("tiles", "automaton"):
             for x in alike:
                 yield watch(model, x, cap(x), frames=0, threshold=threshold, driver=chosen)[0]

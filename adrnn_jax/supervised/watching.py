@@ -50,8 +50,10 @@ def local_drivers(model: Network, image: np.ndarray) -> list[str]:
     return ["tiles", "automaton"] if few_inputs and few_states and fits else ["tiles"]
 
 
-def count_positions(model: Network, image: np.ndarray) -> int:
-    return math.prod(jax.eval_shape(Network.encode, model, image[None]).shape[1:-1])
+def workload(model: Network, image: np.ndarray) -> dict[str, Any]:
+    """What `choose_driver` asks about this network and picture."""
+    positions = math.prod(jax.eval_shape(Network.encode, model, image[None]).shape[1:-1])
+    return {"positions": positions, "rounded": isinstance(model.layer.cell, Rounded)}
 
 
 @jax.jit(static_argnums=2)
@@ -153,14 +155,11 @@ def watch(
     "plain", "tiles" or "automaton", or None for what `choose_driver` picks. An automaton whose
     table overflows starts again with tiles.
     """
-    stopping, positions = (
-        check(model.layer.stopping(max_steps, threshold)),
-        count_positions(model, image),
-    )
-    driver = choose_driver(local_drivers(model, image), driver, positions=positions)
+    stopping, size = check(model.layer.stopping(max_steps, threshold)), workload(model, image)
+    driver = choose_driver(local_drivers(model, image), driver, **size)
 
     def follow(run: _Compiled | _Tabulated) -> tuple[Answers, dict[int, Activity]]:
-        cap, interval = int(stopping.max_steps), 1 + positions // POSITIONS_A_STEP
+        cap, interval = int(stopping.max_steps), 1 + size["positions"] // POSITIONS_A_STEP
         kept = run_in_slices(run.run, run.frame, cap, frames, interval=interval)
         activity = {step: np.nan_to_num(np.asarray(x(), np.float32)) for step, x in kept.items()}
         return Answers(*(x[0] for x in jax.device_get(answers_of(model, run.result())))), activity

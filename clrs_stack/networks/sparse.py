@@ -1,4 +1,4 @@
-"""A driver for the exact network, whose step costs what the named nodes' edges do.
+"""The driver "sparse", under which a step of the exact network reads only the named nodes' edges.
 
 A node that no pointer or frame names, and that hears from none that is, has only its *kind* to go
 by: its own state, and which states it hears. All nodes of one kind compute the same. So a step runs

@@ -21,7 +21,6 @@ from clrs_stack.graphs import Graph
 from clrs_stack.networks.inference import search
 
 STEPS = 24, 12, 8, 6, 5, 4, 3, 2  # of eight examples: their mean is a third of the most
-MOST_ROUNDS = 3
 
 Contest = dict[str, Work]  # the first is the one that is chosen
 
@@ -77,12 +76,12 @@ def gather_tokens_in_training(options: Options) -> Contest:
 
 def gather_examples(options: Options) -> Contest:
     inputs = _locrnn(*options.pick((32, 16, 16, 3), (2, 2, 2, 1)))
-    return _under(_gradient(*inputs), "gather_examples", "plain", "per_example")
+    return _under(_gradient(*inputs), "gather_examples", "plain")
 
 
 def per_example(options: Options) -> Contest:
     inputs = _locrnn(*options.pick((8, 40, 16, 3), (2, 2, 2, 1)))
-    return _under(_gradient(*inputs), "per_example", "plain", "gather_examples")
+    return _under(_gradient(*inputs), "per_example", "plain")
 
 
 def refill(options: Options) -> Contest:
@@ -99,35 +98,35 @@ def refill(options: Options) -> Contest:
     return _under(run, "refill", "plain")
 
 
-def _routes(size: int, *drivers: str) -> Contest:
+def _routes(size: int, cap: int, *drivers: str) -> Contest:
     model, maze = adrnn_jax.load_model("locrnn-routes"), solving.perfect_maze(size)
     image = paint(Problem(maze, (1, 1), ((size, size),)))
-    run = functools.partial(watching.watch, model, image, maze.size, frames=0)
+    run = functools.partial(watching.watch, model, image, cap, frames=0)
     return _under(lambda driver: run(driver=driver)[0].output, *drivers)
 
 
 def tiles(options: Options) -> Contest:
-    return _routes(options.pick(41, 5), "tiles", "plain")
+    return _routes(options.pick(41, 5), 10_000, "tiles", "plain")
 
 
 def automaton(options: Options) -> Contest:
     """Plain steps would take an hour."""
-    return _routes(options.pick(601, 5), "automaton", "tiles")
+    return _routes(options.pick(1001, 5), 10_000, "automaton", "tiles")
 
 
 def _search(graph: Graph) -> Callable[..., Any]:
     model = adrnn_jax.load_model("stack-dfs")
-    return lambda driver: search(model, graph, driver=driver).answer
+    return lambda driver: search(model, graph, driver=driver).answer + 1  # a star has only zeros
 
 
 def sparse(options: Options) -> Contest:
-    n = options.pick(2500, 6)
+    n = options.pick(2300, 6)
     edges = np.random.default_rng(0).integers(0, n, (3 * n, 2))
     return _under(_search(Graph.of(n, edges)), "sparse", "plain")
 
 
 def cached_hubs(options: Options) -> Contest:
-    n = options.pick(2500, 6)
+    n = options.pick(2000, 6)
     run = functools.partial(
         _search(Graph.of(n, [(0, v) for v in range(1, n)]).undirected()), "sparse"
     )
@@ -153,13 +152,14 @@ def convolution_gradient(options: Options) -> Contest:
 
 def stored_products(options: Options) -> Contest:
     off = mock.patch("adrnn_jax.halting.loops.KEEPING", range(0))
-    return _fast_path(off, _locrnn(*options.pick((4, 40, 16, 3), (2, 2, 2, 1))), 24)
+    return _fast_path(off, _locrnn(*options.pick((4, 24, 64, 3), (2, 2, 2, 1))), 12)
 
 
-CONTESTS = (
+QUICK = (
     *(gather_tokens, gather_tokens_in_training, gather_examples, per_example, refill, tiles),
-    *(automaton, sparse, cached_hubs, fourier_convolution, convolution_gradient, stored_products),
+    *(fourier_convolution, convolution_gradient, stored_products),
 )
+SLOW = automaton, sparse, cached_hubs  # a call takes seconds, so these have one round
 
 
 def contest(contestants: Contest, rounds: int) -> dict[str, Any]:
@@ -177,5 +177,5 @@ def contest(contestants: Contest, rounds: int) -> dict[str, Any]:
 
 
 def drivers(options: Options) -> dict[str, Any]:
-    rounds = min(options.rounds, MOST_ROUNDS)
-    return {make.__name__: contest(make(options), rounds) for make in CONTESTS}
+    rounds = dict.fromkeys(QUICK, options.rounds) | dict.fromkeys(SLOW, 1)
+    return {make.__name__: contest(make(options), n) for make, n in rounds.items()}

@@ -147,7 +147,6 @@ def test_a_further_step_costs_no_memory_to_infer_and_one_state_to_train(monkeypa
 def test_a_result_says_why_each_example_stopped(differentiable):
     out = scripted([[0.5, 0.5], [0.1, 0.1], [np.nan, 1]], 2, differentiable)
     assert out.reason.tolist() == [Reason.HALTED, Reason.CAP, Reason.NAN]
-    assert len(out) == 6  # released programs may unpack it
     roots = act(lambda x: (x, jnp.sqrt(x), jnp.ones(2)), jnp.array([[-1.0], [1.0]]), max_steps=1)
     assert roots.reason.tolist() == [Reason.NAN, Reason.HALTED]
 
@@ -198,19 +197,3 @@ def test_refilled_slots_answer_as_one_at_a_time_and_waste_little(slots, count):
     assert_array_equal(got.steps[:count], plain.steps[:count])
     assert_array_equal(got.halted[:count], plain.halted[:count])
     assert_array_equal(got.reason[:count], plain.reason[:count])
-
-
-def test_a_large_batch_sheds_its_halted_examples_and_answers_the_same():
-    rates, rows = 1 / jnp.asarray(np.random.default_rng(0).geometric(0.1, 64), float), []
-
-    def step(rate, x):
-        jax.debug.callback(lambda: rows.append(len(x)))
-        return x + rate, x + rate, rate
-
-    got = stream(lambda x: (x, 0 * x), step, jnp.abs, rates, 64, slots=64, stopping=Stopping(30))
-    jax.effects_barrier()
-    assert sum(rows) < 0.6 * 64 * got.steps.max()
-    plain = act(lambda x: step(rates, x), jnp.zeros(64), max_steps=30)
-    assert_allclose(got.output, plain.output, rtol=1e-6)
-    assert_array_equal(got.steps, plain.steps)
-    assert_array_equal(got.reason, plain.reason)

@@ -84,7 +84,7 @@ def test_the_work_follows_the_fire_and_not_the_forest():
     def work(height):
         image, visits = np.zeros((height, 64, 2), np.uint8), []
         image[5, :, 0] = image[5, 0, 1] = 1
-        answer, _ = watch(network(Fire(1, visits)), image, 999, frames=0)
+        answer, _ = watch(network(Fire(1, visits)), image, 999, frames=0, driver="tiles")
         assert (answer.halted, answer.output[5, :, 1].min()) == (True, 1)
         return visits[1:]  # the first step must look everywhere
 
@@ -128,9 +128,9 @@ class Mirrored(Fire):
         return state + state[:, ::-1]
 
 
-@pytest.mark.parametrize("cell", [Windy(1), Rounded(Windy(1), 1.0), Mirrored(1)])
+@pytest.mark.parametrize("cell", [Windy(1), Mirrored(1)])
 def test_a_subclass_gets_no_wrong_answer_from_an_inherited_radius(cell):
-    model, image = network(cell), forest(0, (48, 48), 0.45, 1)
+    model, image = network(Rounded(cell, 1.0)), forest(0, (48, 48), 0.45, 1)
     plain, (answer, _) = model(image[None], max_steps=99), watch(model, image, 99, frames=0)
     assert answer.steps == plain.steps[0] > 3
     assert_allclose(answer.output, plain.output[0], atol=1e-6)
