@@ -20,8 +20,6 @@ from adrnn_jax.cells.transport import TransportCell
 class _Transformer(UniversalTransformerCell):
     """With its arguments in the order of the other cells'."""
 
-    step_some = UniversalTransformerCell.step_some
-
     def __init__(
         self,
         in_features: int,

@@ -60,6 +60,34 @@ def _usable(model: Network, x: np.ndarray) -> list[str]:
     return local_drivers(model, x) + (["refill"] if separable else [])
 
 
+def _answer_alike(
+    model: Network,
+    inputs: Iterator[np.ndarray],
+    cap: Callable[[np.ndarray], int],
+    threshold: float | None,
+    driver: str | None,
+) -> Iterator[Answers]:
+    """For inputs of one shape."""
+    most, pixels = ON_CPU if jax.default_backend() == "cpu" else ON_ACCELERATOR
+    inputs = itertools.chain([first := next(inputs)], inputs)
+    slots = min(most, max(1, pixels // math.prod(first.shape[:2])))
+    chosen = choose_driver(_usable(model, first), driver, examples=slots, **workload(model, first))
+    if chosen in ("tiles", "automaton"):
+        for x in inputs:
+            yield watch(model, x, cap(x), frames=0, threshold=threshold, driver=chosen)[0]
+        return
+    stopping = check(model.layer.stopping(cap(first), threshold))
+    size = most if chosen == "refill" else slots
+    while queue := list(itertools.islice(inputs, size)):
+        padded = np.zeros((size, *first.shape), first.dtype)
+        padded[: len(queue)] = queue
+        if chosen == "refill":
+            answers = _refilled(model, padded, len(queue), stopping, slots)
+        else:  # the rule's own call chooses between the two that are left
+            answers = _batched(model, padded, len(queue), stopping, driver)
+        yield from itertools.islice(map(Answers, *jax.device_get(answers)), len(queue))
+
+
 def answer_each(
     model: Network,
     inputs: Sequence[np.ndarray],
@@ -72,27 +100,8 @@ def answer_each(
     `driver` is "plain", "refill", "gather_tokens", "tiles" or "automaton", or None for what
     `choose_driver` picks.
     """
-    most, pixels = ON_CPU if jax.default_backend() == "cpu" else ON_ACCELERATOR
-    for shape, group in itertools.groupby(inputs, np.shape):
-        alike = list(group)
-        first, slots = alike[0], min(most, max(1, pixels // math.prod(shape[:2])))
-        usable = _usable(model, first)
-        chosen = choose_driver(usable, driver, examples=slots, **workload(model, first))
-        if chosen in ("tiles", "automaton"):
-            for x in alike:
-                yield watch(model, x, cap(x), frames=0, threshold=threshold, driver=chosen)[0]
-            continue
-        size = most if chosen == "refill" else slots
-        stopping = check(model.layer.stopping(cap(first), threshold))
-        for start in range(0, len(alike), size):
-            queue = alike[start : start + size]
-            padded = np.zeros((size, *shape), first.dtype)
-            padded[: len(queue)] = queue
-            if chosen == "refill":
-                answers = _refilled(model, padded, len(queue), stopping, slots)
-            else:  # the rule's own call chooses between the two that are left
-                answers = _batched(model, padded, len(queue), stopping, driver)
-            yield from itertools.islice(map(Answers, *jax.device_get(answers)), len(queue))
+    for _, alike in itertools.groupby(inputs, np.shape):
+        yield from _answer_alike(model, alike, cap, threshold, driver)
 
 
 def stop_record(answer: Answers) -> dict[str, Any]:

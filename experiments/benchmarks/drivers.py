@@ -136,7 +136,9 @@ def cached_hubs(options: Options) -> Contest:
     }
 
 
-def _fast_path(off: contextlib.AbstractContextManager, inputs: tuple, cap: int) -> Contest:
+def _fast_path(
+    off: contextlib.AbstractContextManager, inputs: tuple[Any, jax.Array], cap: int
+) -> Contest:
     return {"with": _gradient(*inputs, cap), "without": _with(off, _gradient(*inputs, cap))}
 
 

@@ -130,10 +130,10 @@ def check_state_per(cell: Cell, h0: Features, pool: Pool, per_position: bool = F
 
     A size that truly is the batch's, or an axis of positions, follows when that one changes.
     """
-    if None not in jax.tree.leaves(cell.state_per, is_leaf=lambda x: x is None):
+    if None not in jax.tree.leaves(cell.state_per, is_leaf=lambda x: x is None) or h0.size == 0:
         return
-    by_segments = isinstance(pool, Segments)
-    padded = pool is not None and not by_segments
+    graphs = isinstance(pool, Segments)
+    padded = pool is not None and not graphs
 
     def outline(h0: Features) -> tuple[Array, PyTree]:
         copy = nnx.clone(cell)
@@ -151,10 +151,13 @@ def check_state_per(cell: Cell, h0: Features, pool: Pool, per_position: bool = F
     except Exception:  # in whatever way a cell that is built for one size refuses another
         more_rows = rows
     if any(a == b for a, b in zip(rows.shape, more_rows.shape, strict=True)):
-        return check_declared("state_per", cell.state_per, state, rows, by_segments)
+        return check_declared("state_per", cell.state_per, state, rows, graphs)
 
     def check(per: Per, x: Array, large: Array) -> None:
-        if per is None and common_axes(rows, x) != common_axes(more_rows, large):
+        by_chance = rows.shape[common_axes(more_rows, large) : common_axes(rows, x)]
+        if per is None and any(
+            size != 1 for size in by_chance
+        ):  # one row reads the same either way
             refuse_guess("state_per", x)
 
     map_per(check, cell.state_per, state, larger)
@@ -179,10 +182,35 @@ def _separable(rule: Scored, inputs: Inputs, drive: PyTree) -> bool:
     # By its shape in the batch, a shared table could pass for rows of it.
     try:
         alone = jax.tree.leaves(jax.eval_shape(first_alone))
-    except (TypeError, ValueError):  # the cell itself holds something of the batch's size
+    except Exception:  # the cell itself holds something of the batch's size
         return False
     rows = {x.shape[:1] for x in alone}, {jnp.shape(x)[:1] for x in (h0, *jax.tree.leaves(drive))}
     return rows == ({(1,)}, {h0.shape[:1]})
+
+
+def _usable(rule: Scored, inputs: Inputs, drive: PyTree, first: Pondered, scan: bool) -> list[str]:
+    """The drivers beside "plain" that are correct for this call."""
+    tokens = rule.per_position and declared(rule.cell, "step_some") and can_gather(first)
+    if not scan:
+        return ["gather_tokens"] if tokens else []
+    if not (skipping.can_skip(first) and _separable(rule, inputs, drive)):
+        return []
+    tokens = tokens and (inputs.mask is None or inputs.mask.ndim > 1)
+    return ["per_example", "gather_examples", *(["gather_tokens"] if tokens else [])]
+
+
+def _sizes(rule: Scored, first: Pondered) -> dict[str, Any]:
+    values, weights = skipping.count(first.state), skipping.count(rule.cell)
+    return {"examples": len(first.steps), "values": values, "weights": weights}
+
+
+def _layout(rule: Scored, inputs: Inputs, start: RuleState) -> Layout:
+    ids = None if inputs.segments is None else inputs.segments.ids
+    cell, output = by_segments((rule.cell.state_per, None), ids)
+    if ids is None and jax.eval_shape(rule.cell.output, start.cell).ndim == 2:
+        output = "example"  # its second axis is of features, whatever their number
+    state: Any = rule.layout().state._replace(cell=cell), "batch"
+    return Layout(inputs.mask, _State(*state), output)
 
 
 def run(
@@ -201,10 +229,7 @@ def run(
     if segments is not None:
         h0 = zero_padding(mask, h0, segments.ids)
     (drive, start), changed = rngs.call(lambda x: x.begin(h0, *context, mask=pool), rule, {})
-    cell_per, output_per = by_segments((rule.cell.state_per, None), segments and segments.ids)
-    if output_per is None and jax.eval_shape(rule.cell.output, start.cell).ndim == 2:
-        output_per = "example"  # its second axis is of features, whatever their number
-    layout = Layout(mask, _State(rule.layout().state._replace(cell=cell_per), "batch"), output_per)  # type: ignore[arg-type]
+    layout = _layout(rule, inputs, start)
 
     def step_with(given: _Given, state: _State) -> tuple[_State, Features, Array]:
         def once(rule: Scored) -> tuple[RuleState, Features, Array]:
@@ -226,19 +251,15 @@ def run(
         raise ValueError(
             f"{type(rule).__name__}.score must give one score for each of the Segments"
         )
-
-    usable, sizes = [], {}
-    if not counts:  # with dropout, a part of the batch would draw other numbers than the whole
-        tokens = rule.per_position and declared(rule.cell, "step_some") and can_gather(first)
-        if not scan:
-            usable = ["gather_tokens"] if tokens else []
-        elif skipping.can_skip(first) and _separable(rule, inputs, drive):
-            usable = ["per_example", "gather_examples"]
-            usable += ["gather_tokens"] if tokens and (mask is None or mask.ndim > 1) else []
-            sizes = {"values": skipping.count(first.state), "weights": skipping.count(rule.cell)}
-            sizes["examples"] = len(h0)
-    driver = driver or (None if rule.skip_halted else "plain")
-    match choose_driver(usable, driver, differentiable=scan, **sizes), scan:
+    # With dropout, a part of the batch would draw other numbers than the whole.
+    usable = [] if counts else _usable(rule, inputs, drive, first, scan)
+    driver = choose_driver(
+        usable,
+        driver or (None if rule.skip_halted else "plain"),
+        differentiable=scan,
+        **(_sizes(rule, first) if usable and scan else {}),
+    )
+    match driver, scan:
         case "plain", False:
             out = run_to_end(step, first, stopping, layout)
         case "plain", True:
@@ -247,8 +268,8 @@ def run(
             out = run_gathered(functools.partial(step_some, given), first, stopping)
         case "per_example", True:
             out, history = skipping.scan_each(step_with, given, first, stopping, layout, record)
-        case name, _:
-            some = step_some if name == "gather_tokens" else None
+        case _:
+            some = step_some if driver == "gather_tokens" else None
             arguments = step_with, given, first, stopping, layout, record
             out, history = skipping.scan_gathered(*arguments, step_some=some)
     return Result(out._replace(state=out.state.rule.cell), history, changed | out.state.counts)
