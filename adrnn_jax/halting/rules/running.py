@@ -139,7 +139,7 @@ def check_state_per(cell: Cell, h0: Features, pool: Pool, per_position: bool = F
         copy = nnx.clone(cell)
         state = copy.initial_state(h0)
         rows = (h0 if padded else copy.output(state))[..., 0]
-        return rows if padded or per_position else jnp.zeros(len(rows)), state
+        return rows if padded or per_position else jnp.zeros(rows.shape[:1]), state
 
     def grown(h0: Features) -> tuple[Array, PyTree]:
         sizes = (size * (2 + axis) for axis, size in enumerate(h0.shape[:-1]))
