@@ -6,6 +6,7 @@ from .halting.step import History as History
 from .halting.step import Reason as Reason
 from .halting.layout import Segments as Segments
 from .halting.cache import Cache as Cache
+from .base.drivers import choose_driver as choose_driver
 from .halting.head import init_halting_head as init_halting_head
 from .halting.head import halting_head as halting_head
 from .halting.losses import act_loss as act_loss

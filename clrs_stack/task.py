@@ -18,7 +18,7 @@ from jaxtyping import Array
 
 from adrnn_jax.base.animation import gif
 from adrnn_jax.base.lazy import sample
-from adrnn_jax.base.task import THRESHOLD, Requirements, Solved, Task
+from adrnn_jax.base.task import RUNNING, Requirements, Solved, Task
 from clrs_stack import animation, graphs, learnable, pictures, traces
 from clrs_stack.algorithms import ALGORITHMS
 from clrs_stack.data import families, files
@@ -58,8 +58,8 @@ def _node_accuracy(outputs: traces.Outputs, truth: traces.Outputs) -> float:
 
 class Recursion(Task):
     config_keys, difficulty, tie_breaker = KEYS, "nodes", "node_accuracy"
-    score_options = THRESHOLD
-    solve_options = THRESHOLD | {
+    score_options = RUNNING
+    solve_options = RUNNING | {
         "undirected": {"action": "store_true", "help": "follow a graph's edges both ways"},
         "column": {"metavar": "NAME", "help": "of a table, the one that holds the numbers"},
     }
@@ -193,13 +193,9 @@ class Recursion(Task):
         return files.read_set(path, self.algorithm.spec)
 
     def score(
-        self,
-        model: Any,
-        examples: Sequence[Graph],
-        max_steps: int | None,
-        threshold: float | None = None,
+        self, model: Any, examples: Sequence[Graph], max_steps: int | None, **options: Any
     ) -> list[dict]:
-        records = [self._score(model, self._as_taken(x), max_steps, threshold) for x in examples]
+        records = [self._score(model, self._as_taken(x), max_steps, **options) for x in examples]
         for cause, count in Counter(filter(None, (x.pop("unfit") for x in records))).items():
             log.warning(
                 "%d of %d graphs are %s, and count as wrong",
@@ -210,10 +206,10 @@ class Recursion(Task):
         return records
 
     def _score(
-        self, model: Any, graph: Graph, max_steps: int | None, threshold: float | None
+        self, model: Any, graph: Graph, max_steps: int | None, **options: Any
     ) -> dict[str, Any]:
         algorithm, first = self.algorithm, self.algorithm.spec.outputs[0]
-        last, _ = inference.watch(model, graph, max_steps, 0, threshold=threshold)
+        last, _ = inference.watch(model, graph, max_steps, 0, **options)
         outputs, truth = last.outputs(algorithm.spec), traces.true_outputs(algorithm, graph)
         valid = algorithm.accepts(graph, outputs)
         return {
@@ -234,7 +230,7 @@ class Recursion(Task):
         max_steps: int | None,
         undirected: bool = False,
         column: str | None = None,
-        threshold: float | None = None,
+        **options: Any,
     ) -> Solved:
         spec, is_file = self.algorithm.spec, isinstance(source, Path)
         if column is not None and not (spec.values and is_file):
@@ -242,19 +238,17 @@ class Recursion(Task):
         found = files.read(source, spec, column) if is_file else from_python(source, spec)
         if undirected and not spec.values:
             found = [named.as_undirected() for named in found]
-        solutions = [self._solve(model, named, max_steps, threshold) for named in found]
+        solutions = [self._solve(model, named, max_steps, **options) for named in found]
         return [
             (({"graph": number} if len(found) > 1 else {}) | line, drawn)
             for number, (line, drawn) in enumerate(solutions, 1)
         ]
 
     def _solve(
-        self, model: Any, named: NamedGraph, max_steps: int | None, threshold: float | None
+        self, model: Any, named: NamedGraph, max_steps: int | None, **options: Any
     ) -> tuple[dict, dict]:
         algorithm, spec, (graph, names) = self.algorithm, self.algorithm.spec, named[:2]
-        last, moments = inference.watch(
-            model, graph, max_steps, animation.MOMENTS, threshold=threshold
-        )
+        last, moments = inference.watch(model, graph, max_steps, animation.MOMENTS, **options)
         outputs = last.outputs(spec)
         line = inference.stop_record(last) | named.as_read() | algorithm.shown(outputs, names)
         if algorithm.check:

@@ -213,16 +213,14 @@ class Arrays(Supervised):
         classes = np.rint(activity * (len(self.layout.classes) - 1)).astype(int)
         return pictures.beside(self._drawn(x), pictures.coloured(classes, pictures.CLASSES))
 
-    def solve(
-        self, model: Network, source: Any, max_steps: int | None, threshold: float | None = None
-    ) -> Solved:
+    def solve(self, model: Network, source: Any, max_steps: int | None, **options: Any) -> Solved:
         layout, x = self.layout, files.load(source) if isinstance(source, Path) else source
         if isinstance(x, dict):
             raise ValueError("holds several arrays; give one input as an .npy, or use evaluate")
         x = np.asarray(x)
         batch_of_one = x.ndim == 1 + layout.axes + len(layout.channels) and len(x) == 1
         (x,) = layout.inputs(x if batch_of_one else x[None], "it")
-        answer, search = self.watch(model, x, max_steps, threshold=threshold)
+        answer, search = self.watch(model, x, max_steps, **options)
         y = np.asarray(np.take(layout.classes, answer.output.argmax(-1)))
         line = stop_record(answer) | {"shape": list(x.shape), "y": y}
         line["sure"] = self.sure(answer, max(x.shape[: layout.axes]))

@@ -11,6 +11,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, UInt8
 from ml_collections import ConfigDict
 
+from adrnn_jax.base.drivers import DRIVERS
 from adrnn_jax.base.keys import Key
 
 Facts = dict[str, Any]  # what was found in the training data, as JSON values
@@ -26,6 +27,7 @@ EMPTY: Any = MappingProxyType({})
 THRESHOLD: dict[str, Any] = {
     "threshold": {"type": float, "help": "at which to halt; default: the model's own"}
 }
+RUNNING = THRESHOLD | {"driver": {"choices": DRIVERS, "help": "default: the fastest"}}
 
 
 class Verdict(NamedTuple):

@@ -1,4 +1,4 @@
-"""A driver for a local cell on one large picture, which computes only what can change.
+"""The driver "tiles", for a local cell on one large picture, computes only what can change.
 
 If a step reads no further than a radius, a position can change only if one within that radius
 changed in the step before. So the picture is cut into tiles, and a step visits a list of the tiles
@@ -28,6 +28,8 @@ Positions = tuple[Int[Array, "tiles rows 1"], Int[Array, "tiles 1 columns"]]
 
 class Pooling(NamedTuple):
     """A rule whose score reads the picture only through maxima over its positions.
+
+    A rule declares one in a method `pooling`, which like a cell's `radius` is not inherited.
 
     Attributes:
         features: of the output, at each position.

@@ -133,7 +133,8 @@ def summary(
             split = json.loads(model.provenance.text).get("split")  # of a model with no hashes
             trained = splits.make_splits(found, split and {"facts": {}, "split": split}).trained
         name, examples = splits.set_to_score(found, np.frombuffer(trained, "<u8"), name)
-    if not (records := evaluation.score(task, model, examples, max_steps, **given)):
+        records = evaluation.score(task, model, examples, max_steps, **given)
+    if not records:
         raise UsageError(f"{data}: no example is readable; see the warnings above")
     return name, evaluation.summarise(records, task, len(examples))
 

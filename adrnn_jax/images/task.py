@@ -131,10 +131,10 @@ class Images(Supervised):
         return tint(image, np.asarray(glow) / 2, ORANGE)
 
     def solve(
-        self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
+        self, model: Network, source: Source, max_steps: int | None, **options: Any
     ) -> Solved:
         image = _resized(open_picture(source, levels=self.found("levels")), self.found("shape"))
-        answer, search = self.watch(model, image, max_steps, threshold=threshold)
+        answer, search = self.watch(model, image, max_steps, **options)
         chances = scipy.special.softmax(answer.output)
         line = inference.stop_record(answer) | {
             "label": self.found("classes")[chances.argmax()],

@@ -178,10 +178,10 @@ class Masks(Supervised):
         return np.where((after == 1)[..., None], np.asarray(picture), blended).astype(np.uint8)
 
     def solve(
-        self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
+        self, model: Network, source: Source, max_steps: int | None, **options: Any
     ) -> Solved:
         x = np.asarray(open_picture(source, levels=self.facts.get("levels")))
-        answer, search = self.watch(model, x, max_steps, threshold=threshold)
+        answer, search = self.watch(model, x, max_steps, **options)
         y = files.painted(answer.output[: x.shape[0], : x.shape[1]].argmax(-1), self.classes)
         frames = [self.frame(x, activity) for activity in search.values()]
         written = {"answer.npy": npy(y), "mask.png": png(y), "search.gif": gif(frames)}

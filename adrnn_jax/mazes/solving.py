@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from adrnn_jax.base.animation import gif
-from adrnn_jax.base.task import THRESHOLD, Options, Solved
+from adrnn_jax.base.task import RUNNING, Options, Solved
 from adrnn_jax.mazes import generator, pictures
 from adrnn_jax.mazes.distances import in_order, nan_fault, report
 from adrnn_jax.mazes.formats import read_maze
@@ -29,7 +29,7 @@ def block(text: str) -> Block:
 
 _BLOCK = {"type": block, "metavar": "ROW,COL"}
 OPTIONS: Options = {
-    **THRESHOLD,
+    **RUNNING,
     "start": _BLOCK | {"help": "the start, in the coordinates of the route"},
     "end": _BLOCK | {"action": "append", "help": "the end; repeat it for several"},
     "pixels": {"action": "store_true", "help": "take each pixel of a picture for one block"},
@@ -48,7 +48,7 @@ def solve(
     start: Block | None = None,
     end: Block | Sequence[Block] = (),
     pixels: bool = False,
-    threshold: float | None = None,
+    **options: Any,
 ) -> Solved:
     problem = pose(drawing := read_maze(source, pixels), start, blocks(end))
     check_size(problem.grid.shape, LONGEST_SIDE)
@@ -59,7 +59,7 @@ def solve(
     pad = int(problem.grid[1:-1, 1:-1].sum() < problem.grid.sum())
     inner = tuple(slice(pad, pad + side) for side in problem.grid.shape)
     image = generator.to_pixels(np.pad(paint(problem), [(pad, pad), (pad, pad), (0, 0)]))
-    answer, search = task.watch(model, image, max_steps, threshold=threshold)
+    answer, search = task.watch(model, image, max_steps, **options)
     marked = task.by_block(answer.output) > 0
     y, x = problem.start
     route = [(v - pad, u - pad) for v, u in in_order(marked, (y + pad, x + pad))]

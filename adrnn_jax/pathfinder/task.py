@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import scipy
@@ -126,11 +126,11 @@ class PathFinder(Supervised):
     frame = staticmethod(pictures.frame)
 
     def solve(
-        self, model: Network, source: Source, max_steps: int | None, threshold: float | None = None
+        self, model: Network, source: Source, max_steps: int | None, **options: Any
     ) -> Solved:
         ink = pictures.read_ink(source, framed=True)
         image = pictures.zoomed(ink, pictures.zoom_for(ink, name_of(source), checked=True))
-        answer, search = self.watch(model, image, max_steps, threshold=threshold)
+        answer, search = self.watch(model, image, max_steps, **options)
         line, logit = inference.stop_record(answer), answer.output
         line |= {"connected": bool(logit > 0), "probability": float(scipy.special.expit(logit))}
         return [(line, {"search.gif": gif([self.frame(image, x) for x in search.values()])})]

@@ -30,10 +30,10 @@ def solve(
     start: Block | None = None,
     end: Block | Sequence[Block] = (),
     pixels: bool = False,
-    threshold: float | None = None,
+    **options: Any,
 ) -> Solved:
     problem = pose(drawing := read_maze(source, pixels), start, blocks(end))
-    answer, search = task.watch(model, paint(problem), max_steps, frames=30, threshold=threshold)
+    answer, search = task.watch(model, paint(problem), max_steps, frames=30, **options)
     route = follow(answer.output > 0, problem.start)
     line = stop_record(answer) | as_read(drawing, problem) | {"reachable": bool(route)}
     line |= report(route, problem, drawing.origin) | nan_fault(line)

@@ -12,7 +12,7 @@ from flax import nnx
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from adrnn_jax.base.task import THRESHOLD, Options, Record, Requirements, Task
+from adrnn_jax.base.task import RUNNING, Options, Record, Requirements, Task
 from adrnn_jax.cells import CELLS, POSITION_AXES
 from adrnn_jax.cells.rounded import Rounded
 from adrnn_jax.halting.rules import RULES
@@ -62,8 +62,8 @@ FOR_A_HEAD = "objective.ponder_weight", "objective.haste_weight"  # idle under a
 class Supervised(Task):
     """A subclass is a source of examples that names its stem and its head. The rest is here."""
 
-    score_options: Options = THRESHOLD
-    solve_options: Options = THRESHOLD
+    score_options: Options = RUNNING
+    solve_options: Options = RUNNING
     input_shape: str  # of one example, in jax.export's notation
     input_type: Any = np.uint8
     axes = 2  # of positions, at the cell
@@ -195,14 +195,10 @@ class Supervised(Task):
         return self.default_cap(x) if max_steps is None else max_steps
 
     def answer(
-        self,
-        model: Network,
-        inputs: Sequence[np.ndarray],
-        max_steps: int | None,
-        threshold: float | None = None,
+        self, model: Network, inputs: Sequence[np.ndarray], max_steps: int | None, **options: Any
     ) -> Iterator[Answers]:
         cap = functools.partial(self._cap, max_steps)
-        return inference.answer_each(model, inputs, cap, threshold)
+        return inference.answer_each(model, inputs, cap, **options)
 
     def watch(
         self,
@@ -210,9 +206,9 @@ class Supervised(Task):
         x: np.ndarray,
         max_steps: int | None,
         frames: int = FRAMES,
-        threshold: float | None = None,
+        **options: Any,
     ) -> tuple[Answers, dict[int, np.ndarray]]:
-        return watching.watch(model, x, self._cap(max_steps, x), frames=frames, threshold=threshold)
+        return watching.watch(model, x, self._cap(max_steps, x), frames=frames, **options)
 
     def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         return model.readout.record(logits, example.y)
@@ -223,13 +219,9 @@ class Supervised(Task):
         return record if np.isfinite(logits).all() else jax.tree.map(np.zeros_like, record)
 
     def score(
-        self,
-        model: Network,
-        examples: Sequence[Example],
-        max_steps: int | None,
-        threshold: float | None = None,
+        self, model: Network, examples: Sequence[Example], max_steps: int | None, **options: Any
     ) -> list[Record]:
-        answers = self.answer(model, [example.x for example in examples], max_steps, threshold)
+        answers = self.answer(model, [example.x for example in examples], max_steps, **options)
         return [self.outcome(model, *pair) for pair in zip(answers, examples, strict=True)]
 
     def outcome(self, model: Network, answer: Answers, example: Example) -> dict[str, Any]:

@@ -138,14 +138,10 @@ class Text(Supervised):
         return {"correct": right[-1]} | (whole if graded.all() else {})
 
     def score(
-        self,
-        model: Network,
-        examples: Sequence[Example],
-        max_steps: int | None,
-        threshold: float | None = None,
+        self, model: Network, examples: Sequence[Example], max_steps: int | None, **options: Any
     ) -> list[dict[str, Any]]:
         """`steps` are the last token's, and `position_steps` the mean of all."""
-        answers = self.answer(model, [example.x for example in examples], max_steps, threshold)
+        answers = self.answer(model, [example.x for example in examples], max_steps, **options)
         return [
             stop_record(answer)
             | {"steps": int(answer.steps[-1]), "difficulty": example.difficulty}

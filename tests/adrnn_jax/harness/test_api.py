@@ -96,3 +96,9 @@ def test_help_lists_the_options_of_the_models_task(adrnn, capsys):
         adrnn("solve", "locrnn-routes", "--help")
     text = capsys.readouterr().out
     assert "--start ROW,COL" in text and "--undirected" not in text
+
+
+def test_a_driver_changes_no_answer_and_one_that_cannot_serve_is_refused(adrnn):
+    words = "solve", "locrnn-routes", EXAMPLES / "rooms.txt", "--json"
+    assert adrnn(*words, "--driver=plain").json == adrnn(*words, "--driver=tiles").json
+    adrnn(*words, "--driver=sparse").refused("sparse", "use plain or tiles")
