@@ -178,7 +178,12 @@ class StackRNN(nnx.Module):
 
 
 class LSTM(nnx.Module):
-    """The baseline with no stack, as wide as gives it the parameters of a `StackRNN`."""
+    """The baseline with no stack, as wide as gives it the parameters of a `StackRNN`.
+
+    Args:
+        features: the width of the embedding, and of that network's state.
+        hidden: the width of that network's hidden layers.
+    """
 
     def __init__(
         self,
