@@ -110,8 +110,8 @@ def tiles(options: Options) -> Contest:
 
 
 def automaton(options: Options) -> Contest:
-    """Plain steps would take an hour."""
-    return _routes(options.pick(1001, 5), 10_000, "automaton", "tiles")
+    """Plain steps would take hours."""
+    return _routes(options.pick(2001, 5), 10_000, "automaton", "tiles")
 
 
 def _search(graph: Graph) -> Callable[..., Any]:
