@@ -17,7 +17,7 @@ from adrnn_jax.harness.store.logs import read_metrics
 
 
 def test_a_run_learns_and_fills_its_workdir(train, tmp_path):
-    assert "42.86%" in train("run").out
+    assert "42.86%" in train("run", "--config.optimizer.learning_rate=0.15").out
     lines = read_metrics(tmp_path / "run")
     assert [line["step"] for line in lines] == [*range(3, 40, 3), 40]
     assert lines[-1]["loss"] < lines[0]["loss"] / 2

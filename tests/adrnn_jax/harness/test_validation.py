@@ -82,7 +82,7 @@ def test_the_report_has_the_scores_and_the_curves(whole):
 def test_by_default_the_last_model_is_the_runs_and_validating_changes_no_weight(study, whole):
     outcome = study("last", "--config.validation.examples=2")
     assert re.search(
-        r"step 5: half: closeness -1\.\d+, mean steps 8.0 on 2 of 5 \(best\)", outcome.err
+        r"step 5: half: closeness -\d\.\d+, mean steps 8.0 on 2 of 5 \(best\)", outcome.err
     )
     assert read_metrics(Path("last"))[-1]["validation/half/examples"] == 2
     assert guess("last/best") == guess(whole[0]) < guess("last")

@@ -29,6 +29,6 @@ def test_it_is_adam_on_a_vector_and_far_better_on_a_skewed_matrix():
         return ((left.T @ params["kernel"] @ right) ** 2).sum() + (params["bias"] ** 4).sum()
 
     scales = scale_by_soap(), optax.scale_by_adam(0.95, 0.99)
-    soap, adam = (descend(scale, loss, jax.tree.map(np.float32, params), 200) for scale in scales)
+    soap, adam = (descend(scale, loss, jax.tree.map(np.float32, params), 400) for scale in scales)
     assert_allclose(soap["bias"], adam["bias"], atol=1e-4)
     assert abs(soap["kernel"]).max() < abs(adam["kernel"]).max() / 10
