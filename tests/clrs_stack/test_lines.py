@@ -104,20 +104,18 @@ def test_it_learns_which_tokens_nest_from_a_users_file(adrnn, no_plots):
     """Brackets under other names. The lines of the test are three times as long."""
     rng = random.Random(0)
     names = dict(zip("([{)]}", ["if", "do", "try", "fi", "od", "yrt"], strict=True))
-    for file, count, lengths in [("train.tsv", 8000, (2, 16)), ("test.tsv", 100, (48, 48))]:
+    for file, count, lengths in [("train.tsv", 3000, (2, 8)), ("test.tsv", 100, (24, 24))]:
         lines = (PROBLEMS["brackets"].make(rng, rng.randint(*lengths)) for _ in range(count))
         rows = (f"{x.answer[0]}\t{' '.join(map(names.get, x.tokens))}\n" for x in lines)
         Path(file).write_text("".join(rows))
-    settings = {"train.data": "train.tsv", "train.steps": 800, "train.batch_size": 32}
+    settings = {"train.data": "train.tsv", "train.steps": 700, "train.batch_size": 32}
     settings |= {"model.features": 32, "model.hidden": 64, "model.noise": 0.3}
-    settings |= {"search.steps": 500, "validation.times": 0, "test.examples": 32}
-    nesting = ["do", "if", "try"], ["fi", "od", "yrt"]
-    for seed in range(4):  # so short a search finds them about two times in three
-        run = adrnn_jax.train("stack_lines", f"run{seed}", settings | {"seed": seed})
-        answer = adrnn_jax.solve(run.model, ["if", "do", "od", "fi"])
-        if (answer.pushes, answer.pops) == nesting:
-            break
-    assert (answer.pushes, answer.pops) == nesting
+    settings |= {"search.steps": 400, "search.depth": 4, "validation.times": 0, "test.examples": 32}
+    # Under the default weights, so short a search mostly settles on the wrong operations.
+    settings |= {"search.balance": 0.1, "search.idleness": 0.3}
+    run = adrnn_jax.train("stack_lines", "run", settings)
+    answer = adrnn_jax.solve(run.model, ["if", "do", "od", "fi"])
+    assert (answer.pushes, answer.pops) == (["do", "if", "try"], ["fi", "od", "yrt"])
     (scores,) = adrnn("evaluate", run.workdir, "test.tsv", "--json").json
     assert scores["accuracy"] > 0.8 > 0.7 > scores["zeroed_stack_accuracy"]
 

@@ -41,7 +41,7 @@ def test_training_asks_every_length_up_to_its_most_and_a_test_has_rival_chains()
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     (text := tmp_path_factory.mktemp("text") / "verse.txt").write_text(VERSE, "utf-8")
-    quick = {"train.steps": 150, "cell.features": 16, "optimizer.learning_rate": 0.03}
+    quick = {"train.steps": 100, "cell.features": 32, "optimizer.learning_rate": 0.01}
     return adrnn_jax.train("lookups:smoke", text.parent / "run", quick | {"train.data": str(text)})
 
 
