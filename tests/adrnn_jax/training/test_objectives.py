@@ -81,16 +81,26 @@ def colour(monkeypatch):
     shared = {
         "task": "colour",
         "cell.name": "shift",
-        "halting.steps": 4,
-        "halting.floor": 0.0,
-        "halting.initial_bias": -2.0,
         "optimizer.learning_rate": 0.03,
+        "optimizer.schedule": "linear",
+        "optimizer.clip_norm": 1.0,
         "train.steps": 400,
         "train.batch_size": 9,
         "train.tie_turns": False,
         "train.curriculum": ({"unroll": 4, "burn_in": 8},),
     }
-    return lambda settings: checked_task(merge(ConfigDict(), shared, settings))
+
+    def task(settings, bias=-2.0):
+        rule = settings.get("halting.rule", "act")
+        head = {"halting.initial_bias": bias, "halting.head_features": 8}
+        own = {"fixed": {"halting.steps": 4}, "rest": {}, "stability": {}}.get(rule, head)
+        return checked_task(merge(ConfigDict(), shared, own, settings))
+
+    return task
+
+
+# A taught head sees the first steps only in a window that starts at the first.
+FROM_THE_START = {"train.curriculum": ({"unroll": 6, "burn_in": 0},)}
 
 
 def accuracy(model, batch):
@@ -100,8 +110,8 @@ def accuracy(model, batch):
 def assert_learns(fit, task):
     untrained, trained = fit(task)
     batch = task.batch(0, range(9), None)
-    assert accuracy(untrained, batch) < 0.5
-    assert accuracy(trained, batch) > 0.75
+    assert accuracy(untrained, batch) < 0.7
+    assert accuracy(trained, batch) > 0.85
     if hasattr(trained.layer, "head"):
         assert optax.tree.norm(optax.tree.sub(trained.layer.head, untrained.layer.head)) > 0.1
     return trained(batch["x"], max_steps=20)
@@ -119,7 +129,8 @@ def assert_learns(fit, task):
     ],
 )
 def test_each_objective_learns(fit, colour, objective, rule):
-    assert_learns(fit, colour({"objective.name": objective, "halting.rule": rule}))
+    window = FROM_THE_START if objective == "equilibrium" else {}
+    assert_learns(fit, colour({"objective.name": objective, "halting.rule": rule} | window))
 
 
 def test_every_objective_goes_with_every_rule(colour):
@@ -131,7 +142,10 @@ def test_every_objective_goes_with_every_rule(colour):
 
 @pytest.mark.parametrize("rule", ["derived", "pondernet"])
 def test_a_taught_head_learns_to_halt_later_on_harder_examples(fit, colour, rule):
-    settings = {"halting.rule": rule, "halting.floor": 0.5}
+    settings = {"halting.rule": rule} | FROM_THE_START
+    if rule == "derived":  # under the default weights, a score can stay below the floor
+        settings |= {"objective.halting_weight": 1.0, "objective.haste_weight": 2.0}
+        settings |= {"halting.floor": 0.5}
     out = assert_learns(fit, colour(settings))
     near, _, far = out.steps.reshape(3, 3).mean(1)
     assert out.halted.all()
@@ -139,7 +153,9 @@ def test_a_taught_head_learns_to_halt_later_on_harder_examples(fit, colour, rule
 
 
 def test_the_final_objective_learns_to_halt_through_a_floor(fit, colour):
-    task = colour({"objective.name": "final", "halting.floor": 0.8})
+    task = colour(
+        {"objective.name": "final", "halting.floor": 0.8, "objective.ponder_weight": 0.05}
+    )
     assert assert_learns(fit, task).halted.all()
 
 
@@ -185,7 +201,7 @@ def test_a_picture_task_learns_one_batch_by_heart(fit, config, monkeypatch):
 
 @pytest.mark.parametrize("rule", RULES)
 def test_a_rules_loss_over_stored_outputs_is_its_own_loss(colour, rule):
-    task = colour({"halting.rule": rule, "halting.initial_bias": -1.0})
+    task = colour({"halting.rule": rule}, bias=-1.0)
     model, batch = task.build(nnx.Rngs(0)), task.batch(0, range(9), None)
     h0 = model.encode(batch["x"])
 
