@@ -46,8 +46,8 @@ def contents(examples):
 def test_it_learns_from_a_folder_and_the_model_outlives_the_data(adrnn, tmp_path):
     write_folder(tmp_path / "data", *shapes(150))
     (tmp_path / "data/down/broken.png").write_bytes(b"")
-    small = "cell.features=8", "train.steps=250", "train.batch_size=12", "stem.layers=[[2,3,16]]"
-    flags = [f"--config.{flag}" for flag in (*small, "optimizer.learning_rate=0.02")]
+    small = "cell.features=8", "train.steps=220", "train.batch_size=12", "stem.layers=[[2,3,16]]"
+    flags = [f"--config.{flag}" for flag in (*small, "optimizer.learning_rate=0.01")]
     words = "train", "--config=locrnn_images:smoke", "--config.train.data=data", *flags
     assert adrnn(*words, "--workdir=run", "--config.test.examples=99").status == 0
     assert adrnn(*words, "--workdir=run", "--config.test.examples=99").status == 0  # it resumes

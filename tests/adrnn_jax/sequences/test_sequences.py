@@ -37,14 +37,14 @@ SMALL = {
         "cell.features": 16,
         "objective.halting_warm_up": 100,
     },
-    "prefix_sums": {"train.bits": 4, "train.max_steps": 8, "test.bits": (4,)},
+    "prefix_sums": {"train.bits": 4, "train.max_steps": 8, "test.bits": (4,), "train.steps": 200},
 }
 
 
 @pytest.mark.parametrize("name", SMALL)
 def test_each_task_learns_from_labels_alone(fit, name):
     quick = {"train.steps": 400, "train.batch_size": 32, "optimizer.learning_rate": 0.02}
-    task = task_of(name, SMALL[name] | quick | {"test.examples": 200})
+    task = task_of(name, quick | SMALL[name] | {"test.examples": 200})
     (examples,) = task.test_sets().values()
     untrained, trained = (
         np.mean([record["correct"] for record in task.score(model, examples, None)])
