@@ -8,14 +8,14 @@ import math
 
 import benchmark
 import pytest
-from benchmarks import JOBS, PARTS, commands, jobs, solving, timing
+from benchmarks import JOBS, PARTS, commands, drivers, jobs, solving, timing
 
 from adrnn_jax.harness import cli
 from adrnn_jax.presets import flatten
 
 TORCH = [] if importlib.util.find_spec("torch") else ["--no-torch"]
 # Each of these is another part's function, on a batch of another size or another config.
-REPEATS = {"batched_generation", "labels_job"}
+REPEATS = {"batched_generation", "labels_job", "default_shapes"}
 KEYS = {  # one figure of each
     "solve_small": "megabytes",
     "solve_routes": "ten_times_larger",
@@ -24,7 +24,6 @@ KEYS = {  # one figure of each
     "solve_largest": "locrnn-routes.steps",
     "pathfinder": "train.useful_gflops",
     "mazes": "infer.jax.median",
-    "default_shapes": "train.jax.median",
     "running_examples": "vs_masked",
     "drivers": "tiles.vs_plain.cpu",
     "running_tokens": "vs_masked",
@@ -51,6 +50,9 @@ def test_a_part_gives_its_figure(part, capsys, monkeypatch, no_plots):
     if part != "solve_small":  # one part shows that a command can be started, which takes seconds
         for module in (jobs, solving):
             monkeypatch.setattr(module, "adrnn", in_this_process)
+    # Compiling every contest takes half a minute, and the drivers have tests of their own.
+    monkeypatch.setattr(drivers, "QUICK", [drivers.tiles])
+    monkeypatch.setattr(drivers, "SLOW", [])
     benchmark.main(["--only", part, "--tiny", "--rounds=1", "--json", *TORCH])
     figures = flatten(json.loads(capsys.readouterr().out))
     assert 0 < figures[f"{part}.{KEYS[part]}".rstrip(".")] < math.inf

@@ -103,21 +103,23 @@ def _key(annotation: Any, default: Any) -> Key:
     return Key(annotation if annotation in (int, float, bool, str) else None, default)
 
 
-def keys_of(part: Callable, given: Collection[str] = ()) -> Keys | None:
-    """The arguments of a class or a function, as keys, or None if it takes any keyword.
-
-    Args:
-        given: the arguments that its caller supplies. Those whose default a config could not hold,
-            such as a function, are left out too.
-    """
+def parameters_of(part: Callable) -> list[inspect.Parameter]:
     signature = inspect.signature(part.__init__ if inspect.isclass(part) else part)
-    arguments = signature.parameters.values()
-    if any(x.kind is x.VAR_KEYWORD for x in arguments):
-        return None
+    return [x for x in signature.parameters.values() if x.name != "self"]
+
+
+def arguments_of(part: Callable) -> Keys:
+    """The named arguments of a class or a function, bar those whose default no config can hold."""
     return {
         x.name: _key(x.annotation, x.default)
-        for x in arguments
-        if x.name not in ("self", "rngs", *given)
-        and x.kind is not x.VAR_POSITIONAL
+        for x in parameters_of(part)
+        if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)
         and (x.default is REQUIRED or isinstance(x.default, int | float | str | None))
     }
+
+
+def keys_of(part: Callable, given: Collection[str] = ()) -> Keys | None:
+    """Its arguments but those that its caller gives, or None if it takes any keyword."""
+    if any(x.kind is x.VAR_KEYWORD for x in parameters_of(part)):
+        return None
+    return {name: key for name, key in arguments_of(part).items() if name not in ("rngs", *given)}

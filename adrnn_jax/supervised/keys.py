@@ -1,24 +1,40 @@
 """The config keys that the supervised tasks share."""
 
-import inspect
 from collections.abc import Callable
 
-from adrnn_jax.base.keys import COUNT, NON_NEGATIVE, POSITIVE, SHARE, Key, Keys, keys_of
+from adrnn_jax.base.keys import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    Key,
+    Keys,
+    arguments_of,
+    keys_of,
+    parameters_of,
+)
 from adrnn_jax.cells import CELLS
 from adrnn_jax.halting.rules import RULES
+from adrnn_jax.halting.rules.base import HaltingRule
 from adrnn_jax.supervised.heads import POOLS
 from adrnn_jax.training import OBJECTIVES, objective_keys
 
 
-def input_argument(cell: Callable) -> str:
-    """The argument that takes the width of a cell's input: `in_features`, or else the first."""
-    signature = inspect.signature(cell.__init__ if inspect.isclass(cell) else cell)
-    names = [name for name in signature.parameters if name != "self"]
-    return "in_features" if "in_features" in names else names[0]
+def names_its_input(cell: Callable) -> bool:
+    """Whether it takes the width of its input as `in_features`, and not as its first argument."""
+    return "in_features" in arguments_of(cell)
 
 
 def cell_keys(cell: Callable) -> Keys | None:
-    return keys_of(cell, given=(input_argument(cell), "features"))
+    width = "in_features" if names_its_input(cell) else parameters_of(cell)[0].name
+    return keys_of(cell, given=(width, "features"))
+
+
+def rule_keys(rule: type[HaltingRule]) -> Keys:
+    """One with a `from_config` of its own may read any rule's."""
+    reads_any = rule.from_config.__qualname__ != HaltingRule.from_config.__qualname__
+    rules = [*reversed(RULES.values()), rule] if reads_any else [rule]
+    return {name: key for one in rules for name, key in one.config_keys().items()}
 
 
 # fmt: off
@@ -38,7 +54,7 @@ SHARED: Keys = {
         "In a rounded state, a value that would move by no more than this stays as it was."),
 
     "halting.rule": Key(str, "act", RULES,
-        "How each example decides to stop.", lambda rule: rule.config_keys()),
+        "How each example decides to stop.", rule_keys),
 
     "objective.name": Key(str, "stepwise", OBJECTIVES,
         "How the cell and its rule are trained.", objective_keys),

@@ -30,7 +30,7 @@ from adrnn_jax.supervised.curriculum import (
 )
 from adrnn_jax.supervised.examples import BATCH, Example
 from adrnn_jax.supervised.heads import Head
-from adrnn_jax.supervised.keys import input_argument
+from adrnn_jax.supervised.keys import names_its_input
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
 from adrnn_jax.training import OBJECTIVES, options_for
@@ -140,7 +140,10 @@ class Supervised(Task):
     def layer(self, in_features: int, rngs: nnx.Rngs) -> HaltingRule:
         config, options = self.config, self.config.cell.to_dict()
         make = CELLS[options.pop("name")]
-        cell = make(**{input_argument(make): in_features}, **options, rngs=rngs)
+        if names_its_input(make):
+            cell = make(in_features=in_features, **options, rngs=rngs)
+        else:
+            cell = make(in_features, **options, rngs=rngs)
         if config.state.spacing:
             cell = Rounded(cell, config.state.spacing, config.state.tolerance)
         rule = RULES[config.halting.rule].from_config(cell, config.halting, rngs)

@@ -9,9 +9,9 @@ import numpy as np
 from flax import nnx
 
 from adrnn_jax.harness import devices
-from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.config.schema import checked_task, task_keys
 from adrnn_jax.harness.store.models import open_model
-from adrnn_jax.presets import merge
+from adrnn_jax.presets import overwrite
 from benchmarks.timing import Options, Subject, Work, agreement, peer, race, speed_up
 
 BATCH, STEPS = 16, 12
@@ -73,7 +73,8 @@ def running_examples(options: Options) -> dict[str, Any]:
     stage = {"canvas": canvas, "lengths": lengths, "unroll": CAP}
     still = {"optimizer.learning_rate": 1e-12}  # so that every round takes the same steps
     mixed = {"train.curriculum": [stage], "train.batch_size": count, "train.pairs": False}
-    task = checked_task(merge(task.config, PAPERS_LOSS, still, mixed))
+    overwrite(task.config, task_keys(task.config.task), PAPERS_LOSS | still | mixed)
+    task = checked_task(task.config)
     masked, mesh = nnx.clone(model), devices.make_mesh(count, 1)
     masked.layer.skip_halted = False
     subjects = {"running_only": Subject(task, model, mesh), "masked": Subject(task, masked, mesh)}

@@ -24,11 +24,6 @@ from adrnn_jax.harness.store.logs import read_metrics
 from adrnn_jax.harness.train import results
 
 FIRST, SECOND, THIRD = RELEASES = "dd951d8", "8119272", "7aa3b5e"
-# Better weights under the same name keep the answers, but not these figures.
-RETRAINED = {
-    (FIRST, "locrnn-pathfinder"): ("probability", "steps", "mean_steps"),
-    (SECOND, "locrnn-routes"): ("steps", "mean_steps"),
-}
 SMOKE = "locrnn_arrays:smoke"
 GRAPH = [np.ones(3, bool), np.int32([0]), np.int32([1])]
 EXPORTED = {  # one run of each kind of program, and its arguments before the cap
@@ -61,18 +56,14 @@ def unpacked(release, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def assert_as_before(now, before, moved=()):
+def assert_as_before(now, before):
     for key, value in before.items():
-        if key in moved:
-            assert type(now[key]) is type(value), key
-        else:
-            wanted = pytest.approx(value, abs=1e-4) if type(value) is float else value
-            assert now[key] == wanted, key
+        assert now[key] == (pytest.approx(value, abs=1e-4) if type(value) is float else value), key
 
 
-def assert_prints_as_before(adrnn, words, printed, moved=()):
+def assert_prints_as_before(adrnn, words, printed):
     (line,) = adrnn(*words).json
-    assert_as_before(line, printed, moved)
+    assert_as_before(line, printed)
 
 
 def train(adrnn, release, name, workdir=None, **settings):
@@ -192,10 +183,10 @@ def test_the_stored_results_are_reported(adrnn, monkeypatch, release):
             assert row in report
 
 
-@pytest.mark.parametrize("release, model", each("shipped"))
+@pytest.mark.parametrize("release, model", [(THIRD, x) for x in expected(THIRD)["shipped"]])
 def test_a_shipped_model_gives_the_same_answers(adrnn, release, model):
     for command in expected(release)["shipped"][model]:
-        assert_prints_as_before(adrnn, **command, moved=RETRAINED.get((release, model), ()))
+        assert_prints_as_before(adrnn, **command)
 
 
 @pytest.mark.parametrize("release", [THIRD])

@@ -2,7 +2,6 @@
 
 import abc
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -12,7 +11,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
-from adrnn_jax.base.keys import Keys, keys_of
+from adrnn_jax.base.keys import Keys, arguments_of, keys_of
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.cache import Cache, check_room
 from adrnn_jax.halting.head import Pool
@@ -54,17 +53,28 @@ class HaltingRule(running.Scored, abc.ABC):
     key_prefix: ClassVar[str] = ""
 
     @classmethod
-    def config_keys(cls) -> Keys | None:
+    def _arguments(cls) -> Keys:
+        """Its constructor's, and those of each base to which it passes any other keyword."""
+        found: Keys = {}
+        for base in cls.__mro__[: cls.__mro__.index(HaltingRule)]:
+            if "__init__" in vars(base):
+                found = arguments_of(base) | found
+                if keys_of(base) is not None:
+                    break
+        return found
+
+    @classmethod
+    def config_keys(cls) -> Keys:
         """The keys of a config's `halting` section that it reads: its constructor's arguments."""
-        keys = keys_of(cls, given=("cell", "per_position"))
-        return keys and {cls.key_prefix + name: key for name, key in keys.items()}
+        keys, given = cls._arguments().items(), ("cell", "per_position", "rngs")
+        return {cls.key_prefix + name: key for name, key in keys if name not in given}
 
     @classmethod
     def from_config(cls, cell: Cell, halting: Any, rngs: nnx.Rngs) -> Self:
         """Build the rule from a config's `halting` section, with `rngs` if it takes them."""
-        keys = [key for key in cls.config_keys() or () if key in halting]
+        keys = [key for key in cls.config_keys() if key in halting]
         options = {key.removeprefix(cls.key_prefix): halting[key] for key in keys}
-        if "rngs" in inspect.signature(cls.__init__).parameters:
+        if "rngs" in cls._arguments():
             options["rngs"] = rngs
         return cls(cell, **options)  # type: ignore[call-arg]
 

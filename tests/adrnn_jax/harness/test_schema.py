@@ -7,7 +7,7 @@ import jax
 import pytest
 from flax import nnx
 
-from adrnn_jax import CELLS, RULES, TASKS, HaltingRule
+from adrnn_jax import ACT, CELLS, RULES, TASKS, HaltingRule
 from adrnn_jax.cells import GRID_CELLS
 from adrnn_jax.harness.config.loading import CONFIGS, load_config
 from adrnn_jax.harness.config.schema import checked_task, declared_as, resolve, schema, stage_fields
@@ -168,11 +168,11 @@ def test_a_file_may_add_keys_and_references_and_is_told_of_a_slip(tmp_path, capl
         "from adrnn_jax.mazes.presets import recipe\n"
         "def get_config():\n"
         "    config = recipe({'default': {'notes.width': 3, 'train.step': 5}}, 'smoke')\n"
-        "    config.run.log_every = config.train.get_ref('steps') // 2\n"
+        "    config.validation.examples = config.train.get_ref('steps') // 2\n"
         "    return config\n"
     )
     config = checked_task(configured(str(path), **{"notes.width": "4", "train.steps": "50"})).config
-    assert (config.notes.width, config.run.log_every) == (4, 25)
+    assert (config.notes.width, config.validation.examples) == (4, 25)
     assert caplog.messages == ["train.step is not a declared key; did you mean train.steps?"]
     with pytest.raises(UsageError, match="like 3"):
         configured(str(path), **{"notes.width": "wide"})
@@ -189,3 +189,26 @@ def test_a_class_that_is_no_task_is_refused(monkeypatch):
     monkeypatch.setitem(TASKS, "bare", object)
     with pytest.raises(UsageError, match=r"inherit from adrnn_jax\.Task"):
         resolve({"task": "bare"})
+
+
+class Wrapped(ACT):
+    def __init__(self, cell, pace: int = 1, **options):
+        super().__init__(cell, **options)
+        self.pace = pace
+
+
+class Configured(ACT):
+    @classmethod
+    def from_config(cls, cell, halting, rngs):
+        rule = super().from_config(cell, halting, rngs)
+        rule.pace = halting.rest_patience
+        return rule
+
+
+@pytest.mark.parametrize("rule, key", [(Wrapped, "pace"), (Configured, "rest_patience")])
+def test_a_subclass_of_a_rule_gets_its_own_keys_and_its_bases(monkeypatch, rule, key):
+    monkeypatch.setitem(RULES, "mine", rule)
+    flags = {"halting.rule": "mine", "halting.epsilon": "0.2", f"halting.{key}": "7"}
+    task = checked_task(configured("locrnn_mazes:smoke", **flags))
+    layer = nnx.eval_shape(lambda: task.build(nnx.Rngs(0))).layer
+    assert (layer.pace, layer.epsilon, layer.floor) == (7, 0.2, 0.8)
