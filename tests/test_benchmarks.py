@@ -8,7 +8,7 @@ import math
 
 import benchmark
 import pytest
-from benchmarks import JOBS, PARTS, commands, drivers, jobs, solving, timing
+from benchmarks import JOBS, PARTS, commands, jobs, solving, timing
 
 from adrnn_jax.harness import cli
 from adrnn_jax.presets import flatten
@@ -45,14 +45,12 @@ def in_this_process(tree, folder, *arguments):
     return commands.Finished(printed.getvalue(), megabytes=1.0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", sorted((PARTS | JOBS).keys() - REPEATS))
 def test_a_part_gives_its_figure(part, capsys, monkeypatch, no_plots):
     if part != "solve_small":  # one part shows that a command can be started, which takes seconds
         for module in (jobs, solving):
             monkeypatch.setattr(module, "adrnn", in_this_process)
-    # Compiling every contest takes half a minute, and the drivers have tests of their own.
-    monkeypatch.setattr(drivers, "QUICK", [drivers.tiles])
-    monkeypatch.setattr(drivers, "SLOW", [])
     benchmark.main(["--only", part, "--tiny", "--rounds=1", "--json", *TORCH])
     figures = flatten(json.loads(capsys.readouterr().out))
     assert 0 < figures[f"{part}.{KEYS[part]}".rstrip(".")] < math.inf

@@ -97,9 +97,10 @@ SMALL = {
     "scc_exact": GRAPHS,
     "quicksort_exact": ROWS,
 }
+SCC = pytest.param("scc_exact", marks=pytest.mark.slow)
 
 
-@pytest.mark.parametrize("spec", SMALL)
+@pytest.mark.parametrize("spec", ["dfs_exact", "dfs_stack", SCC, "quicksort_exact"])
 def test_each_network_learns_small_inputs_and_when_to_stop(fit, spec):
     settings = {"train.steps": "300", "train.sizes": "4", "test.sizes": "4", "test.examples": "30"}
     task = checked_task(load_config(spec, list((settings | SMALL[spec]).items())))

@@ -24,6 +24,11 @@ from adrnn_jax.harness.store.logs import read_metrics
 from adrnn_jax.harness.train import results
 
 FIRST, SECOND, THIRD = RELEASES = "dd951d8", "8119272", "7aa3b5e"
+SLOW = {  # another run of the same task, or of the same network, is always resumed
+    FIRST: ["locrnn_mazes", "dfs_exact"],
+    SECOND: ["locrnn_pf", "locrnn_mazes", "locrnn_routes", "parity"],
+    THIRD: [],
+}
 SMOKE = "locrnn_arrays:smoke"
 GRAPH = [np.ones(3, bool), np.int32([0]), np.int32([1])]
 EXPORTED = {  # one run of each kind of program, and its arguments before the cap
@@ -45,8 +50,10 @@ def expected(release):
     return json.loads(zipfile.Path(archive(release), "expected.json").read_text())
 
 
-def each(kind):
-    return [(release, name) for release in RELEASES for name in expected(release)[kind]]
+def every_run():
+    for release in RELEASES:
+        for name in expected(release)["runs"]:
+            yield pytest.param(release, name, marks=[pytest.mark.slow] * (name in SLOW[release]))
 
 
 @pytest.fixture(autouse=True)
@@ -99,7 +106,7 @@ def assert_went_on_as_before(release, name, workdir):
             assert_as_before(stored["tests"][test_set], summary)
 
 
-@pytest.mark.parametrize("release, name", each("runs"))
+@pytest.mark.parametrize("release, name", list(every_run()))
 def test_a_workdir_is_read_and_resumed(adrnn, no_report, release, name):
     run, workdir = expected(release)["runs"][name], Path("runs", name)
     stored = contents(workdir)

@@ -103,6 +103,7 @@ def test_the_backward_pass_visits_only_running_examples(driver):
     assert rows == ([1] * STEPS.sum() if driver == "per_example" else [2, 2, 2, 2, 4, 8])
 
 
+@pytest.mark.slow
 def test_forward_mode_and_second_derivatives_agree(driver):
     layer, h0 = Scheduled(Dense(), rngs=nnx.Rngs(0)), inputs((8, 3, 4))
 

@@ -74,9 +74,8 @@ def test_it_learns_from_a_folder_and_the_model_outlives_the_data(adrnn, tmp_path
     adrnn("evaluate", "run", "new").refused("'up'", "not among")
 
 
-def test_a_class_that_is_wholly_held_out_is_named(adrnn, tmp_path, caplog, no_plots):
-    write_folder(tmp_path / "data", *shapes(3))
-    adrnn("train", "--config=locrnn_images:smoke", "--config.train.data=data")
+def test_a_class_that_is_wholly_held_out_is_named(tmp_path, caplog):
+    split(write_folder(tmp_path, *shapes(3)))
     assert "is trained on; add some, or set train.held_out=0" in caplog.text
 
 

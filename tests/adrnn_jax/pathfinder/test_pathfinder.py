@@ -99,7 +99,9 @@ def test_solve_gives_a_verdict_and_an_animation(adrnn, tmp_path):
         assert animation.n_frames > 5
 
 
-@pytest.mark.parametrize("name", ["locrnn-pathfinder", "locrnn-pathfinder-act"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("locrnn-pathfinder", marks=pytest.mark.slow), "locrnn-pathfinder-act"]
+)
 def test_a_shipped_model_is_right_and_thinks_longer_on_longer_paths(name):
     from adrnn_jax.harness.store.models import open_model
 

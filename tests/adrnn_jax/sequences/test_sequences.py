@@ -54,6 +54,7 @@ def test_each_task_learns_from_labels_alone(fit, name):
 
 
 @pytest.mark.parametrize("name", SMALL)
+@pytest.mark.slow
 def test_the_smoke_presets_run_to_a_report(adrnn, name):
     assert "report.html" in adrnn("train", f"--config={name}:smoke").out
 

@@ -180,6 +180,7 @@ MAZES = {
 
 
 @pytest.mark.parametrize("config", ["locrnn_pf", "locrnn_mazes"])
+@pytest.mark.slow
 def test_a_picture_task_learns_one_batch_by_heart(fit, config, monkeypatch):
     settings = {
         "cell.features": "16",
