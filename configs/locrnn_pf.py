@@ -2,10 +2,10 @@
 
 python experiments/run.py --config=configs/locrnn_pf.py
 
-About 95% on lengths 9 to 24, after 5 minutes on two CPU cores. `long` takes 35 minutes on one.
-`labels_only` learns to halt from the label alone in 75 minutes, `labels_only_quick` less well in
-30, and `labels_only_short` in 7, on shorter paths. `at_rest` goes on from that first model, and
-halts at rest.
+It takes minutes on a CPU, and `long` half an hour. `labels_only` learns to halt from the label
+alone in over an hour, `labels_only_quick` less well in half the time, and `labels_only_short` in
+minutes, on shorter paths. `at_rest` goes on from that first model, and halts at convergence.
+docs/results.md has the accuracies.
 """
 
 import functools
