@@ -164,5 +164,7 @@ def set_to_score(data: Data, trained: Hashes, name: str | None) -> tuple[str, Se
         raise UsageError(
             f"{data.path}: the model was trained on all of it; give other data, or --set={TRAIN}"
         )
+    if not name and names == [held] and held not in data.sets:
+        log.warning("%s: left out %d examples that were trained on", data.path, len(sets[TRAIN]))
     items = joined([sets[x] for x in names])
     return ", ".join(names), items if data.from_tfds else data.task.examples(items, training=False)

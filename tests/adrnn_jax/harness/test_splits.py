@@ -178,7 +178,7 @@ def test_a_run_whose_data_changed_is_refused_and_one_whose_data_moved_is_not(stu
     assert study("train.steps=2", data="moved.npz", **arrays).status == 0
 
 
-def test_evaluate_names_its_set_and_scores_training_data_only_when_asked(adrnn, study):
+def test_evaluate_names_its_set_and_scores_training_data_only_when_asked(adrnn, study, caplog):
     def scored(data, *flags):
         (line,) = adrnn("evaluate", "run", data, f"--load={STUDENT}", "--json", *flags).json
         return line["set"], line["examples"]
@@ -186,6 +186,7 @@ def test_evaluate_names_its_set_and_scores_training_data_only_when_asked(adrnn, 
     study("train.held_out=0.3", "validation.target=0", x=np.arange(20))
     held = json.loads(Path("run/results.json").read_text())["tests"]["held out"]["examples"]
     assert scored("data.npz") == ("held out", held)
+    assert f"left out {20 - held} examples that were trained on" in caplog.text
     assert scored("data.npz", "--set=train") == ("train", 20 - held)
     assert scored("data.npz", "--set=all") == ("all", 20)
     assert "data.npz (held out)" in adrnn("evaluate", "run", "data.npz").out
