@@ -178,6 +178,7 @@ def test_the_shipped_model_answers_lines_and_shows_its_stack(adrnn):
     assert adrnn_jax.solve("stack-listops", ["[MAX", "1", "2", "]"], max_steps=3).reason == "cap"
 
 
+@pytest.mark.slow
 def test_the_shipped_model_adds_through_a_thousand_frames():
     """Every digit counts here, where in a random line a MAX or a MIN hides most of them."""
     task, model = open_model("stack-listops")

@@ -97,10 +97,10 @@ SMALL = {
     "scc_exact": GRAPHS,
     "quicksort_exact": ROWS,
 }
-SCC = pytest.param("scc_exact", marks=pytest.mark.slow)
+SLOW = [pytest.param(spec, marks=pytest.mark.slow) for spec in ("scc_exact", "quicksort_exact")]
 
 
-@pytest.mark.parametrize("spec", ["dfs_exact", "dfs_stack", SCC, "quicksort_exact"])
+@pytest.mark.parametrize("spec", ["dfs_exact", "dfs_stack", *SLOW])
 def test_each_network_learns_small_inputs_and_when_to_stop(fit, spec):
     settings = {"train.steps": "300", "train.sizes": "4", "test.sizes": "4", "test.examples": "30"}
     task = checked_task(load_config(spec, list((settings | SMALL[spec]).items())))
@@ -159,6 +159,7 @@ def test_a_threshold_moves_the_halt_and_a_record_is_the_trace(one_shape):
 
 @pytest.mark.filterwarnings("error::FutureWarning")  # of a scatter that narrows its values
 @pytest.mark.parametrize("config", ["dfs_stack", "alphabeta_exact"])
+@pytest.mark.slow
 def test_the_loops_keep_their_types_in_64_bit_mode(config):
     with jax.enable_x64():
         task, model = smoke(config)

@@ -163,6 +163,7 @@ def test_the_sparse_driver_is_the_dense_one_under_any_weights(name, kinds):
             assert_drivers_agree(damaged, graph, 300)
 
 
+@pytest.mark.slow
 def test_hubs_come_and_go_in_the_census_under_any_weights():
     """Five hubs, so that some must give way, which share some of their neighbours."""
     model, rng = adrnn_jax.load_model("stack-dfs"), np.random.default_rng(0)

@@ -26,7 +26,7 @@ from adrnn_jax.harness.train import results
 FIRST, SECOND, THIRD = RELEASES = "dd951d8", "8119272", "7aa3b5e"
 SLOW = {  # another run of the same task, or of the same network, is always resumed
     FIRST: ["locrnn_mazes", "dfs_exact"],
-    SECOND: ["locrnn_pf", "locrnn_mazes", "locrnn_routes", "parity"],
+    SECOND: ["locrnn_pf", "locrnn_mazes", "locrnn_routes", "parity", "quicksort_exact"],
     THIRD: [],
 }
 SMOKE = "locrnn_arrays:smoke"
@@ -158,7 +158,10 @@ def test_a_stored_run_keeps_its_split_and_refuses_other_data(adrnn, no_report, r
 
 
 @pytest.mark.parametrize("release", [THIRD])
-@pytest.mark.parametrize("cut_at", ["write_kept", "write_config", "publish"])
+@pytest.mark.parametrize(
+    "cut_at",
+    ["write_config", *(pytest.param(x, marks=pytest.mark.slow) for x in ("write_kept", "publish"))],
+)
 def test_a_conversion_that_is_cut_off_loses_nothing(adrnn, no_report, monkeypatch, release, cut_at):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(f"adrnn_jax.harness.store.workdir.{cut_at}", lambda *_: 1 / 0)

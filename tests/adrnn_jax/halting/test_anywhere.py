@@ -29,8 +29,12 @@ X = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 KEY = jax.random.key(0)
 
 
-def test_on_two_devices():
-    command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("on_two_devices.py")]
+@pytest.mark.parametrize(
+    "cases", ["not transformer", pytest.param("transformer", marks=pytest.mark.slow)]
+)
+def test_on_two_devices(cases):
+    file = Path(__file__).with_name("on_two_devices.py")
+    command = [sys.executable, "-m", "pytest", "-q", file, "-k", cases]
     subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"}, check=True)
 
 
@@ -79,7 +83,9 @@ class Dense(Cell):
         return jnp.tanh(self.dense(state))
 
 
-@pytest.mark.parametrize("rule, loss", [(ACT, with_act), (PonderNet, with_pondernet)])
+@pytest.mark.parametrize(
+    "rule, loss", [(ACT, with_act), pytest.param(PonderNet, with_pondernet, marks=pytest.mark.slow)]
+)
 def test_linen_and_equinox_give_the_loss_and_the_gradient_of_nnx(rule, loss):
     with jax.checking_leaks():
         params = jax.jit(Linen().init, static_argnums=2)(KEY, X, loss)["params"]
@@ -136,6 +142,7 @@ def test_linen_dropout_is_refused_unless_each_step_gives_it_a_key():
 
 
 @pytest.mark.parametrize("rule", [ACT, PonderNet])
+@pytest.mark.slow
 def test_in_64_bit_mode_values_and_gradients_have_all_their_digits(rule):
     with jax.enable_x64():
         cell = LocRNNCell(4, 3, 1, interneurons=False, rngs=nnx.Rngs(0))

@@ -121,6 +121,7 @@ def test_mass_is_summed_in_float32_under_bfloat16(differentiable):
     assert (out.steps.item(), out.halted.item(), out.output.item()) == (1014, True, 1)
 
 
+@pytest.mark.slow
 def test_a_further_step_costs_no_memory_to_infer_and_one_state_to_train(monkeypatch):
     rngs, h0 = nnx.Rngs(0), jnp.ones((2, 12, 12, 8))
     layer, state_bytes = (

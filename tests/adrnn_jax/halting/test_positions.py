@@ -118,7 +118,7 @@ PADDED = {  # a cell, the shape of one input, and where that lies among the padd
 @pytest.mark.parametrize(
     "name, rule, per_position",
     [
-        ("locrnn", "stability", False),
+        pytest.param("locrnn", "stability", False, marks=pytest.mark.slow),
         ("convgru", "act", False),
         ("transformer", "pondernet", True),
     ],

@@ -66,6 +66,7 @@ def test_results_and_gradients_are_those_of_masking_whatever_the_padding_holds(d
     assert_as_masked(Scheduled(Dense(), rngs=nnx.Rngs(0)), h0, driver, mask=real)
 
 
+@pytest.mark.slow
 def test_halted_tokens_are_skipped_and_still_read(monkeypatch):
     rngs, seen = nnx.Rngs(0), set()
     cell = adrnn_jax.UniversalTransformerCell(4, 1, causal=True, rngs=rngs)

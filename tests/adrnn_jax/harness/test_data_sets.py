@@ -43,6 +43,7 @@ def test_both_layouts_hold_the_same_examples_and_feed_training(adrnn, name, conf
     assert summary["accuracy"] > 0.8
 
 
+@pytest.mark.slow
 def test_a_users_folder_trains_and_a_shipped_model_fine_tunes(adrnn, tmp_path, no_plots):
     folder = adrnn("generate", "mazes/size_9", "--examples=5", "--original=train").out.strip()
     settings = [

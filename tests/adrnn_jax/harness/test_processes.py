@@ -86,6 +86,7 @@ def test_a_sweep_has_its_run_save_at_ctrl_c(adrnn, toy):
     assert saved_steps("out/seed=0")[-1] < 40
 
 
+@pytest.mark.slow
 def test_two_processes_survive_a_death_and_a_signal_and_give_the_same_run(adrnn, start, no_plots):
     """With dropout, validation and the best model. Two parts on one device are the same sums."""
     flags, parts = (f"--config={STUDENT}", BEST), "--config.run.accumulate=2"
@@ -192,14 +193,15 @@ def test_each_process_makes_its_own_rows_of_the_same_batch(config):
 
 def test_four_devices_give_the_same_run_of_a_real_task(adrnn, tmp_path, no_plots):
     settings = "run.log_every=1", "train.steps=3", "train.batch_size=8", "test.examples=7"
-    flags = "--config=dfs_exact:smoke", *(f"--config.{setting}" for setting in settings)
+    settings += ("test.bits=[[1,16]]",)
+    flags = "--config=parity:smoke", *(f"--config.{setting}" for setting in settings)
     assert adrnn("train", *flags, "--workdir=one").status == 0
     # From Python, in a process that has four cores as far as it can tell.
     code = (
         "import os, adrnn_jax, adrnn_jax.harness.report.page as page\n"
         "os.sched_getaffinity, page.write = lambda _: range(4), lambda *_: None\n"
         f"settings = dict(x.split('=') for x in {settings}) | {{'run.accumulate': 2}}\n"
-        "adrnn_jax.train('dfs_exact:smoke', 'four', settings)\n"
+        "adrnn_jax.train('parity:smoke', 'four', settings)\n"
         "import adrnn_jax.harness.devices as devices\n"
         "assert devices.make_mesh(6, 1).size == 3, 'a later run may have any batch'"
     )

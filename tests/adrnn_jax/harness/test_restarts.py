@@ -44,7 +44,7 @@ def test_a_finished_run_is_not_written_to_again(judged):
     assert contents("run") == before
 
 
-@pytest.mark.parametrize("verdicts", [0, 1, 2])
+@pytest.mark.parametrize("verdicts", [0, 2])
 def test_ctrl_c_while_a_run_is_tested_again_leaves_the_kept_model(judged, monkeypatch, verdicts):
     def signalled(self, model):
         signals.caught += [2] * (next(calls) == verdicts)

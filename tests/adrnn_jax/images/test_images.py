@@ -151,6 +151,7 @@ def test_arrays_that_cannot_be_used_are_refused_before_a_workdir_is_made(adrnn, 
 
 
 @pytest.mark.parametrize("cell", GRID_CELLS)
+@pytest.mark.slow
 def test_any_cell_takes_the_task(cell, tmp_path):
     _, train, _ = split(write_folder(tmp_path, *shapes(9)))
     flags = [("train.data", "it"), ("cell.name", cell), ("images.classes", "a,b,c")]

@@ -53,6 +53,7 @@ def test_fast_paths_give_the_plain_values_and_derivatives(path, height, width, s
 
 
 @pytest.mark.parametrize("sizes", [(7, 5), (5, 5)])
+@pytest.mark.slow
 def test_a_prepared_bank_equals_its_convolutions_one_by_one(sizes):
     bank, x = Lateral(32, 4, sizes, rngs=nnx.Rngs(0)), normal(8, 6, 5, 32)
     assert with_spectra(bank, x).spectrum is not None

@@ -146,6 +146,7 @@ def dressed(picture):
 
 
 @pytest.mark.parametrize("index", [0, 1])
+@pytest.mark.slow
 def test_a_margin_a_frame_or_axes_change_no_answer(index):
     scene, model = generator.sample(3, index, 14), adrnn_jax.load_model("locrnn-pathfinder")
     for picture in dressed(Image.fromarray(generator.draw(scene))):

@@ -35,6 +35,7 @@ def test_the_gradient_is_that_of_a_long_unroll():
     assert optax.tree.norm(optax.tree.sub(ours, true)) < 1e-3 * optax.tree.norm(true)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_steps():
     def memory(loss, steps):
         program = jax.jit(jax.grad(loss), static_argnums=1).lower(contractive(), steps).compile()
