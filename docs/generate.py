@@ -55,9 +55,12 @@ def _section(title: str, keys: Keys) -> Iterator[str]:
     """The keys, and then the options of each part that one of them can choose."""
     yield from _table(title, keys)
     for name, key in keys.items():
-        if not key.options or (name in shared.SHARED and keys is not shared.SHARED):
+        if name in shared.SHARED and keys is not shared.SHARED:  # the task may add to its options
+            added = (options_of(name, key, key.default) or {}).items()
+            if own := {x: row for x, row in added if row.meaning}:
+                yield from _table("Under an objective that grades single steps:", own)
             continue
-        for choice, part in key.limits.items():
+        for choice, part in key.limits.items() if key.options else ():
             if options := options_of(name, key, choice):
                 rows = {x: row._replace(meaning=_meaning(part, x)) for x, row in options.items()}
                 yield from _table(f"With `{name}={choice}`:", rows)

@@ -54,7 +54,7 @@ class Routes(Supervised):
         yield "test.sizes", all(size % 2 for size in config.test.sizes), "odd sizes"
         odd = all(stage["size"] % 2 for stage in config.train.curriculum)
         yield "train.curriculum", odd, "stages with odd sizes"
-        if config.objective.front_weight and self.has_halting_head:
+        if config.objective.get("front_weight") and self.has_halting_head:
             # Tied channels that come in fours would turn into each other.
             count = config.halting.head_features
             usable = count >= 2 and not (config.train.tie_turns and count % 4 == 0)
@@ -91,7 +91,7 @@ class Routes(Supervised):
             true_arrows(distance) & (distance <= front)[..., None],
         )
         error = with_worst(nnx.softplus(2 - 2 * jnp.where(arrows, logits, -logits)).sum(-1) / 2)
-        if options.front_weight and t is not None and hasattr(model.layer, "head"):
+        if t is not None and options.front_weight and hasattr(model.layer, "head"):
             marks = jnp.stack(
                 [distance == front, is_start & (distance >= 0) & (distance <= front)], -1
             )

@@ -17,7 +17,10 @@ from adrnn_jax.cells import CELLS
 from adrnn_jax.halting.rules import RULES
 from adrnn_jax.halting.rules.base import HaltingRule
 from adrnn_jax.supervised.heads import POOLS
-from adrnn_jax.training import OBJECTIVES, objective_keys
+from adrnn_jax.training import OBJECTIVES, objective_keys, options_class
+from adrnn_jax.training.labels import PonderOptions
+from adrnn_jax.training.objective import Objective
+from adrnn_jax.training.resting import RestingOptions
 
 
 def names_its_input(cell: Callable) -> bool:
@@ -92,3 +95,13 @@ LABEL_HEAD: Keys = {
         "How it pools them over the positions."),
 }
 # fmt: on
+
+
+def with_side_loss(options: Keys) -> Keys:
+    """`objective.name`, with a task's own options under each objective that grades single steps."""
+
+    def keys(objective: Objective) -> Keys | None:
+        graded = options_class(objective) not in (PonderOptions, RestingOptions)
+        return (objective_keys(objective) or {}) | (options if graded else {})
+
+    return {"objective.name": SHARED["objective.name"]._replace(options=keys)}

@@ -23,7 +23,7 @@ class RestingOptions:
     """The options of `resting`.
 
     Args:
-        halting_warm_up: the updates before the cell runs on to rest.
+        halting_warm_up: the updates before the cell runs on to convergence.
         noise: the standard deviation of the noise on the state before every step of the window.
         change_weight: the weight of the penalty on any change of the output at the end.
     """

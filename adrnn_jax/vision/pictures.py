@@ -77,11 +77,15 @@ def _is_deep_grey(image: Image.Image) -> bool:
 
 
 def _is_deep_colour(stored: Any) -> bool:
-    """Whether it is a PNG or TIFF with 16 bits a channel, of which Pillow would keep 8."""
+    """Whether it has over 8 bits a channel, of which Pillow would keep 8."""
     if stored.mode not in ("RGB", "RGBA"):
         return False
     if stored.format == "TIFF":
         return 16 in stored.tag_v2[Tag.BitsPerSample]
+    if stored.format == "PPM":
+        return stored.tile[0].codec_name == "ppm" and stored.tile[0].args[-1] > 255
+    if stored.format == "JPEG2000":  # Pillow does not tell its depth
+        return imagecodecs.jpeg2k_decode(Path(stored.filename).read_bytes()).dtype == np.uint16
     return stored.format == "PNG" and any(";16" in tile.args for tile in stored.tile)
 
 
@@ -97,7 +101,13 @@ def _upright(image: Image.Image) -> Image.Image:
 def _deep_colour(path: Path, stored: Any) -> UInt16[np.ndarray, "height width channels"]:
     """As RGB or RGBA, the right way up."""
     tags = getattr(stored, "tag_v2", {})
-    values = imagecodecs.imread(path.read_bytes(), codec=stored.format)
+    if stored.format == "PPM":
+        raw = np.fromfile(
+            path, ">u2", 3 * stored.width * stored.height, offset=stored.tile[0].offset
+        )
+        values = raw.reshape(stored.height, stored.width, 3).astype(np.uint16)
+    else:
+        values = imagecodecs.imread(path.read_bytes(), codec=stored.format.replace("2000", "2k"))
     planar = tags.get(Tag.PlanarConfiguration) == 2
     planes = list(values if planar else np.moveaxis(values, -1, 0))
     if len(planes) == 2:  # grey and alpha

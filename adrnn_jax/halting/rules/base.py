@@ -108,7 +108,7 @@ class HaltingRule(running.Scored, abc.ABC):
             outputs: its output after each of some steps in a row.
             ready: whether each of those is a good time to halt, for each example or, with
                 `per_position`, for each position.
-            haste_weight: the price of halting too soon, against that of halting too late.
+            haste_weight: the weight of halting too soon, relative to halting too late.
             mask: as for a call. It is passed only if there is padding.
         """
 

@@ -114,6 +114,7 @@ def test_a_flag_takes_the_type_of_its_key(key, text, expected):
         ("locrnn_mazes", ["halting.steps=100"], ["halting.rule=act does not read", "fixed"]),
         ("locrnn_arrays", ["cell.kernel_size=3"], ["cell.name=relaxation does not read"]),
         ("locrnn_arrays", ["optimizer.matrices=all"], ["soap does not read", "muon"]),
+        ("locrnn_pf:labels_only", ["objective.tracing_pace=1"], ["anytime does not read"]),
         ("locrnn_pf", ["stem.pool_size=3"], ["stem.name=conv does not read"]),
         ("stack_lines", ["model.name=lstm", "model.noise=0.1"], ["lstm does not read"]),
         ("dfs_exact", ["model.stack=node"], ["model.stack"]),

@@ -163,3 +163,16 @@ def test_levels_come_from_every_picture_and_decode_no_8_bit_one(tmp_path, monkey
     monkeypatch.setattr(pictures, "load_picture", load := mock.Mock(wraps=load_picture))
     assert levels_of([plain] * 301 + [deep, tmp_path / "missing.png"]) == (0, 1023)
     load.assert_called_once_with(deep)
+
+
+@pytest.mark.parametrize("suffix", ["ppm", "jp2"])
+def test_16_bit_colour_keeps_its_low_byte_in_other_formats(tmp_path, suffix):
+    values = np.random.default_rng(0).integers(2**16, size=(4, 5, 3), dtype=np.uint16)
+    content = {
+        "ppm": b"P6 5 4 65535\n" + values.astype(">u2").tobytes(),
+        "jp2": imagecodecs.jpeg2k_encode(values, codecformat="jp2"),
+    }
+    (path := tmp_path / f"deep.{suffix}").write_bytes(content[suffix])
+    assert np.array_equal(load_picture(path), values)
+    Image.fromarray(shallow := np.uint8(values >> 8)).save(path)
+    assert np.array_equal(load_picture(path), shallow)
