@@ -29,6 +29,7 @@ SLOW = {  # another run of the same task, or of the same network, is always resu
     SECOND: ["locrnn_pf", "locrnn_mazes", "locrnn_routes", "parity", "quicksort_exact"],
     THIRD: [],
 }
+UNREAD = "--config.objective.early_negatives"  # under that run's objective, and so now refused
 SMOKE = "locrnn_arrays:smoke"
 GRAPH = [np.ones(3, bool), np.int32([0]), np.int32([1])]
 EXPORTED = {  # one run of each kind of program, and its arguments before the cap
@@ -80,6 +81,7 @@ def train(adrnn, release, name, workdir=None, **settings):
         settings = run["fit"] | {"train.steps": 6} | settings
         return adrnn_jax.fit(prefix_sums, config=SMOKE, settings=settings, workdir=workdir)
     words = [word.replace("configs/", "").replace(".py", "") for word in run["train"]]
+    words = [word for word in words if not word.startswith(UNREAD)]
     flags = (f"--config.{key}={value}" for key, value in settings.items())
     outcome = adrnn(*words, f"--workdir={workdir}", *flags)
     assert outcome.status == 0, outcome
