@@ -78,10 +78,8 @@ def grouped(arrays: Mapping[str, np.ndarray]) -> dict[str, list[Row]]:
             has, lacks = ("x", "y") if "x" in pair else ("y", "x")
             raise ValueError(f"has {has}{suffix} but no {lacks}{suffix}; add it")
         word = re.split(r"[\W\d_]", suffix[1:].lower())[0] or suffix[1:]
-        part, rows = (
-            Part(pair["x"], pair["y"], suffix),
-            sets.setdefault(JOINED.get(word, suffix[1:]), []),
-        )
+        part = Part(pair["x"], pair["y"], suffix)
+        rows = sets.setdefault(JOINED.get(word, suffix[1:]), [])
         rows += (Row(part, i) for i in range(len(part.x) or 1))  # an empty part is to be refused
     return sets
 

@@ -109,7 +109,7 @@ class HaltingRule(running.Scored, abc.ABC):
             ready: whether each of those is a good time to halt, for each example or, with
                 `per_position`, for each position.
             haste_weight: the weight of halting too soon, relative to halting too late.
-            mask: as for a call. It is passed only if there is padding.
+            mask: as for a call, or None if there is no padding.
         """
 
     def loss(

@@ -102,12 +102,16 @@ class Data:
     def hashes(self) -> dict[str, UInt64[np.ndarray, "2 items"]]:
         return {name: hashes(self.task, items) for name, items in self.sets.items()}
 
+    @functools.cached_property
+    def file_digests(self) -> dict[str, str]:
+        return {"files": digest_of_files(self.path)} if self.path else {}
+
     def digests(self) -> dict[str, str]:
         """Of each set's inputs and answers, in their order, however the files hold them."""
         if self.path is None:  # the config says all
             return {}
         if self.from_tfds:
-            return {"files": digest_of_files(self.path)}
+            return self.file_digests
         found = self.hashes.items()
         return {f"set {name}": hashlib.sha256(x.tobytes()).hexdigest() for name, x in found}
 

@@ -16,7 +16,6 @@ from adrnn_jax.harness.data.sets import (
     UNREADABLE,
     Data,
     Hashes,
-    digest_of_files,
     hashes,
     is_validation,
 )
@@ -73,7 +72,7 @@ def check_unchanged(data: Data, record: dict[str, Any], only: Sequence[str] = ()
     """Refuse data that is not what a stored run began with, in any set or `only` in these."""
     if not (then := record["digests"]) or not data.path:
         return
-    now = {"files": digest_of_files(data.path)} if "files" in then else data.digests()
+    now = data.file_digests if "files" in then else data.digests()
     names = [f"set {name}" for name in only] or sorted(then.keys() | now.keys())
     if changed := [name for name in names if then.get(name) != now.get(name)]:
         raise ValueError(
@@ -155,6 +154,9 @@ def _with_training_apart(data: Data, trained: Hashes) -> Sets:
 
 def set_to_score(data: Data, trained: Hashes, name: str | None) -> tuple[str, Sequence]:
     """The set of this name, or else the test sets, or else what was validated on or held out."""
+    others = data.sets.keys() - {TRAIN}
+    if name in others or (name is None and others):
+        trained = trained[:0]  # the training set is not scored, so it need not be read
     sets, held = _with_training_apart(data, trained), data.task.held_out_name
     if name is not None and name not in sets:
         raise UsageError(f"--set: {data.path} has no set {name!r}; use one of {listed(sets)}")
