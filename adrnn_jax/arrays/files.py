@@ -1,8 +1,10 @@
 """A problem's `.npz`: `x` and `y`, and further sets as `x_NAME` and `y_NAME`."""
 
 import collections
+import functools
 import io
 import itertools
+import math
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
@@ -10,8 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from ml_collections import ConfigDict
 
+from adrnn_jax.arrays.evidence import examples_needed
 from adrnn_jax.base.files import warn_unused
 from adrnn_jax.base.task import UNNAMED
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION
@@ -96,10 +100,44 @@ def read_sets(path: Path) -> dict[str, list[Row]]:
     return sets
 
 
+def as_array(given: Any, name: str) -> np.ndarray:
+    """NumPy would make a row of a graph's nodes, or one object of a table or a generator."""
+    kind = type(given)
+    if hasattr(given, "nodes") and hasattr(given, "edges"):
+        raise ValueError(f"{name} is a graph ({kind.__name__}); give rows or grids, as arrays")
+    if scipy.sparse.issparse(given):
+        raise ValueError(f"{name} is a sparse matrix; make it dense with .toarray()")
+    try:
+        array = np.asarray(given)
+    except ValueError as error:
+        raise ValueError(f"{name} has rows of different lengths; pad them to a grid") from error
+    if array.dtype.kind in "SU":
+        raise ValueError(
+            f"{name} is text; give each symbol one of the whole numbers, as "
+            "np.unique(x, return_inverse=True) does"
+        )
+    if array.dtype == object:
+        held = f"holds a {type(array.flat[0]).__name__}" if array.ndim and array.size else ""
+        raise ValueError(
+            f"{name} {held or f'is a {kind.__name__}'}; give an array, or a list of them"
+        )
+    return array
+
+
+def is_list(x: Any) -> bool:
+    """Of examples. A named tuple, such as a jraph graph, is none."""
+    return type(x) in (list, tuple) and len(x) > 0
+
+
 def _by_size(name: str, x: Any, y: Any) -> dict[str, np.ndarray]:
     """Arrays as they are, and lists of examples as a pair of arrays for each size."""
-    if not isinstance(x, list | tuple) or not x:
-        return {f"x{name}": np.asarray(x), f"y{name}": np.asarray(y)}
+    if not is_list(x):
+        return {f"x{name}": as_array(x, f"x{name}"), f"y{name}": as_array(y, f"y{name}")}
+    x = [as_array(one, f"x{name}[{i}]") for i, one in enumerate(x)]
+    if is_list(y):
+        y = [as_array(one, f"y{name}[{i}]") for i, one in enumerate(y)]
+    else:
+        y = np.atleast_1d(as_array(y, f"y{name}"))
     if len(x) != len(y):
         raise ValueError(
             f"x{name} has {len(x)} examples and y{name} {len(y)}; give as many of each"
@@ -123,19 +161,46 @@ def _sampled(make: Generator, seed: list[int], sizes: list[int], count: int) -> 
     return tuple(zip(*examples, strict=True))
 
 
+def _tests(make: Generator, size: int, config: ConfigDict) -> tuple:
+    return _sampled(make, [config.test.seed, TEST, size], [size], config.test.examples)
+
+
+def unpack(data: Any, config: ConfigDict) -> list[Row]:
+    """A pair, or what a function makes at the first of `test.sizes`."""
+    pair = _tests(data, config.test.sizes[0], config) if callable(data) else data
+    if not is_list(pair) or len(pair) != 2:
+        raise ValueError("give a path, a pair (x, y), or a function (rng, size) -> (x, y)")
+    (rows,) = grouped(_by_size("", *pair)).values()
+    return rows
+
+
+def _validation_count(first: Any, config: ConfigDict) -> int:
+    """For a function, which has made this `first` validation input."""
+    validation, first = config.validation, as_array(first, "x")
+    count = max(config.test.examples, validation.examples)
+    if not validation.reach:
+        return count
+    axes = max(1, first.ndim - (first.dtype.kind == "f"))
+    tested = max(config.test.sizes, default=0) / max(config.train.sizes)
+    reach = max(validation.reach, math.ceil(tested**axes))
+    return max(count, examples_needed(reach, 2**axes))  # both in trained examples' positions
+
+
 def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
     """What `fit` was given, as the arrays of a file. The data does not change with `seed`."""
-    train, test = config.train, config.test
+    train = config.train
+    if not callable(x) and not is_list(x):
+        as_array(x, "x")  # what it is matters more than whether it has a y
     if callable(x) != (y is None):
         raise ValueError("give x and y, or else a function (rng, size) -> (x, y) alone")
     sets = {"": (x, y)}
     if callable(x):
         sets[""], val = _sampled(x, [train.seed, TRAIN], train.sizes, train.examples), val or x
-        for size in test.sizes:
-            sets[f"_size_{size}"] = _sampled(x, [test.seed, TEST, size], [size], test.examples)
+        for size in config.test.sizes:
+            sets[f"_size_{size}"] = _tests(x, size, config)
     if callable(val):
-        count = max(test.examples, config.validation.examples)
-        val = _sampled(val, [train.seed, VALIDATION], [2 * max(train.sizes)], count)
+        drawn = functools.partial(_sampled, val, [train.seed, VALIDATION], [2 * max(train.sizes)])
+        val = drawn(_validation_count(drawn(1)[0][0], config))
     if val is not None:
         if not isinstance(val, tuple | list) or len(val) != 2:
             raise ValueError("val must be a pair (x, y), or a function (rng, size) -> (x, y)")

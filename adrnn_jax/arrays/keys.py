@@ -18,7 +18,7 @@ KEYS: Keys = LABEL_HEAD | {
     "readout.loss": Key(str, "cross_entropy", LOSSES,
         "What grades a class. `squared_hinge` asks for a margin of 1, and for no more."),
     "readout.sure_margin": Key(float, 1.0, NON_NEGATIVE,
-        "An answer is sure only if, at every position, its class's logit leads by this much."),
+        "An answer is sure only if its class's logit leads by this much at every graded position."),
     "halting.by_position": Key(bool, False, None,
         "Whether each position halts by itself."),
     "halting.steps_per_side": Key(float, 4.0, POSITIVE,
@@ -35,6 +35,9 @@ KEYS: Keys = LABEL_HEAD | {
         "The sizes at which those make training examples. They validate at twice the largest."),
     "train.examples": Key(int, 10_000, COUNT,
         "How many examples to make at those sizes, in all."),
+    "validation.reach": Key(int, 0, NON_NEGATIVE,
+        "Unless it is 0, they make enough validation examples for answers to be sure at "
+        "`test.sizes`, and with up to this many times the positions of the trained size."),
     "test.sizes": Key(list[int], (64,), COUNT,
         "The sizes at which to test it."),
 }

@@ -33,13 +33,22 @@ def _rounded(values: np.ndarray) -> tuple[float, ...]:
 
 
 def _axes(part: Part) -> int:
-    floats = part.x.dtype.kind == "f"
-    axes = part.x.ndim - 1 - floats
-    if axes not in (1, 2) or (floats and part.y.shape == part.x.shape):
+    x, name = part.x, f"x{part.suffix}"
+    floats, what = x.dtype.kind == "f", f"{name} is {x.dtype} {x.shape}"
+    axes = x.ndim - 1 - floats
+    if x.ndim < 2:
+        raise ValueError(f"{what}, which has no positions; for a single row, use {name}[None]")
+    if x.ndim > 4 or (x.ndim == 4 and part.y.shape == x.shape):
+        raise ValueError(f"{what}, so its examples are volumes; only rows and grids can be learned")
+    if axes == 3:
         raise ValueError(
-            f"x{part.suffix} is {part.x.dtype} {part.x.shape}; symbols are whole "
-            "numbers of shape (N, L) or (N, H, W), and floats have a further axis of channels, "
-            "last: use x.astype(int), x.astype(float) or x[..., None]"
+            f"{what}. If the last axis is of channels, use {name}.astype(float); volumes cannot be "
+            "learned"
+        )
+    if axes == 0 or (floats and part.y.shape == x.shape):
+        raise ValueError(
+            f"{what}; floats have a further axis of channels, last: use {name}[..., None] for "
+            f"amounts, or {name}.astype(int) for symbols"
         )
     return axes
 

@@ -28,7 +28,11 @@ class ArrayStem(Stem):
         if x.ndim != 1 + layout.axes + len(layout.channels):
             raise ValueError(f"an input of shape {x.shape} is not a batch like those of training")
         if layout.symbols:
-            x = (x[..., None] == jnp.array(layout.symbols)) / jnp.float32(layout.deviation)
+            found = x[..., None] == jnp.array(layout.symbols)
+            # An unknown symbol becomes NaN, so that the network never halts on it.
+            x = jnp.where(
+                found.any(-1, keepdims=True), found / jnp.float32(layout.deviation), jnp.nan
+            )
         else:
             x = (x.astype(jnp.float32) - jnp.float32(layout.mean)) / jnp.float32(layout.deviation)
         return x[:, :, None] if layout.axes == 1 else x

@@ -37,7 +37,9 @@ PRESETS: Presets = {
         "train.batch_size": 4,
         "train.curriculum": ({"share": 1.0, "unroll": 16, "burn_in": 100},),
         "test.examples": 100,
-        "validation.examples": 256,
+        "validation.times": 4,
+        "validation.examples": 8,
+        "validation.reach": 256,
         "validation.target": 1.0,
     },
     **{
@@ -53,6 +55,7 @@ PRESETS: Presets = {
         "halting.steps_per_position": 0.0,
         "train.examples": 32,
         "validation.examples": 6,
+        "validation.reach": 0,
         "restarts.times": 0,
         "test.sizes": (24,),
     },

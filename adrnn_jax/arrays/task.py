@@ -3,7 +3,7 @@
 import collections
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +11,28 @@ import jax
 import numpy as np
 import scipy
 from flax import nnx
+from jaxtyping import Array
 
-from adrnn_jax.arrays import files, pictures
+from adrnn_jax.arrays import advice, files, pictures
+from adrnn_jax.arrays.evidence import Evidence
 from adrnn_jax.arrays.files import Row
 from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead
 from adrnn_jax.arrays.problems import PROBLEMS
+from adrnn_jax.arrays.sure import TRIALS, Checks, Doubt, lead
 from adrnn_jax.base.animation import gif
 from adrnn_jax.base.files import listed
+from adrnn_jax.base.lazy import sample
 from adrnn_jax.base.task import Facts, Record, Requirements, Sets, Solved
+from adrnn_jax.base.verdict import WRONG, Verdict
 from adrnn_jax.cells import POSITION_AXES
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.heads import Head, PositionHead
 from adrnn_jax.supervised.inference import stop_record
-from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.network import Network, StepLimit
 from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.vision.pictures import Rgb, png
 
@@ -44,6 +49,7 @@ def _padded(example: Example, size: Sequence[int]) -> Example:
 
 class Arrays(Supervised):
     config_keys, difficulty, held_out_name = shared.KEYS | KEYS, "size", "val"
+    validates_on_all = True  # since `sure` counts what was validated
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -113,6 +119,9 @@ class Arrays(Supervised):
     def pack(self, x: Any, y: Any, val: Any) -> dict[str, np.ndarray]:
         return files.pack(x, y, val, self.config)
 
+    def unpack(self, data: Any) -> list[Row]:
+        return files.unpack(data, self.config)
+
     def read(self, path: Path) -> Sets:
         return dict(files.read_sets(path))
 
@@ -169,31 +178,60 @@ class Arrays(Supervised):
         examples, size = super().training_examples(*arguments), self.layout.padded
         return [_padded(example, size) for example in examples] if size else examples
 
-    def default_cap(self, x: np.ndarray) -> int:
-        halting, sides = self.config.halting, x.shape[: self.layout.axes]
-        steps = halting.steps_per_side * sum(sides) + halting.steps_per_position * math.prod(sides)
-        return math.ceil(steps)
+    @property
+    def step_limit(self) -> StepLimit:
+        halting = self.config.halting
+        return StepLimit(0, halting.steps_per_side, halting.steps_per_position, self.layout.axes)
 
-    def _clear(self, answer: Answers) -> bool:
-        second, first = np.moveaxis(np.sort(answer.output)[..., -2:], -1, 0)
-        return bool((first - second).min() >= self.config.readout.sure_margin)
+    @property
+    def checks(self) -> Checks:
+        evidence = Evidence(**((self.verdict and self.verdict.evidence) or {}))
+        return Checks(self.layout, self.config.readout.sure_margin, self.verdict, evidence)
 
-    def sure(self, answer: Answers, size: int) -> bool:
-        """Whether the model has earned trust at this size, and halted on a clear answer."""
-        verdict, trained = self.verdict, self.layout.longest
-        trusted = verdict and verdict.passed and (verdict.difficulty > trained or size <= trained)
-        return bool(trusted and np.all(answer.halted) and self._clear(answer))
+    def _answered(
+        self, model: Network, xs: Sequence[np.ndarray], max_steps: int | None, **options: Any
+    ) -> list[tuple[Answers, Doubt]]:
+        """Inputs of one shape run together, wherever they stand."""
+        order = sorted(range(len(xs)), key=lambda i: xs[i].shape)
+        answers = list(self.answer(model, xs := [xs[i] for i in order], max_steps, **options))
+        doubts = self.checks.doubts(model, xs, answers, **options)
+        return [(answers[i], doubts[i]) for i in np.argsort(order)]
 
-    def outcome(self, model: Network, answer: Answers, example: Example) -> dict[str, Any]:
-        record, sure = (
-            super().outcome(model, answer, example),
-            self.sure(answer, example.difficulty),
-        )
-        wrong = bool(sure and not record["correct"])
-        return record | {"sure": sure, "sure_but_wrong": wrong, "_clear": self._clear(answer)}
+    def score(
+        self, model: Network, examples: Sequence[Example], max_steps: int | None, **options: Any
+    ) -> list[Record]:
+        def record(example: Example, answer: Answers, doubt: Doubt) -> Record:
+            found, sure = self.outcome(model, answer, example), not doubt.reason
+            clear = lead(answer.output)[example.y != UNGRADED] >= self.config.readout.sure_margin
+            wrong = bool(sure and not found["correct"])
+            return found | {"sure": sure, "sure_but_wrong": wrong, "_clear": bool(clear.all())}
+
+        answered = self._answered(model, [one.x for one in examples], max_steps, **options)
+        return [record(one, *pair) for one, pair in zip(examples, answered, strict=True)]
 
     def passes(self, record: Record) -> bool:
         return super().passes(record) and record["_clear"]
+
+    def conclude(
+        self,
+        model: Network,
+        verdict: Verdict,
+        scored: Sequence[tuple[Example, Record]],
+        train: Sequence[Example],
+    ) -> Verdict:
+        examples, records = zip(*scored, strict=True)
+        if not verdict.passed:
+            trained = self.score(model, list(sample(train, TRIALS)), None)
+            said = advice.after_failing(verdict, self.config, records, trained, len(train))
+            return verdict._replace(advice=said)
+        shapes = collections.Counter(one.x.shape[: self.layout.axes] for one in examples)
+        sizes = [[max(sides), n, n * math.prod(sides)] for sides, n in sorted(shapes.items())]
+        evidence = Evidence(self.layout.longest, sizes, (verdict.misses or {}).get(WRONG, 0))
+        trials = sorted(examples[:TRIALS], key=lambda one: one.x.shape)
+        answers = list(self.answer(model, [one.x for one in trials], None))
+        evidence = self.checks.calibrated(model, trials, answers, evidence)
+        said = advice.after_passing(evidence, self.layout.axes)
+        return verdict._replace(advice=said, evidence=evidence._asdict())
 
     def by_fixed_steps(
         self, model: Network, examples: Sequence[Example], steps: int
@@ -213,28 +251,60 @@ class Arrays(Supervised):
         classes = np.rint(activity * (len(self.layout.classes) - 1)).astype(int)
         return pictures.beside(self._drawn(x), pictures.coloured(classes, pictures.CLASSES))
 
-    def solve(self, model: Network, source: Any, max_steps: int | None, **options: Any) -> Solved:
+    def _one(self, source: Any) -> np.ndarray:
         layout, x = self.layout, files.load(source) if isinstance(source, Path) else source
         if isinstance(x, dict):
             raise ValueError("holds several arrays; give one input as an .npy, or use evaluate")
-        x = np.asarray(x)
+        x = files.as_array(x, "it")
         batch_of_one = x.ndim == 1 + layout.axes + len(layout.channels) and len(x) == 1
-        (x,) = layout.inputs(x if batch_of_one else x[None], "it")
+        return layout.inputs(x if batch_of_one else x[None], "it")[0]
+
+    def _said(self, answer: Answers, doubt: Doubt) -> dict[str, Any]:
+        y = np.asarray(np.take(self.layout.classes, answer.output.argmax(-1)))
+        sure = {"sure": not doubt.reason, "why_not_sure": doubt.reason, "doubt": doubt.positions}
+        return stop_record(answer) | {"y": y} | sure
+
+    def predict(
+        self, model: Network, x: Any, max_steps: int | None, **options: Any
+    ) -> dict[str, Any]:
+        if files.is_list(x):
+            named = ((f"x[{i}]", one) for i, one in enumerate(x))
+            xs = [self.layout.inputs(files.as_array(one, at)[None], at)[0] for at, one in named]
+        else:
+            xs = list(self.layout.inputs(np.atleast_1d(files.as_array(x, "x")), "x"))
+        said = [self._said(*pair) for pair in self._answered(model, xs, max_steps, **options)]
+        ragged = ("y", "doubt") if files.is_list(x) and not self.layout.one_label else ()
+        return {
+            key: (list if key in ragged else np.array)([one[key] for one in said])
+            for key in ("y", "sure", "steps", "why_not_sure", "doubt")
+        }
+
+    def solve(self, model: Network, source: Any, max_steps: int | None, **options: Any) -> Solved:
+        layout, x = self.layout, self._one(source)
         answer, search = self.watch(model, x, max_steps, **options)
-        y = np.asarray(np.take(layout.classes, answer.output.argmax(-1)))
-        line = stop_record(answer) | {"shape": list(x.shape), "y": y}
-        line["sure"] = self.sure(answer, max(x.shape[: layout.axes]))
-        if layout.one_label:
-            line |= {
-                "label": int(y),
-                "probability": float(scipy.special.softmax(answer.output).max()),
-            }
+        (doubt,) = self.checks.doubts(model, [x], [answer], **options)
+        line = self._said(answer, doubt) | {"shape": list(x.shape)}
         frames = [self.frame(x, activity) for activity in search.values()]
-        if not layout.one_label:  # ACT's answer mixes its steps
+        if layout.one_label:
+            probability = float(scipy.special.softmax(answer.output).max())
+            line |= {"label": int(line["y"]), "probability": probability}
+        else:  # ACT's answer mixes its steps
             frames.append(self.frame(x, answer.output.argmax(-1) / (len(layout.classes) - 1)))
         written = {
-            "answer.npy": files.npy(y),
+            "answer.npy": files.npy(line["y"]),
             "answer.png": png(frames[-1]),
             "search.gif": gif(frames),
         }
+        if doubt.reason:
+            written["doubt.npy"] = files.npy(doubt.positions)
         return [(line, written)]
+
+    def program(self, model: Network) -> tuple[Callable[..., dict[str, Array]], tuple]:
+        infer, shapes = super().program(model)
+        sure = self.checks.exported(model)
+
+        def checked(x: Array, max_steps: Array) -> dict[str, Array]:
+            out = infer(x, max_steps)
+            return out | {"sure": sure(x, out["logits"], out["steps"], out["halted"])}
+
+        return checked, shapes

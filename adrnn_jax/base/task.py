@@ -4,7 +4,7 @@ import abc
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from flax import nnx
@@ -13,6 +13,10 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.base.drivers import DRIVERS
 from adrnn_jax.base.keys import Key
+from adrnn_jax.base.verdict import Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Facts = dict[str, Any]  # what was found in the training data, as JSON values
 Options = Mapping[str, Mapping[str, Any]]  # by name: the arguments of argparse's `add_argument`
@@ -28,26 +32,6 @@ THRESHOLD: dict[str, Any] = {
     "threshold": {"type": float, "help": "at which to halt; default: the model's own"}
 }
 RUNNING = THRESHOLD | {"driver": {"choices": DRIVERS, "help": "default: the fastest"}}
-
-
-class Verdict(NamedTuple):
-    """How a trained model fared on validation examples that it was not trained on.
-
-    Attributes:
-        passed: whether it met `validation.target`.
-        right: how many examples passed.
-        scored: how many were scored.
-        out_of: how many there are.
-        difficulty: the highest among those that were scored.
-        tie_breaker: their mean of `Task.tie_breaker`.
-    """
-
-    passed: bool
-    right: int = 0
-    scored: int = 0
-    out_of: int = 0
-    difficulty: float = 0
-    tie_breaker: float = 0.0
 
 
 class Task(abc.ABC):
@@ -66,6 +50,7 @@ class Task(abc.ABC):
             `add_argument`. They are flags of `adrnn evaluate`.
         solve_options: the same for `solve`.
         held_out_name: the name of the set that is held out of the training data.
+        validates_on_all: whether the verdict scores each validation set whole, and not a sample.
         difficulty: what a record's `difficulty` measures.
         metric: the score by which the best model is chosen. Higher is better.
         tie_breaker: a second score, for models that tie on the first.
@@ -80,6 +65,7 @@ class Task(abc.ABC):
     score_options: Options = EMPTY
     solve_options: Options = EMPTY
     held_out_name = "held out"
+    validates_on_all = False
     difficulty = "difficulty"
     metric = "accuracy"
     tie_breaker = "position_accuracy"
@@ -151,6 +137,10 @@ class Task(abc.ABC):
         """The arguments of `fit`, as the arrays of an `.npz` that `read` takes."""
         raise self._lacks("pack")
 
+    def unpack(self, data: Any) -> Sequence:
+        """The items of what `evaluate` was given in place of a path: a pair, or a function."""
+        raise self._lacks("unpack")
+
     def identity(self, item: Any) -> tuple[Any, Any]:
         """An item's input and its answer, each a pytree of arrays, numbers or strings.
 
@@ -195,6 +185,7 @@ class Task(abc.ABC):
         The summary has the mean of each other number, unless its key starts with "_". That of a
         truth value, or under a key that ends in `_accuracy`, is a share, and is shown in per cent.
         Of examples that took equally long, the report shows those of the lowest `_confidence`.
+        An example with several labels gives `_labels`: their number, and how many are contradicted.
         """
 
     def summarise(self, records: Sequence[Record]) -> dict[str, float]:
@@ -205,6 +196,12 @@ class Task(abc.ABC):
         """Whether an answer counts towards `validation.target`."""
         return record["correct"] and record["halted"]
 
+    def conclude(
+        self, model: Any, verdict: Verdict, scored: Sequence[tuple[Any, Record]], train: Sequence
+    ) -> Verdict:
+        """The verdict with its `advice` and its `evidence`, from the examples that were scored."""
+        return verdict
+
     # Using a model
 
     def solve(self, model: Any, source: Any, max_steps: int | None) -> Solved:
@@ -214,6 +211,14 @@ class Task(abc.ABC):
         callers get. The files are keyed by the end of their names.
         """
         raise self._lacks("solve")
+
+    def predict(self, model: Any, x: Any, max_steps: int | None) -> dict[str, Any]:
+        """The fields of a `Prediction`, for inputs as `fit` takes them."""
+        raise self._lacks("predict")
+
+    def states(self, model: Any, x: Any, max_steps: int | None) -> "Figure":
+        """For `plot_states`: the hidden channels on one input, step by step."""
+        raise self._lacks("states")
 
     def program(self, model: Any) -> tuple[Callable[..., dict[str, Array]], tuple]:
         """For `export`: inference as a function of arrays, and its arguments' symbolic shapes."""
@@ -233,6 +238,10 @@ class Task(abc.ABC):
 
     def thumbnail(self, example: Any) -> tuple[str, Rgb] | None:
         """A caption and a small picture, with which the report shows what took longest."""
+        return None
+
+    def comparison(self, model: Any, examples: Sequence) -> "Figure | None":
+        """The inputs, the truths and the answers of a few examples."""
         return None
 
     def film(self, model: Any, example: Any) -> list[tuple[str, Rgb]]:

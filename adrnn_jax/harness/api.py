@@ -2,15 +2,14 @@
 
 import base64
 import contextlib
-import dataclasses
 import itertools
 import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -23,84 +22,25 @@ from adrnn_jax.harness.config.loading import load_config, split_spec
 from adrnn_jax.harness.config.schema import check_values, checked_task, resolve, task_keys
 from adrnn_jax.harness.data import sets, splits
 from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.evaluation.summaries import Number
+from adrnn_jax.harness.outcomes import Evaluation, Prediction, Run, Solution
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.store.models import Provenance, find_model, load_model, open_model
 from adrnn_jax.harness.store.workdir import DATA, own_data
-from adrnn_jax.harness.task import given_options
+from adrnn_jax.harness.task import given_options, make_task
 from adrnn_jax.presets import overwrite
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Model = str | os.PathLike | nnx.Module
 Callback = Callable[[int, dict[str, float]], object]
 
 
-@dataclasses.dataclass(frozen=True)
-class Solution:
-    """One answer. Each key of `answer` is an attribute too, as in `solution.route`.
-
-    Attributes:
-        steps: how many the network took.
-        halted: whether it stopped by itself.
-        reason: why it stopped: "halted", "cap", "nan" or "overflow".
-        valid: whether the answer passed an independent check, or None if there is none.
-        answer: the other keys that `adrnn solve --json` prints for this model, and any arrays.
-        pictures: the files that it would write, by the end of their names.
-    """
-
-    steps: int
-    halted: bool
-    reason: str
-    valid: bool | None
-    answer: dict[str, Any]
-    pictures: dict[str, bytes] = dataclasses.field(repr=False)
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("answer", ()):
-            raise AttributeError(f"this answer has no {name!r}")
-        return self.answer[name]
-
-
-@dataclasses.dataclass(frozen=True)
-class Evaluation:
-    """A model's score on a set of examples.
-
-    Attributes:
-        set: the name of the set that was scored.
-        examples: how many were scored. If they are a sample, `others` has the set's size as
-            `out_of`.
-        accuracy: the share that are wholly right.
-        mean_steps: the mean halting step.
-        capped: how many did not halt by themselves.
-        others: whatever else `adrnn evaluate --json` prints for this model.
-    """
-
-    set: str
-    examples: int
-    accuracy: float
-    mean_steps: float
-    capped: int
-    others: dict[str, float]
-
-
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """A finished run.
-
-    Attributes:
-        workdir: where it is stored.
-        model: the trained network: the last, or with `validation.keep="best"` the best.
-        tests: an `Evaluation` for each of its test sets, by name.
-        held: whether the model met `validation.target`, or None if that is 0.
-    """
-
-    workdir: Path | str
-    model: Any = dataclasses.field(repr=False)
-    tests: dict[str, Evaluation]
-    held: bool | None = None
-
-
-def _evaluation(name: str, summary: dict[str, Any]) -> Evaluation:
-    others = dict(summary)
+def _evaluation(name: str, summary: dict[str, Any], plain: Collection[str] = ()) -> Evaluation:
+    """`plain` names the scores that are no shares, which JSON does not tell from the others."""
+    others = {key: Number(x) if key in plain else x for key, x in summary.items()}
     examples, accuracy, steps, capped = map(
         others.pop, ("examples", "accuracy", "mean_steps", "capped")
     )
@@ -153,8 +93,9 @@ def solve(model: Model, problem: Any, *, max_steps: int | None = None, **options
     """
     if isinstance(problem, str | os.PathLike):
         problem = buckets.local(problem)
-    elif isinstance(problem, list | jax.Array) and np.ndim(problem) > 1:
-        problem = np.asarray(problem)
+    elif isinstance(problem, list | jax.Array):
+        with user_input("the input"):
+            problem = np.asarray(problem) if np.ndim(problem) > 1 else problem
     solutions = solver(*open_model(model), max_steps, **options)(problem)
     if len(solutions) != 1:
         raise UsageError(f"the input holds {len(solutions)} problems; give one at a time")
@@ -164,11 +105,43 @@ def solve(model: Model, problem: Any, *, max_steps: int | None = None, **options
     return Solution(steps, halted, reason, valid, line, pictures)
 
 
+def predict(model: Model, x: Any, *, max_steps: int | None = None, **options: Any) -> Prediction:
+    """Answer many inputs at once with a model of `fit`. Nothing is drawn.
+
+    Args:
+        model: as for `solve`, as are `max_steps` and `options`.
+        x: a batch, or a list of inputs of any sizes.
+    """
+    task, network = open_model(model)
+    given = given_options(task, task.score_options, options)
+    with user_input(), devices.precision(task.config):
+        return Prediction(**task.predict(network, x, max_steps, **given))
+
+
+def plot_states(model: Model, x: Any, *, max_steps: int | None = None) -> "Figure":
+    """Draw the hidden channels of a model of `fit` on one input, step by step.
+
+    A grid gets a picture for each channel at several steps, and a row a diagram of space and time.
+
+    Args:
+        model: as for `solve`, as are `x` and `max_steps`.
+
+    Returns:
+        A Matplotlib figure, which a notebook shows and `.savefig(path)` writes.
+    """
+    task, network = open_model(model)
+    with user_input(), devices.precision(task.config):
+        return task.states(network, x, max_steps)
+
+
 def evaluate(
     model: Model,
-    data: str | os.PathLike,
+    data: str | os.PathLike | tuple[Any, Any] | Callable,
     *,
     set: str | None = None,
+    size: int | None = None,
+    examples: int | None = None,
+    seed: int | None = None,
     max_steps: int | None = None,
     **options: Any,
 ) -> Evaluation:
@@ -176,11 +149,32 @@ def evaluate(
 
     Args:
         model: as for `solve`, as are `max_steps` and `options`.
-        data: a file or a folder.
-        set: the name of one of its sets. By default its test sets are scored, or else its
+        data: a file or a folder. For a model of `fit`, also a pair `(x, y)`, which is scored whole,
+            or a function `(rng, size) -> (x, y)`.
+        set: the name of one of a file's sets. By default its test sets are scored, or else its
             validation set, or else the examples that the model was not trained on.
+        size: at which a function makes its examples.
+        examples: how many it makes, in place of the model's `test.examples`.
+        seed: seeds them, in place of `test.seed`.
     """
-    return _evaluation(*summary(*open_model(model), data, set, max_steps, **options))
+    task, network = open_model(model)
+    if callable(data) != (size is not None) or (not callable(data) and {examples, seed} != {None}):
+        raise UsageError(
+            "size: a function needs one, and other data takes no size, examples or seed"
+        )
+    if isinstance(data, str | os.PathLike):
+        return _evaluation(*summary(task, network, data, set, max_steps, **options))
+    if set is not None:
+        raise UsageError("set: only a file or a folder has sets; leave it out")
+    tests = {"test.sizes": size, "test.examples": examples, "test.seed": seed}
+    config = _config(task.config, {key: x for key, x in tests.items() if x is not None})
+    check_values(config := resolve(config))
+    given = given_options(task, task.score_options, options)
+    with user_input():
+        found = task.examples(make_task(config, task.facts).unpack(data), training=False)
+        records = evaluation.score(task, network, found, max_steps, **given)
+    name = splits.ALL if size is None else f"size_{size}"
+    return _evaluation(name, evaluation.summarise(records, task, len(found)))
 
 
 def _config(
@@ -216,17 +210,24 @@ def _leaders_model(workdir: Location) -> Any:
         return load_model(scratch)
 
 
+def conclusion(results: dict[str, Any]) -> str:
+    """A run's verdict, and its advice."""
+    return " ".join(results[key] for key in ("verdict", "advice") if key in results)
+
+
 def _run(config: ConfigDict, workdir: Location, *arguments: Any) -> Run:
     from adrnn_jax.harness.train.trainer import train_and_evaluate  # Orbax loads slowly
 
     results = train_and_evaluate(config, workdir, *arguments)
     if "verdict" in results and hosts.leads():
-        print(results["verdict"], file=sys.stderr)
+        print(conclusion(results), file=sys.stderr)
+    plain = results.get("plain_numbers", ())
     return Run(
         buckets.url_of(workdir) or Path(workdir),
         _leaders_model(workdir),
-        {name: _evaluation(name, summary) for name, summary in results["tests"].items()},
+        {name: _evaluation(name, x, plain) for name, x in results["tests"].items()},
         results.get("held"),
+        conclusion(results),
     )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.base.task import Facts, Options, Task, Verdict
+from adrnn_jax.base.task import Facts, Options, Task
+from adrnn_jax.base.verdict import Verdict
 from adrnn_jax.harness.errors import UsageError
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -23,7 +22,7 @@ from adrnn_jax.mazes.published import COLUMNS, ROWS
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.curriculum import Batch, Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
-from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.network import Network, StepLimit
 from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.training.objective import Grade
 from adrnn_jax.vision.pictures import Rgb
@@ -71,8 +70,9 @@ class Mazes(Supervised):
         route = positions(batch["y"], self.config.stem.pitch)
         return super().grade(model, {"y": route}, output, t)
 
-    def default_cap(self, image: np.ndarray) -> int:
-        return math.ceil(self.config.halting.steps_per_block * image[..., 0].size / 4)
+    @property
+    def step_limit(self) -> StepLimit:
+        return StepLimit(per_position=self.config.halting.steps_per_block / 4)
 
     def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         return model.readout.record(logits, positions(example.y[None], self.config.stem.pitch)[0])

@@ -2,7 +2,6 @@
 
 import functools
 import importlib
-import math
 import zlib
 from pathlib import Path
 from types import SimpleNamespace
@@ -28,7 +27,7 @@ from adrnn_jax.routes.keys import KEYS
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.curriculum import Batch, Stage, harder
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION, Example
-from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.network import Network, StepLimit
 from adrnn_jax.supervised.stems import Stem
 from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.training.objective import Grade
@@ -100,8 +99,9 @@ class Routes(Supervised):
             error += options.front_weight * with_worst((weights * misses).sum(-1), 0.3)
         return Grade(error, ((logits > 0) == arrows).all((1, 2, 3)), front[:, 0, 0] >= last)
 
-    def default_cap(self, image: np.ndarray) -> int:
-        return math.ceil(self.config.halting.steps_per_block * image[..., 0].size) + 8
+    @property
+    def step_limit(self) -> StepLimit:
+        return StepLimit(8, per_position=self.config.halting.steps_per_block)
 
     def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         route = follow(logits > 0, start := start_of(example.x))

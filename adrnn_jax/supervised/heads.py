@@ -156,7 +156,8 @@ class PositionHead(Head):
 
     def record(self, logits: np.ndarray, y: Any) -> dict[str, Any]:
         right = (self.labels(logits) == y)[y != UNGRADED]
-        return {"correct": right.all(), "position_accuracy": right.mean() if right.size else 1.0}
+        record = {"correct": right.all(), "position_accuracy": right.mean() if right.size else 1.0}
+        return record | {"_labels": (right.size, np.sum(~right))}
 
     def activity(self, x: Features) -> Float[Array, "batch *positions"]:
         logits = self(x)

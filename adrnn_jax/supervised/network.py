@@ -1,5 +1,7 @@
 """A whole network: stem (Equation 1), recurrence (2) and head (3)."""
 
+import dataclasses
+import math
 from typing import Any, TypeVar
 
 import jax
@@ -16,8 +18,28 @@ from adrnn_jax.training.symmetry import Tie
 Result = TypeVar("Result", Pondered, History)
 
 
+@dataclasses.dataclass(frozen=True)
+class StepLimit:
+    """A network's own cap, which may grow with the sides of an input."""
+
+    constant: int = 0
+    per_side: float = 0.0
+    per_position: float = 0.0
+    axes: int = 2  # of positions, in an input
+
+    def __call__(self, shape: tuple[int, ...]) -> Any:
+        """For one input of this shape. In an export the sides are symbols, and the cap an array."""
+        sides = shape[: self.axes]
+        steps = self.constant + self.per_side * sum(sides) + self.per_position * math.prod(sides)
+        return (
+            jnp.ceil(steps).astype(jnp.int32) if isinstance(steps, jax.Array) else math.ceil(steps)
+        )
+
+
 class Network(nnx.Module):
     """Inputs in, logits out. `dtype` is what the cell computes in; parameters stay float32."""
+
+    step_limit = StepLimit()
 
     def __init__(
         self, stem: Stem, layer: HaltingRule, readout: Head, dtype: str = "float32"
@@ -51,7 +73,11 @@ class Network(nnx.Module):
         return result._replace(output=self.decode(result.output, mask), **moved)
 
     def __call__(self, x: ArrayLike, *, mask: Mask | None = None, **options: Any) -> Any:
-        """As the halting rule's call, with logits for the output, and for a record's outputs."""
+        """As the halting rule's call, with logits for the output, and for a record's outputs.
+
+        Without `max_steps`, the cap is the model's own.
+        """
+        options.setdefault("max_steps", self.step_limit(jnp.shape(x)[1:]))
         inside = mask if mask is not None and jnp.ndim(mask) > 1 else None
         h0 = self.encode(x, inside)
         mask = mask if inside is None else jnp.reshape(inside, h0.shape[:-1])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array
@@ -31,7 +32,7 @@ from adrnn_jax.supervised.curriculum import (
 from adrnn_jax.supervised.examples import BATCH, Example
 from adrnn_jax.supervised.heads import Head
 from adrnn_jax.supervised.keys import names_its_input
-from adrnn_jax.supervised.network import Network
+from adrnn_jax.supervised.network import Network, StepLimit
 from adrnn_jax.supervised.stems import Stem
 from adrnn_jax.training import OBJECTIVES, options_for
 from adrnn_jax.training.objective import Grade, Window
@@ -96,9 +97,13 @@ class Supervised(Task):
     def identity(self, item: Any) -> tuple[Any, Any]:
         return item.x, item.y
 
+    @property
+    def step_limit(self) -> StepLimit:
+        return StepLimit(self.config.halting.max_steps)
+
     def default_cap(self, x: np.ndarray) -> int:
         """The most steps for this input, unless the user says."""
-        return self.config.halting.max_steps
+        return self.step_limit(x.shape)
 
     @property
     def label(self) -> str:
@@ -154,6 +159,7 @@ class Supervised(Task):
     def build(self, rngs: nnx.Rngs) -> Network:
         stem, head = self.stem(rngs), self.head(self.config.cell.features, rngs)
         model = self.network(stem, self.layer(stem.features, rngs), head, self.config.dtype)
+        model.step_limit = self.step_limit
         return tie(model, model.tied_layers(), gain=2) if self.ties_turns else model
 
     @functools.cached_property
@@ -219,7 +225,9 @@ class Supervised(Task):
     def _checked(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         """A NaN is over nothing, so it would pass for "no" or for the first class."""
         record = self.record(model, np.nan_to_num(logits), example)
-        return record if np.isfinite(logits).all() else jax.tree.map(np.zeros_like, record)
+        if np.isfinite(logits).all():
+            return record
+        return {key: np.zeros_like(x) for key, x in record.items() if key != "_labels"}
 
     def score(
         self, model: Network, examples: Sequence[Example], max_steps: int | None, **options: Any
@@ -254,7 +262,8 @@ class Supervised(Task):
 
     def program(self, model: Network) -> tuple[Callable[..., dict[str, Array]], tuple]:
         def infer(inputs: Array, max_steps: Array) -> dict[str, Array]:
-            out = model(inputs, max_steps=max_steps)
+            own = model.step_limit(inputs.shape[1:])
+            out = model(inputs, max_steps=jnp.where(max_steps > 0, max_steps, own))
             stop = {"steps": out.steps, "halted": out.halted, "reason": out.reason}
             return {"logits": out.output} | stop
 

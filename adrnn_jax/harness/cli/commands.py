@@ -48,7 +48,7 @@ def train(arguments: Namespace) -> int:
             print(f"These are of step {results['tested_step']}, which validated best.")
         print(f"The model, its results and report.html are in {workdir}.")
         if "verdict" in results:
-            print(results["verdict"])
+            print(api.conclusion(results))
     return 0
 
 

@@ -62,6 +62,9 @@ KEYS: Keys = {
     "validation.target": Key(float, 0.0, Bounds(at_least=0, at_most=1),
         "Unless it is 0, the share of the validation examples on which a model must halt with the "
         "right answer to pass validation."),
+    "validation.label_noise": Key(float, 0.0, Bounds(at_least=0, under=0.5),
+        "The share of labels that you expect to be wrong, at random. A model passes validation if "
+        "it contradicts no more of them than that explains."),
 
     "restarts.times": Key(int, 0, NON_NEGATIVE,
         "How often the run may start again, with another seed, until a model passes validation."),

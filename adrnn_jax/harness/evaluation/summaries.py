@@ -67,15 +67,20 @@ def shown(key: str, value: float) -> str:
     return f"{value:.4g}" if isinstance(value, Number) else f"{value:.2%}"
 
 
-def table(summaries: Mapping[str, Summary]) -> str:
-    """Summaries by name, as aligned text."""
+def rows_of(summaries: Mapping[str, Summary]) -> list[list[str]]:
+    """A heading, and a row for each summary."""
     keys = list(dict.fromkeys(key for summary in summaries.values() for key in summary))
     keys.sort(key=lambda key: key not in COUNTS[:2])  # the sample's size beside the set's
     rows = [["", *(key.replace("_", " ") for key in keys)]]
-    rows += [
+    return rows + [
         [name, *(shown(key, row[key]) if key in row else MISSING for key in keys)]
         for name, row in summaries.items()
     ]
+
+
+def table(summaries: Mapping[str, Summary]) -> str:
+    """Summaries by name, as aligned text."""
+    rows = rows_of(summaries)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows

@@ -18,7 +18,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from adrnn_jax.base.lazy import sample, taken
-from adrnn_jax.base.task import Facts, Verdict
+from adrnn_jax.base.task import Facts
+from adrnn_jax.base.verdict import Verdict
 from adrnn_jax.harness.config.schema import resolve, schema
 from adrnn_jax.presets import INHERITED, Settings, flatten, merge
 

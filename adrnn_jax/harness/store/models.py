@@ -14,7 +14,8 @@ import jax
 import numpy as np
 from flax import nnx
 
-from adrnn_jax.base.task import Task, Verdict
+from adrnn_jax.base.task import Task
+from adrnn_jax.base.verdict import Verdict
 from adrnn_jax.harness.config.schema import resolve
 from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets, dropout, migrations

@@ -149,6 +149,7 @@ def _test(config: ConfigDict, trained: list[Trained], kept: int, splits: Splits)
     most = int(np.max(config.test.get("examples", sys.maxsize)))
     if verdict := task.verdict:
         outcome |= {"held": verdict.passed, "verdict": validation.sentence(verdict)}
+        outcome |= {"advice": verdict.advice} if verdict.advice else {}
         outcome |= {"restarts": len(trained) - 1, "kept_restart": kept}
         most = min(most, FEW) if verdict.right < verdict.scored / 2 else most
     outcome |= results.test(task, model, splits.tests, most)

@@ -6,9 +6,10 @@ import math
 import statistics
 from typing import Any
 
-from adrnn_jax.base.lazy import Lazy, joined, sample, taken
-from adrnn_jax.base.task import Record, Task, Verdict
-from adrnn_jax.harness import evaluation, hosts
+from adrnn_jax.base.lazy import Lazy, joined, mapped, sample, taken
+from adrnn_jax.base.task import Record, Task
+from adrnn_jax.base.verdict import Verdict, count_misses
+from adrnn_jax.harness import devices, evaluation, hosts
 from adrnn_jax.harness.data.sets import is_validation
 from adrnn_jax.harness.data.splits import Splits
 from adrnn_jax.harness.errors import UsageError
@@ -16,7 +17,7 @@ from adrnn_jax.harness.evaluation.summaries import Summary, shown
 from adrnn_jax.harness.store.logs import validation_key
 
 log = logging.getLogger("adrnn")
-CHUNK = 32  # examples
+CHUNK = 32  # examples, at first
 MOST_MISSES = 16  # beyond those that the target allows; a model that never halts is dear to score
 
 Scores = dict[str, Summary]  # by the name of the set
@@ -33,10 +34,11 @@ def sentence(verdict: Verdict) -> str:
     if not verdict.scored:
         return "The model is not validated: every validation example repeats a training input."
     sampled = f", a random sample of {verdict.out_of:,}" * (verdict.scored < verdict.out_of)
+    misses = ", ".join(f"{n:,} {kind}" for kind, n in (verdict.misses or {}).items() if n)
     return (
         f"The model {'passed' if verdict.passed else 'failed'} validation: it halted on a clear, "
         f"right answer for {verdict.right:,} of {verdict.scored:,} examples{sampled}."
-    )
+    ) + f" Of the others: {misses}." * bool(misses)
 
 
 class Validation:
@@ -51,6 +53,8 @@ class Validation:
         self.sizes = {name: len(examples) for name, examples in sets.items() if len(examples)}
         samples = {name: sample(sets[name], self.options.examples) for name in self.sizes}
         self.sets = {x: Lazy(len(y), functools.cache(y.__getitem__)) for x, y in samples.items()}
+        self.whole = {name: sets[name] for name in self.sizes} if task.validates_on_all else {}
+        self.train = splits.train or ()
         self.times = self.options.times if self.sets else 0
         self.judges = bool(self.options.target and self.sets)  # whether a model can pass
 
@@ -76,25 +80,33 @@ class Validation:
     def verdict(self, model: Any) -> Verdict | None:
         if not self.judges:
             return Verdict(False) if self.options.target and self.has_sets else None
-        task, examples = self.task, joined(list(self.sets.values()))
+        task, examples = self.task, joined(list((self.whole or self.sets).values()))
         examples = sample(examples, len(examples))  # so that scoring may stop at any point
-        allowed, misses = (1 - self.options.target) * len(examples) + 1e-9, 0
+        allowed = (1 - self.options.target) * len(examples) + 1e-9
         records: list[Record] = []
-        for start in range(0, len(examples), CHUNK):
-            chunk = taken(examples, range(len(examples))[start : start + CHUNK])
-            records += evaluation.score(task, model, chunk, title="validating")
-            if (misses := sum(not task.passes(x) for x in records)) > allowed + MOST_MISSES:
+        done = 0
+        while done < len(examples):
+            chunk = taken(examples, range(len(examples))[done : done + max(CHUNK, done // 2)])
+            found = evaluation.score(task, model, chunk, title="validating")
+            records += (x | {"index": done + x["index"]} for x in found)
+            done += len(chunk)
+            misses = count_misses(records, task.passes, self.options.label_noise)
+            if sum(misses.values()) > allowed + MOST_MISSES:
                 break
         if not records:
             raise UsageError("no validation example is readable; mend them, and resume")
-        return Verdict(
-            passed=misses <= allowed,
-            right=len(records) - misses,
+        verdict = Verdict(
+            passed=sum(misses.values()) <= allowed,
+            right=len(records) - sum(misses.values()),
             scored=len(records),
             out_of=sum(self.sizes.values()),
             difficulty=max(x["difficulty"] for x in records),
             tie_breaker=statistics.fmean(x.get(task.tie_breaker, 0) for x in records),
+            misses=misses,
         )
+        scored = mapped(lambda record: (examples[record["index"]], record), records)
+        with devices.precision(task.config):
+            return task.conclude(model, verdict, scored, self.train)
 
     def rank(self, scores: Scores) -> list[float]:
         """Higher is better."""

@@ -1,0 +1,69 @@
+"""What to tell the user after validation: how far answers can be sure, or what to try next."""
+
+from collections.abc import Sequence
+
+from ml_collections import ConfigDict
+
+from adrnn_jax.arrays.evidence import Evidence
+from adrnn_jax.base.task import Record
+from adrnn_jax.base.verdict import RESTLESS, WRONG, Verdict, count_misses, label_counts
+
+LEARNED = 0.9  # of the training examples are right
+FEW_EXAMPLES = 1000  # in training
+MOST_NOISE = 0.15  # a larger share of contradicted labels looks like a model that has not learned
+FAR = 16  # times the trained size
+
+
+def after_passing(evidence: Evidence, axes: int) -> str:
+    far, largest = FAR * evidence.trained, evidence.largest(axes)
+    if largest >= far:
+        return f"Its answers can be sure up to size {largest:,}."
+    if largest:
+        reach = f"Its answers can be sure only up to size {largest:,}. Validate on"
+    else:
+        near = f"{evidence.wanted([evidence.trained] * axes)} to be sure at that size"
+        reach = f"Too little was validated for any answer to be sure. Validate on {near}, or on"
+    return f"{reach} {evidence.wanted([far] * axes)} to be sure up to size {far:,}."
+
+
+def _scattered(trained: Sequence[Record], validated: Sequence[Record]) -> float:
+    """The share of contradicted labels if, like noise, it is small and alike at both sizes."""
+    counts = (label_counts(records).sum(1) for records in (trained, validated))
+    low, high = sorted(differ / labels for labels, differ in counts)
+    return high if high <= min(1.5 * low, MOST_NOISE) else 0.0
+
+
+def after_failing(
+    verdict: Verdict,
+    config: ConfigDict,
+    validated: Sequence[Record],
+    trained: Sequence[Record],
+    examples: int,
+) -> str:
+    """`trained` are the records of some of the training `examples`."""
+    misses, size = verdict.misses or {}, max(x["difficulty"] for x in trained)
+    at_rest = [x | {"halted": True} for x in trained]  # only their answers count here
+    wrong = count_misses(at_rest, lambda x: x["correct"], config.validation.label_noise)[WRONG]
+    accuracy = 1 - wrong / len(trained)
+    commonest = max(misses, key=misses.__getitem__)
+    longer = f"train.steps={3 * config.train.steps}"
+    noise = _scattered(trained, validated) if all(x["_clear"] for x in trained) else 0
+    found = f"It is right on {accuracy:.0%} of {len(trained)} training examples, of size {size}"
+    if commonest == WRONG and noise > config.validation.label_noise:
+        return (
+            f"{found}. It clearly contradicts about {noise:.2%} of the labels, in training and in "
+            f"validation alike. If so many may be wrong, set "
+            f"validation.label_noise={1.2 * noise:.2g}; otherwise try {longer}."
+        )
+    if accuracy < LEARNED:
+        return f"{found}, so it did not learn the rule. Try {longer}."
+    unfinished = not any(x["correct"] for x in validated if not x["halted"])
+    if examples < FEW_EXAMPLES:
+        remedy = f"Train on more examples, such as {max(10 * examples, FEW_EXAMPLES):,}"
+    elif commonest == WRONG:
+        remedy = f"Train on larger examples too, such as of size {size * 3 // 2}"
+    elif commonest == RESTLESS and unfinished:
+        remedy = f"Try halting.steps_per_side={4 * config.halting.steps_per_side:g}"
+    else:
+        remedy = f"Try {longer}"
+    return f"{found}, but that did not carry over. {remedy}."

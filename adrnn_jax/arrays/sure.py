@@ -1,0 +1,191 @@
+"""Whether an answer is sure, by checks that need no label.
+
+The strongest is a second run, with noise on the cell's weights and the input mirrored. A rule that
+is exact gives the same answer. One that lets a signal fade, or slips on a rare pattern, seldom
+errs in the same place twice.
+"""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool
+
+from adrnn_jax.arrays.evidence import PLENTY, Evidence
+from adrnn_jax.arrays.layout import Layout
+from adrnn_jax.base.verdict import Verdict
+from adrnn_jax.halting.stream import Answers
+from adrnn_jax.supervised.examples import UNGRADED, Example
+from adrnn_jax.supervised.inference import answer_each
+from adrnn_jax.supervised.network import Network
+
+SPREADS = 0.05, 0.02, 0.01  # tried in turn, until one changes no answer in validation
+TRIALS = 48  # validation examples, on which the second run is tried
+AGREEING = 0.9  # of those: a symmetry that holds so often is the problem's, and the rest are slips
+NEVER_GRADED = 1e30  # a floor that no lead reaches
+
+Map = Bool[np.ndarray, "*answer"]
+
+
+class Doubt(NamedTuple):
+    """Why an answer is not sure, or "" if it is, and at which positions."""
+
+    reason: str
+    positions: Map
+
+
+def lead(logits: Any) -> Any:
+    """Of the largest logit over the second largest."""
+    ordered = logits.__array_namespace__().sort(logits, axis=-1)
+    return ordered[..., -1] - ordered[..., -2]
+
+
+def perturbed(model: Network, spread: float) -> Network:
+    rng, copy = np.random.default_rng(0), nnx.clone(model)
+    weights = jax.device_get(nnx.state(copy.layer.cell, nnx.Param))
+    noisy = jax.tree.map(lambda x: x * rng.normal(1, spread, x.shape).astype(x.dtype), weights)
+    nnx.update(copy.layer.cell, jax.device_put(noisy))
+    return copy
+
+
+def _patience(steps: Any) -> Any:
+    """The cap of a second run, which need not come to rest."""
+    return 2 * steps + 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Checks:
+    """Those of one model. Where a method takes `Any`, it serves NumPy and an export alike."""
+
+    layout: Layout
+    margin: float
+    verdict: Verdict | None
+    evidence: Evidence
+
+    def _graded(self, x: Any, logits: Any) -> Any:
+        """A NaN is under no floor."""
+        xp, symbols = logits.__array_namespace__(), self.layout.symbols or ()
+        floors = xp.asarray(self.evidence.floors)
+        floor = floors[xp.searchsorted(xp.asarray(symbols), x)] if len(floors) > 1 else floors[0]
+        return ~(lead(logits) < floor)
+
+    def _unclear(self, x: Any, logits: Any) -> Any:
+        return self._graded(x, logits) & ~(lead(logits) >= self.margin)
+
+    def _mirrored(self, array: Any, batch_axes: int = 0, *, answer: bool = False) -> Any:
+        axes = () if answer and self.layout.one_label else self.evidence.mirrors
+        return array.__array_namespace__().flip(array, tuple(batch_axes + i for i in axes))
+
+    def _changed(self, x: Any, logits: Any, second: Any, batch_axes: int = 0) -> Any:
+        again = self._mirrored(second.argmax(-1), batch_axes, answer=True)
+        return self._graded(x, logits) & (logits.argmax(-1) != again)
+
+    def _wants_second_run(self, size: Any) -> Any:
+        possible = bool(self.evidence.mirrors or self.evidence.spread)
+        return possible & (size > self.evidence.size_of(PLENTY))
+
+    def changed(
+        self, model: Network, xs: Sequence[np.ndarray], answers: Sequence[Answers], **options: Any
+    ) -> list[Map]:
+        """Where a second run gives another class."""
+        caps: dict[tuple, int] = {}
+        for x, answer in zip(xs, answers, strict=True):
+            caps[x.shape] = max(caps.get(x.shape, 0), _patience(int(np.max(answer.steps))))
+        inputs, twin = list(map(self._mirrored, xs)), perturbed(model, self.evidence.spread)
+        seconds = answer_each(twin, inputs, lambda x: caps[x.shape], **options)
+        return [
+            self._changed(x, first.output, second.output)
+            for x, first, second in zip(xs, answers, seconds, strict=True)
+        ]
+
+    def _first_doubt(self, x: np.ndarray, answer: Answers) -> Doubt:
+        """A cause that lies at no position puts the unclear ones in doubt, or else all."""
+        unclear, sides = np.asarray(self._unclear(x, answer.output)), x.shape[: self.layout.axes]
+        if not (self.verdict and self.verdict.passed):
+            reason = "the model has not passed validation"
+        elif not np.all(answer.halted):
+            reason = "the network did not come to rest"
+        elif unclear.any():
+            reason = "the answer is unclear"
+        elif not self.verdict.evidence:
+            reason = "an earlier release validated the model; repeat the command that trained it"
+        elif not self.evidence.reaches(max(sides), math.prod(sides)):
+            reason = (
+                f"too little was validated for this size; {self.evidence.wanted(sides)} would do"
+            )
+        else:
+            return Doubt("", unclear)
+        return Doubt(reason, unclear if unclear.any() else np.ones_like(unclear))
+
+    def doubts(
+        self, model: Network, xs: Sequence[np.ndarray], answers: Sequence[Answers], **options: Any
+    ) -> list[Doubt]:
+        found = list(map(self._first_doubt, xs, answers))
+        sizes = (max(x.shape[: self.layout.axes]) for x in xs)
+        again = [
+            i for i, x in enumerate(sizes) if not found[i].reason and self._wants_second_run(x)
+        ]
+        if again:
+            maps = self.changed(
+                model, [xs[i] for i in again], [answers[i] for i in again], **options
+            )
+            for i, changed in zip(again, map(np.asarray, maps), strict=True):
+                found[i] = Doubt("a second run gave another answer" * bool(changed.any()), changed)
+        return found
+
+    def exported(self, model: Network) -> Callable[..., Bool[Array, " batch"]]:
+        """`doubts` as a function of a batch of symbolic shape, which says which are sure."""
+        twin = perturbed(model, self.evidence.spread)
+        passed = bool(self.verdict and self.verdict.passed)
+
+        def anywhere(maps: Array) -> Array:
+            return maps.any(range(1, maps.ndim))
+
+        def sure(x: Array, logits: Array, steps: Array, halted: Array) -> Array:
+            sides = [jnp.asarray(side, float) for side in x.shape[1 : 1 + self.layout.axes]]
+            size = functools.reduce(jnp.maximum, sides)
+            sound = ~anywhere(~halted) & ~anywhere(self._unclear(x, logits))
+            sound &= passed & self.evidence.reaches(size, math.prod(sides))
+            wanted = sound.any() & self._wants_second_run(size)
+            second = twin(
+                self._mirrored(x, 1), max_steps=jnp.where(wanted, _patience(steps.max()), 1)
+            )
+            return sound & ~(wanted & anywhere(self._changed(x, logits, second.output, 1)))
+
+        return sure
+
+    def _floors(self, examples: Sequence[Example], answers: Sequence[Answers]) -> list[float]:
+        """Training leaves the logits free where it grades nothing, so they may be unclear there."""
+        symbols = () if self.layout.one_label else self.layout.symbols or ()
+        graded, ungraded, unclear = np.zeros((3, len(symbols) or 1), bool)
+        for one, answer in zip(examples, answers, strict=True):
+            index = np.searchsorted(symbols, one.x) if symbols else np.zeros(np.shape(one.y), int)
+            free = one.y == UNGRADED
+            graded[index[~free]] = ungraded[index[free]] = True
+            unclear[index[free & (lead(answer.output) < self.margin)]] = True
+        return np.where(ungraded & ~graded, NEVER_GRADED, self.margin * unclear).tolist()
+
+    def calibrated(
+        self,
+        model: Network,
+        examples: Sequence[Example],
+        answers: Sequence[Answers],
+        evidence: Evidence,
+    ) -> Evidence:
+        """The evidence, with the second run that these validation examples bear out."""
+        xs = [one.x for one in examples]
+        evidence = evidence._replace(floors=self._floors(examples, answers))
+
+        def agreeing(**second_run: Any) -> float:
+            trial = dataclasses.replace(self, evidence=evidence._replace(**second_run))
+            return float(np.mean([not x.any() for x in trial.changed(model, xs, answers)]))
+
+        mirrors = [i for i in range(self.layout.axes) if agreeing(mirrors=[i]) >= AGREEING]
+        spread = next((x for x in SPREADS if agreeing(spread=x) == 1), 0.0)
+        return evidence._replace(mirrors=mirrors, spread=spread)
