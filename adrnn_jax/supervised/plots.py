@@ -35,8 +35,9 @@ def plot_steps(steps: Int[ArrayLike, "batch *positions"], tokens: Sequence[str] 
         image = axes.imshow(panel, vmin=0, vmax=np.max(counts.data), aspect=aspect)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    if counts.ndim == 2:
-        row[0].set(xlabel="position", ylabel="example")
+        axes.set_xlabel("column" if counts.ndim == 3 else "position")
+    row[0].set_ylabel("row" if counts.ndim == 3 else "example")
+    figure.suptitle("The steps that each position took")
     if len(tokens):
         row[0].set_xticks(range(len(tokens)), tokens, rotation=45, ha="right", parse_math=False)
     figure.colorbar(image, ax=row, label="steps", ticks=MaxNLocator("auto", integer=True))

@@ -4,26 +4,34 @@ import itertools
 import json
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
 from adrnn_jax.base.task import Task
-from adrnn_jax.harness.config.schema import resolve, stage_fields
+from adrnn_jax.harness.config.schema import as_stored, resolve, stage_fields
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.evaluation.summaries import COUNTS, MISSING
+from adrnn_jax.harness.store import migrations
 from adrnn_jax.harness.store import workdir as workdirs
+from adrnn_jax.harness.store.logs import read_metrics
 from adrnn_jax.harness.task import make_task
 from adrnn_jax.presets import flatten
+
+
+class Attempt(NamedTuple):
+    label: str  # with what the restart changed
+    kept: bool
+    metrics: list[dict[str, float]]
 
 
 class Run(NamedTuple):
     workdir: Path
     config: ConfigDict
     results: dict[str, Any]
-    metrics: list[dict[str, float]]
+    attempts: list[Attempt]
 
 
 class Group(NamedTuple):
@@ -51,9 +59,11 @@ class Group(NamedTuple):
 
     def cell(self, name: str, key: str) -> str:
         """A test set's score, over the seeds."""
-        values = [summary.get(key) for summary in self.tests.get(name, [{}])]
+        values: list[Any] = [summary.get(key) for summary in self.tests.get(name, [{}])]
         if None in values:
             return MISSING
+        if self.is_share(key) and 0.9995 <= statistics.fmean(values) < 1:
+            return ">99.9"  # "100.0" would hide the few positions that are wrong
         form = ".1f" if self.is_share(key) or key in COUNTS else ".4g"
         return mean_and_error(values, self.is_share(key), form)
 
@@ -63,13 +73,35 @@ def marked(name: str, results: dict[str, Any]) -> str:
     return name + " (generated)" * (name in results.get("generated", ()))
 
 
+def _changed(config: ConfigDict, folder: Path) -> str:
+    """What the restart in this folder set, but for the options that came with another part."""
+    both = map(as_stored, (config, resolve(workdirs.read_config(folder)["config"])))
+    old, new = (leaves | dict(stage_fields(leaves)) for leaves in both)
+    unsaid = "seed", "restarts.", "run.", "train.data"
+    keys = [key for key in new if new[key] != old.get(key, new[key]) and not key.startswith(unsaid)]
+    narrowest = [key for key in keys if not any(other.startswith(f"{key}.") for other in keys)]
+    return ", ".join(f"{key}={new[key]}" for key in narrowest) or "another seed"
+
+
+def _attempts(workdir: Path, stored: workdirs.Stored, config: ConfigDict) -> Iterator[Attempt]:
+    """The kept one needs no folder of its own, which a copy of a workdir may lack."""
+    folder_of = (migrations if stored.format == 1 else workdirs).attempt_folder
+    for number in range(1 + (stored.results or {}).get("restarts", 0)):
+        folder, kept = folder_of(workdir, number), number == stored.kept
+        label = f"restart {number}" if number else "first attempt"
+        if number and (folder / "config.json").exists():
+            label += f": {_changed(config, folder)}"
+        metrics = workdirs.kept_metrics(workdir, stored) if kept else read_metrics(folder)
+        yield Attempt(label, kept, metrics)
+
+
 def read_run(workdir: Path) -> Run:
     if not (stored := workdirs.read(workdir)) or not (results := stored.results):
         raise UsageError(f"{workdir}: has no results.json; name a workdir whose run has finished")
     if results["steps"] != stored.config["train"]["steps"]:
         raise UsageError(f"{workdir}: its results are from before it went on; finish the run")
     config = resolve(results["config"])
-    return Run(workdir, config, results, workdirs.kept_metrics(workdir, stored))
+    return Run(workdir, config, results, list(_attempts(workdir, stored, config)))
 
 
 def _settings(run: Run, varied: Sequence[str]) -> dict[str, Any]:

@@ -1,19 +1,21 @@
 """The tests that end a run, as `results.json` holds them."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from adrnn_jax.base.lazy import sample
 from adrnn_jax.base.task import Record, Sets, Task
-from adrnn_jax.harness import evaluation, hosts
+from adrnn_jax.harness import devices, evaluation, hosts
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.evaluation.summaries import plain_numbers
-from adrnn_jax.harness.report import page
+from adrnn_jax.harness.report import page, plots
 
 KEPT_RECORDS = 500  # of each test set, for the report's plots
 CURVE_EXAMPLES = 32
 SLOWEST = 12
+COMPARED = 4
 
 
 def _slowest(task: Task, examples: Sequence, records: list[Record]) -> list[dict[str, Any]]:
@@ -51,6 +53,22 @@ def _by_threshold(task: Task, model: Any, examples: Sequence, records: list[Reco
     ]
 
 
+def _comparison(
+    task: Task, model: Any, sets: Sets, right: Mapping[str, dict[int, bool]]
+) -> dict[str, Any] | None:
+    """The task's figure of a few examples: wrong ones, then a right one, from each set in turn."""
+
+    def places(wanted: bool) -> list[tuple[str, int]]:
+        each = ([(name, i) for i, y in x.items() if y == wanted] for name, x in right.items())
+        return [place for turn in itertools.zip_longest(*each) for place in turn if place]
+
+    wrong, others = places(False), places(True)
+    chosen = (wrong[: COMPARED - bool(others)] + others)[:COMPARED]
+    with devices.precision(task.config):  # as they were scored
+        figure = chosen and task.comparison(model, [sets[name][i] for name, i in chosen])
+    return {"sets": [name for name, _ in chosen], "svg": plots.svg(figure)} if figure else None
+
+
 def test(task: Task, model: Any, data_sets: Sets, most: int) -> dict[str, Any]:
     """On a sample of each set of the user's data, and then on the task's own sets."""
     samples: Sets = {name: sample(x, most, task.config.test.seed) for name, x in data_sets.items()}
@@ -72,5 +90,6 @@ def test(task: Task, model: Any, data_sets: Sets, most: int) -> dict[str, Any]:
         "plain_numbers": plain_numbers(tests),
         "studies": studies,
         # Now, so that a report needs no data.
+        "comparison": _comparison(task, model, samples | own, right) if hosts.leads() else None,
         "films": page.films(task, model, samples, right) if hosts.leads() else [],
     }
