@@ -50,5 +50,6 @@ from .harness.outcomes import Run as Run
 from .harness.api import build_model as build_model
 from .harness.store.models import save_model as save_model
 from .harness.errors import UsageError as UsageError
+from .harness.api import plot_answer as plot_answer
 from .harness.api import plot_states as plot_states
 from .supervised.plots import plot_steps as plot_steps

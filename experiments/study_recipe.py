@@ -1,12 +1,14 @@
 """The tables of docs/recipe.md.
 
     python experiments/study_recipe.py problems [--only flood sand] [--seeds 0 1 2]
+    python experiments/study_recipe.py sure [--only flood sand] [--seeds 3]
     python experiments/study_recipe.py ablations [--only recipe no_noise]
 
 Each prints a line of JSON for each run. Run it again to resume.
 """
 
 import argparse
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,14 +26,18 @@ from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.data.sets import generated
-from adrnn_jax.harness.data.splits import make_splits
-from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.harness.data.splits import Splits, make_splits
+from adrnn_jax.harness.store.models import Provenance, open_model
+from adrnn_jax.harness.train.validation import Validation
 from adrnn_jax.supervised.examples import Example
 from adrnn_jax.supervised.inference import after_steps
 
 # This model runs to the cap on many grids, at ten seconds each.
 FEWER_TESTS = {("curves", 2): {"test.examples": 20}}
 WATCHED = 4  # test examples that are followed step by step, without tiles
+EXAMPLES = 10_000, 400, 40, 4
+TESTED = {1: 100, 2: 100, 4: 50, 8: 24, 16: 6}  # examples, by the multiple of the trained size
+DIRECTIONAL = "sand", "prefix_sums"
 ABLATED = "flood", "nearer_seed", "prefix_sums"
 ABLATIONS: dict[str, dict[str, Any]] = {
     "recipe": {},
@@ -64,7 +70,7 @@ def _followed(model: Any, x: jax.Array, steps: jax.Array) -> tuple[jax.Array, ja
 def _halting(workdir: Path) -> dict[str, Any]:
     task: Any
     task, model = open_model(workdir)
-    task.config.train.examples = task.config.validation.examples = 100  # only the test is needed
+    task.config.train.examples = 100  # only the test is needed
     examples = task.examples(task.own_data()[f"size_{task.config.test.sizes[0]}"][:WATCHED], False)
     steps = [record["steps"] for record in task.score(model, examples, None)]
     followed = [_followed(model, one.x, n) for one, n in zip(examples, steps, strict=True)]
@@ -83,6 +89,45 @@ def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[d
         yield {"problem": name, "seed": seed} | kept | (_halting(workdir) if run.held else {})
 
 
+def _counts(model: Any, name: str, sizes: dict[int, int]) -> dict[int, dict[str, int]]:
+    """By size: how many new examples are right, sure, and sure but wrong."""
+    counts = {}
+    for size, count in sizes.items():
+        found = adrnn_jax.evaluate(model, PROBLEMS[name].make, size=size, examples=count, seed=1)
+        shares = {"right": found.accuracy, "sure": found.sure, "wrong": found.sure_but_wrong}
+        counts[size] = {"of": count} | {key: round(count * x) for key, x in shares.items()}
+    return counts
+
+
+def _hardly_larger(workdir: Path, name: str) -> Any:
+    """The run's model, as if its validation examples had been only one position longer a side."""
+    task: Any
+    task, model = open_model(workdir)
+    task.config.test.sizes, task.config.test.examples = (PROBLEMS[name].trained + 1,), 256
+    examples = task.examples(task.unpack(PROBLEMS[name].make), training=False)
+    task.verdict = Validation(task, Splits({}, examples, {}, {"val": examples})).verdict(model)
+    model.provenance = Provenance.of(task)
+    return model
+
+
+def sure(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
+    """A model that fails validation is never sure, and so is not tested."""
+    for seed, count, name in itertools.product(seeds, EXAMPLES, only or PROBLEMS):
+        workdir, trained = out / f"sure-{name}-{count}-{seed}", PROBLEMS[name].trained
+        settings = {"seed": seed, "train.seed": seed, "train.examples": count}
+        settings |= {"test.sizes": trained, "test.examples": 1, "validation.times": 0}
+        one_attempt = {"restarts.times": 0, "cell.directional": name in DIRECTIONAL}
+        settings |= {"restarts.times": 2} if count == EXAMPLES[0] else one_attempt
+        run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
+        line = {"problem": name, "examples": count, "seed": seed, "verdict": run.verdict}
+        if run.held:
+            line["tests"] = _counts(workdir, name, {k * trained: n for k, n in TESTED.items()})
+        near = _hardly_larger(workdir, name)
+        if near.provenance.task().verdict.passed:
+            line["hardly_larger"] = _counts(near, name, {trained + 1: 100, 2 * trained: 16})
+        yield line
+
+
 def _one_attempt(name: str, seed: int) -> dict[str, Any]:
     """A row's cell is told its direction, as the restart that solves it is."""
     return {
@@ -90,7 +135,8 @@ def _one_attempt(name: str, seed: int) -> dict[str, Any]:
         "cell.directional": name == "prefix_sums",
         "restarts.times": 0,
         "validation.target": 0.0,
-        "validation.examples": 1,
+        "validation.times": 0,
+        "validation.reach": 0,
         "halting.steps_per_position": 0.25,
         "test.sizes": (3 * PROBLEMS[name].trained,),
         "test.examples": 32,
@@ -128,7 +174,7 @@ def ablations(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[
             yield {"row": row, "problem": name, "seed": seed} | _ablated(row, name, seed, out)
 
 
-STUDIES = {"problems": problems, "ablations": ablations}
+STUDIES = {"problems": problems, "sure": sure, "ablations": ablations}
 
 
 def main() -> None:

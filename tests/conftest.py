@@ -88,6 +88,7 @@ def toy():
 def no_plots(monkeypatch):
     """For a test that trains, and never looks at the report: its plots take a second or two."""
     monkeypatch.setattr("adrnn_jax.harness.report.plots.PLOTS", {})
+    monkeypatch.setattr("adrnn_jax.harness.train.results._comparison", lambda *_: None)
 
 
 @pytest.fixture

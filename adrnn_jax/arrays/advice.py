@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import scipy
 from ml_collections import ConfigDict
 
 from adrnn_jax.arrays.evidence import Evidence
@@ -26,11 +27,19 @@ def after_passing(evidence: Evidence, axes: int) -> str:
     return f"{reach} {evidence.wanted([far] * axes)} to be sure up to size {far:,}."
 
 
-def _scattered(trained: Sequence[Record], validated: Sequence[Record]) -> float:
-    """The share of contradicted labels if, like noise, it is small and alike at both sizes."""
-    counts = (label_counts(records).sum(1) for records in (trained, validated))
-    low, high = sorted(differ / labels for labels, differ in counts)
-    return high if high <= min(1.5 * low, MOST_NOISE) else 0.0
+def _wrong(records: Sequence[Record], label_noise: float) -> int:
+    """Whether or not they came to rest, or are clear."""
+    at_rest = [x | {"halted": True} for x in records]
+    return count_misses(at_rest, lambda x: x["correct"], label_noise)[WRONG]
+
+
+def _noise(trained: Sequence[Record], validated: Sequence[Record]) -> float:
+    """A `label_noise` that would explain the misses, if they are few, and alike at both sizes."""
+    (labels, differ), both = label_counts(trained).sum(1), [*trained, *validated]
+    share = label_counts(both)[1].sum() / label_counts(both)[0].sum()
+    alike = differ > scipy.stats.binom.ppf(0.01, labels, share / 1.5)
+    likely = alike and share <= MOST_NOISE and all(x["_clear"] for x in trained)
+    return 1.2 * share if likely and not _wrong(both, 1.2 * share) else 0.0
 
 
 def after_failing(
@@ -42,18 +51,15 @@ def after_failing(
 ) -> str:
     """`trained` are the records of some of the training `examples`."""
     misses, size = verdict.misses or {}, max(x["difficulty"] for x in trained)
-    at_rest = [x | {"halted": True} for x in trained]  # only their answers count here
-    wrong = count_misses(at_rest, lambda x: x["correct"], config.validation.label_noise)[WRONG]
-    accuracy = 1 - wrong / len(trained)
+    accuracy = 1 - _wrong(trained, config.validation.label_noise) / len(trained)
     commonest = max(misses, key=misses.__getitem__)
     longer = f"train.steps={3 * config.train.steps}"
-    noise = _scattered(trained, validated) if all(x["_clear"] for x in trained) else 0
+    noise = _noise(trained, validated)
     found = f"It is right on {accuracy:.0%} of {len(trained)} training examples, of size {size}"
     if commonest == WRONG and noise > config.validation.label_noise:
         return (
-            f"{found}. It clearly contradicts about {noise:.2%} of the labels, in training and in "
-            f"validation alike. If so many may be wrong, set "
-            f"validation.label_noise={1.2 * noise:.2g}; otherwise try {longer}."
+            f"{found}, and its errors are scattered as wrong labels would be. If some may be, set "
+            f"validation.label_noise={noise:.2g}; otherwise try {longer}."
         )
     if accuracy < LEARNED:
         return f"{found}, so it did not learn the rule. Try {longer}."

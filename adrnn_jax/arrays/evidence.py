@@ -28,7 +28,7 @@ class Evidence(NamedTuple):
         wrong: how many of those examples were wrong, as a target under 1 allows.
         floors: for each symbol, the lead under which a position counts as not graded.
         mirrors: the axes along which a mirrored input gave the mirrored answer.
-        spread: the relative noise on the cell's weights that changed no answer.
+        spread: the relative noise on the cell's weights in a second run.
     """
 
     trained: int = 0

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.arrays.pictures import Coloured, Input, coloured, levels, shaded
 from adrnn_jax.supervised.examples import UNGRADED
+from adrnn_jax.supervised.plots import Figure
 
 Classes = Int[np.ndarray, "*positions"]  # as indices into `layout.classes`; one label has no axes
 Marked = Bool[np.ndarray, "*positions"]

@@ -25,7 +25,7 @@ from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.inference import answer_each
 from adrnn_jax.supervised.network import Network
 
-SPREADS = 0.05, 0.02, 0.01  # tried in turn, until one changes no answer in validation
+SPREADS = 0.05, 0.025, 0.01  # the first is used that, doubled, changes no answer in validation
 TRIALS = 48  # validation examples, on which the second run is tried
 AGREEING = 0.9  # of those: a symmetry that holds so often is the problem's, and the rest are slips
 NEVER_GRADED = 1e30  # a floor that no lead reaches
@@ -187,5 +187,5 @@ class Checks:
             return float(np.mean([not x.any() for x in trial.changed(model, xs, answers)]))
 
         mirrors = [i for i in range(self.layout.axes) if agreeing(mirrors=[i]) >= AGREEING]
-        spread = next((x for x in SPREADS if agreeing(spread=x) == 1), 0.0)
+        spread = next((x for x in SPREADS if agreeing(spread=2 * x) == 1), 0.0)
         return evidence._replace(mirrors=mirrors, spread=spread)

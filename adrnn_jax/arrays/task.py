@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -31,11 +31,15 @@ from adrnn_jax.halting.stream import Answers
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.heads import Head, PositionHead
-from adrnn_jax.supervised.inference import stop_record
+from adrnn_jax.supervised.inference import after_steps, stop_record
 from adrnn_jax.supervised.network import Network, StepLimit
 from adrnn_jax.supervised.task import Supervised
 from adrnn_jax.vision.pictures import Rgb, png
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+STEPS_DRAWN = {1: 256, 2: 8}  # of a row, and of a grid
 MOST_WORK = 2**24  # positions times steps, for the report's curve, which runs without tiles
 
 
@@ -239,17 +243,31 @@ class Arrays(Supervised):
         work = steps * sum(math.prod(one.x.shape[: self.layout.axes]) for one in examples)
         return super().by_fixed_steps(model, examples, steps) if work <= MOST_WORK else {}
 
-    def _drawn(self, x: np.ndarray) -> np.ndarray:
-        layout = self.layout
-        if layout.symbols:
-            return pictures.coloured(np.searchsorted(layout.symbols, x), pictures.SYMBOLS)
-        return pictures.shaded(((x - layout.mean) / layout.deviation).mean(-1) / 4 + 0.5)
-
     def frame(self, x: np.ndarray, activity: np.ndarray) -> Rgb:
-        if self.layout.one_label:
-            return pictures.beside(self._drawn(x), pictures.shaded(activity))
-        classes = np.rint(activity * (len(self.layout.classes) - 1)).astype(int)
-        return pictures.beside(self._drawn(x), pictures.coloured(classes, pictures.CLASSES))
+        return pictures.frame(self.layout, x, activity)
+
+    def comparison(self, model: Network, examples: Sequence[Example]) -> "Figure":
+        from adrnn_jax.arrays import plots  # Matplotlib loads slowly
+
+        xs = [example.x for example in examples]
+        answers = [answer.output.argmax(-1) for answer in self.answer(model, xs, None)]
+        return plots.compare(self.layout, xs, [example.y for example in examples], answers)
+
+    def plot_answer(self, model: Network, x: Any, max_steps: int | None) -> "Figure":
+        from adrnn_jax.arrays import plots
+
+        ((answer, doubt),) = self._answered(model, [x := self._one(x)], max_steps)
+        return plots.plot_answer(self.layout, x, answer.output.argmax(-1), doubt.positions)
+
+    def plot_states(self, model: Network, x: Any, max_steps: int | None) -> "Figure":
+        from adrnn_jax.arrays import plots
+
+        (answer,) = self.answer(model, [x := self._one(x)], max_steps)
+        steps = np.linspace(1, answer.steps.max(), STEPS_DRAWN[self.layout.axes])
+        steps = np.unique(steps.round().astype(np.int32))
+        states = np.float32(after_steps(model, x[None], steps, decoded=False))
+        shaped = states.reshape(len(steps), *x.shape[: self.layout.axes], -1)
+        return plots.plot_states(self.layout, x, steps.tolist(), shaped)
 
     def _one(self, source: Any) -> np.ndarray:
         layout, x = self.layout, files.load(source) if isinstance(source, Path) else source

@@ -139,7 +139,7 @@ class Task(abc.ABC):
 
     def unpack(self, data: Any) -> Sequence:
         """The items of what `evaluate` was given in place of a path: a pair, or a function."""
-        raise self._lacks("unpack")
+        raise ValueError(f"the task {self.config.task!r} takes no arrays; give a path")
 
     def identity(self, item: Any) -> tuple[Any, Any]:
         """An item's input and its answer, each a pytree of arrays, numbers or strings.
@@ -214,11 +214,15 @@ class Task(abc.ABC):
 
     def predict(self, model: Any, x: Any, max_steps: int | None) -> dict[str, Any]:
         """The fields of a `Prediction`, for inputs as `fit` takes them."""
-        raise self._lacks("predict")
+        raise ValueError(f"the task {self.config.task!r} takes no arrays; use solve or evaluate")
 
-    def states(self, model: Any, x: Any, max_steps: int | None) -> "Figure":
-        """For `plot_states`: the hidden channels on one input, step by step."""
-        raise self._lacks("states")
+    def plot_answer(self, model: Any, x: Any, max_steps: int | None) -> "Figure":
+        """One input, with its answer."""
+        raise self._lacks("plot_answer")
+
+    def plot_states(self, model: Any, x: Any, max_steps: int | None) -> "Figure":
+        """The hidden channels on one input, step by step."""
+        raise self._lacks("plot_states")
 
     def program(self, model: Any) -> tuple[Callable[..., dict[str, Array]], tuple]:
         """For `export`: inference as a function of arrays, and its arguments' symbolic shapes."""

@@ -118,6 +118,16 @@ def predict(model: Model, x: Any, *, max_steps: int | None = None, **options: An
         return Prediction(**task.predict(network, x, max_steps, **given))
 
 
+def plot_answer(model: Model, x: Any, *, max_steps: int | None = None) -> "Figure":
+    """Draw one input of a model of `fit`, its answer, and the positions that are in doubt.
+
+    The arguments and the result are as for `plot_states`.
+    """
+    task, network = open_model(model)
+    with user_input(), devices.precision(task.config):
+        return task.plot_answer(network, x, max_steps)
+
+
 def plot_states(model: Model, x: Any, *, max_steps: int | None = None) -> "Figure":
     """Draw the hidden channels of a model of `fit` on one input, step by step.
 
@@ -131,7 +141,7 @@ def plot_states(model: Model, x: Any, *, max_steps: int | None = None) -> "Figur
     """
     task, network = open_model(model)
     with user_input(), devices.precision(task.config):
-        return task.states(network, x, max_steps)
+        return task.plot_states(network, x, max_steps)
 
 
 def evaluate(
@@ -166,7 +176,11 @@ def evaluate(
         return _evaluation(*summary(task, network, data, set, max_steps, **options))
     if set is not None:
         raise UsageError("set: only a file or a folder has sets; leave it out")
-    tests = {"test.sizes": size, "test.examples": examples, "test.seed": seed}
+    tests = {
+        "test.sizes": None if size is None else [size],
+        "test.examples": examples,
+        "test.seed": seed,
+    }
     config = _config(task.config, {key: x for key, x in tests.items() if x is not None})
     check_values(config := resolve(config))
     given = given_options(task, task.score_options, options)

@@ -111,15 +111,17 @@ def stop_record(answer: Answers) -> dict[str, Any]:
     return record | ({"position_steps": float(steps.mean())} if steps.ndim else {})
 
 
-@jax.jit
-def after_steps(model: Network, inputs: Array, steps: Int[np.ndarray, " counts"]) -> Array:
-    """The logits after each of `steps`, which rise, with no halting."""
+@jax.jit(static_argnames="decoded")
+def after_steps(
+    model: Network, inputs: Array, steps: Int[np.ndarray, " counts"], decoded: bool = True
+) -> Array:
+    """The logits or the cell's outputs after each of `steps`, which rise, with no halting."""
     cell, h0 = model.layer.cell, model.encode(inputs)
     drive = cell.drive(h0)
 
     def run(carry: tuple[Any, Array], until: Array) -> tuple[Any, Array]:
         state, done = carry
         state = lax.fori_loop(done, until, lambda _, state: cell(state, drive), state)
-        return (state, until), model.decode(cell.output(state))
+        return (state, until), model.decode(cell.output(state)) if decoded else cell.output(state)
 
     return lax.scan(run, (cell.initial_state(h0), jnp.int32(0)), jnp.asarray(steps))[1]

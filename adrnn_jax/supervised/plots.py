@@ -1,15 +1,24 @@
 """Draw how long each position thought."""
 
+import io
 from collections.abc import Sequence
 
+import matplotlib.figure
 import numpy as np
 from jaxtyping import ArrayLike, Int, UInt8
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 Rgb = UInt8[np.ndarray, "height width 3"]
 MOST_PICTURES = 8
+
+
+class Figure(matplotlib.figure.Figure):
+    """A notebook shows Matplotlib's own only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(file := io.BytesIO(), format="png")
+        return file.getvalue()
 
 
 def plot_steps(steps: Int[ArrayLike, "batch *positions"], tokens: Sequence[str] = ()) -> Figure:

@@ -248,7 +248,7 @@ class Supervised(Task):
     def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
         answer, activity = self.watch(model, example.x, None, frames=8 if self.frame else 0)
         frames = [(f"step {t}", self.frame(example.x, x)) for t, x in activity.items()]
-        return frames + ([("steps", self.steps_picture(answer))] if self.by_position else [])
+        return frames + ([("steps", self.steps_picture(answer))] if np.ptp(answer.steps) else [])
 
     def by_fixed_steps(
         self, model: Network, examples: Sequence[Example], steps: int

@@ -185,7 +185,7 @@ def test_a_workdir_in_a_bucket_is_converted(adrnn, no_report, monkeypatch, relea
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_stored_results_are_reported(adrnn, monkeypatch, release):
     monkeypatch.setattr(page, "_films", lambda *_: ())  # they read nothing stored but the model
-    monkeypatch.setattr(plots, "_pixels", lambda _: np.zeros((1, 1, 3), np.uint8))
+    monkeypatch.setattr(plots, "svg", lambda _: "")
     workdirs = [Path("runs", name) for name in expected(release)["runs"]]
     assert adrnn("report", *workdirs).status == 0
     report = Path("report.html").read_text()

@@ -38,7 +38,7 @@ def whole(tmp_path_factory):
     workdir, lines = tmp_path_factory.mktemp("whole"), []
     settings = {"validation.keep": "best"}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plots, "_pixels", lambda _: np.zeros((1, 1, 3), np.uint8))
+        patch.setattr(plots, "svg", lambda _: "")
         adrnn_jax.train(
             STUDENT, workdir, settings, callback=lambda step, x: lines.append({"step": step} | x)
         )
