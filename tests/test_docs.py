@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
 import re
 import runpy
 from pathlib import Path
@@ -16,6 +17,11 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 def test_examples_run(run_examples, name):
     Path("docs").symlink_to(ROOT / "docs")
     run_examples(blocks(ROOT / name, name))
+
+
+def test_the_tutorial_runs(run_examples):
+    cells = json.loads((ROOT / "docs/tutorial.ipynb").read_text())["cells"]
+    run_examples([("python", "".join(x["source"])) for x in cells if x["cell_type"] == "code"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

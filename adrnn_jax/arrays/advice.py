@@ -36,10 +36,11 @@ def _wrong(records: Sequence[Record], label_noise: float) -> int:
 def _noise(trained: Sequence[Record], validated: Sequence[Record]) -> float:
     """A `label_noise` that would explain the misses, if they are few, and alike at both sizes."""
     (labels, differ), both = label_counts(trained).sum(1), [*trained, *validated]
-    share = label_counts(both)[1].sum() / label_counts(both)[0].sum()
+    total, contradicted = label_counts(both).sum(1)
+    share, most = contradicted / total, (contradicted + 3 * contradicted**0.5) / total
     alike = differ > scipy.stats.binom.ppf(0.01, labels, share / 1.5)
     likely = alike and share <= MOST_NOISE and all(x["_clear"] for x in trained)
-    return 1.2 * share if likely and not _wrong(both, 1.2 * share) else 0.0
+    return most if likely and not _wrong(both, most) else 0.0
 
 
 def after_failing(

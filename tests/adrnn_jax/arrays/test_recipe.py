@@ -1,5 +1,6 @@
 """The recipe learns from labels alone to come to rest, and says when it is not sure."""
 
+import re
 from pathlib import Path
 
 import jax
@@ -102,8 +103,9 @@ def check_other_validation_sets(run):
     noisy = y ^ (np.random.default_rng(0).random(y.shape) < 0.01)
     strict = rejudged(run, x, noisy)
     assert not strict.passed and strict.misses["wrong"] == strict.scored - strict.right
-    assert "wrong" in sentence(strict) and "validation.label_noise=0.01" in strict.advice
-    assert rejudged(run, x, noisy, label_noise=0.01).passed
+    assert f"{strict.misses['wrong']} wrong" in sentence(strict)
+    advised = float(re.search(r"label_noise=([\d.]+)", strict.advice)[1])
+    assert advised < 0.02 and rejudged(run, x, noisy, label_noise=advised).passed
     assert not rejudged(run, x, np.roll(y, 1, 1), label_noise=0.01).passed
     assert "50 examples of size 8" in rejudged(run, x[:3], y[:3]).advice
 
