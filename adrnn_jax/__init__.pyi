@@ -25,6 +25,7 @@ from .cells.convgru import ConvGRUCell as ConvGRUCell
 from .cells.transformer import UniversalTransformerCell as UniversalTransformerCell
 from .cells.lookup import LookupCell as LookupCell
 from .cells.relaxation import RelaxationCell as RelaxationCell
+from .cells.path import PathCell as PathCell
 from .cells.transport import TransportCell as TransportCell
 from .cells.rounded import Rounded as Rounded
 from .cells import CELLS as CELLS

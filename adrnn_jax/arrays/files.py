@@ -6,7 +6,6 @@ import io
 import itertools
 import math
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,9 @@ import numpy as np
 import scipy
 from ml_collections import ConfigDict
 
+from adrnn_jax.arrays import graphs
 from adrnn_jax.arrays.evidence import examples_needed
+from adrnn_jax.arrays.graphs import ROLES, is_graph
 from adrnn_jax.base.files import warn_unused
 from adrnn_jax.base.task import UNNAMED
 from adrnn_jax.supervised.examples import TEST, TRAIN, VALIDATION
@@ -25,11 +26,12 @@ JOINED = {"": UNNAMED, "train": "train", "val": "val", "valid": "val", "validati
 
 
 class Part(NamedTuple):
-    """Examples of one size. `suffix` is what follows x and y in their names."""
+    """Arrays of one size, or a list of graphs. `suffix` is what follows x and y in their names."""
 
-    x: np.ndarray
-    y: np.ndarray
+    x: Any
+    y: Any
     suffix: str = ""
+    per: str = "position"  # for graphs, what has an answer
 
 
 class Row(NamedTuple):
@@ -39,7 +41,9 @@ class Row(NamedTuple):
     number: int
 
 
-PAIRED = re.compile(r"([xy])(_.+)?", re.IGNORECASE)
+ALIASES = {"images": "x", "labels": "y"}  # as in MedMNIST
+ROLE = "(?P<role>" + "|".join([*ROLES, *ALIASES, "x", "y"]) + ")"
+NAMES = [re.compile(x, re.IGNORECASE) for x in (f"{ROLE}(_(?P<set>.+))?", f"(?P<set>.+)_{ROLE}")]
 Generator = Callable[[np.random.Generator, int], tuple[Any, Any]]
 
 
@@ -51,9 +55,9 @@ def load(path: Path) -> Any:
             return stored
         with stored:
             return dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except Exception as error:  # a damaged archive fails in zipfile, zlib or NumPy's parser
         raise ValueError(
-            f"{path}: not readable as arrays of numbers; write it with np.savez or np.save, "
+            f"{path}: damaged, or not arrays of numbers; write it with np.savez or np.save, "
             "with one size in each array"
         ) from error
 
@@ -63,26 +67,42 @@ def npy(array: np.ndarray) -> bytes:
     return packed.getvalue()
 
 
+def _role(key: str) -> tuple[str, str] | None:
+    """What an array is, and the suffix of its set, whichever of them its name gives first."""
+    if not (found := next(filter(None, (name.fullmatch(key) for name in NAMES)), None)):
+        return None
+    role = found["role"].lower()
+    return ALIASES.get(role, role), f"_{found['set']}" if found["set"] else ""
+
+
+def _part(arrays: dict[str, np.ndarray], suffix: str) -> Part:
+    if "edge_index" in arrays and "y" in arrays:
+        try:
+            found = graphs.from_arrays(arrays)
+        except ValueError as error:
+            raise ValueError(f"its set {suffix[1:] or 'train'} {error}") from error
+        return Part(found.graphs, found.ys, suffix, found.per)
+    if lacks := {"x", "y"} - arrays.keys():
+        raise ValueError(f"has {min(arrays)}{suffix} but no {max(lacks)}{suffix}; add it")
+    x, y = arrays["x"], arrays["y"]
+    return Part(x, y[:, 0] if y.shape[1:] == (1,) and x.shape[1:2] != (1,) else y, suffix)
+
+
 def grouped(arrays: Mapping[str, np.ndarray]) -> dict[str, list[Row]]:
     """By the names of their sets."""
-    pairs: dict[str, dict[str, np.ndarray]] = collections.defaultdict(dict)
+    found: dict[str, dict[str, np.ndarray]] = collections.defaultdict(dict)
     for key, array in arrays.items():
-        if not (found := PAIRED.fullmatch(key)):
-            continue
-        if found[1].lower() in (pair := pairs[found[2] or ""]):
-            raise ValueError(f"has {key} twice, in different cases; remove one")
-        pair[found[1].lower()] = np.atleast_1d(array)
-    if not pairs:
+        if named := _role(key):
+            if named[0] in found[named[1]]:
+                raise ValueError(f"has {key} twice, under two names; remove one")
+            found[named[1]][named[0]] = np.atleast_1d(array)
+    if not found:
         raise ValueError(
             f"has no x and y, only {list(arrays)!s:.200}; use np.savez(file, x=…, y=…)"
         )
     sets: dict[str, list[Row]] = {}
-    for suffix, pair in pairs.items():
-        if len(pair) == 1:
-            has, lacks = ("x", "y") if "x" in pair else ("y", "x")
-            raise ValueError(f"has {has}{suffix} but no {lacks}{suffix}; add it")
-        word = re.split(r"[\W\d_]", suffix[1:].lower())[0] or suffix[1:]
-        part = Part(pair["x"], pair["y"], suffix)
+    for suffix, own in found.items():
+        word, part = re.split(r"[\W\d_]", suffix[1:].lower())[0] or suffix[1:], _part(own, suffix)
         rows = sets.setdefault(JOINED.get(word, suffix[1:]), [])
         rows += (Row(part, i) for i in range(len(part.x) or 1))  # an empty part is to be refused
     return sets
@@ -96,15 +116,15 @@ def read_sets(path: Path) -> dict[str, list[Row]]:
     if not isinstance(arrays := load(path), dict):
         raise ValueError(f"{path}: is a single array; use np.savez(file, x=…, y=…)")
     sets = grouped(arrays)
-    warn_unused(path, (x for x in arrays if not PAIRED.fullmatch(x)), "not named x_NAME or y_NAME")
+    warn_unused(path, (x for x in arrays if not _role(x)), "not named x_NAME or y_NAME")
     return sets
 
 
 def as_array(given: Any, name: str) -> np.ndarray:
     """NumPy would make a row of a graph's nodes, or one object of a table or a generator."""
     kind = type(given)
-    if hasattr(given, "nodes") and hasattr(given, "edges"):
-        raise ValueError(f"{name} is a graph ({kind.__name__}); give rows or grids, as arrays")
+    if is_graph(given):
+        raise ValueError(f"{name} is one graph, where arrays or a list of graphs is wanted")
     if scipy.sparse.issparse(given):
         raise ValueError(f"{name} is a sparse matrix; make it dense with .toarray()")
     try:
@@ -129,10 +149,13 @@ def is_list(x: Any) -> bool:
     return type(x) in (list, tuple) and len(x) > 0
 
 
-def _by_size(name: str, x: Any, y: Any) -> dict[str, np.ndarray]:
+def _by_size(name: str, x: Any, y: Any, config: ConfigDict) -> dict[str, np.ndarray]:
     """Arrays as they are, and lists of examples as a pair of arrays for each size."""
     if not is_list(x):
         return {f"x{name}": as_array(x, f"x{name}"), f"y{name}": as_array(y, f"y{name}")}
+    if is_graph(x[0]):
+        found = graphs.to_arrays(x, y, name, config.train.answers == "pointers")
+        return {role + name: array for role, array in found.items()}
     x = [as_array(one, f"x{name}[{i}]") for i, one in enumerate(x)]
     if is_list(y):
         y = [as_array(one, f"y{name}[{i}]") for i, one in enumerate(y)]
@@ -170,17 +193,19 @@ def unpack(data: Any, config: ConfigDict) -> list[Row]:
     pair = _tests(data, config.test.sizes[0], config) if callable(data) else data
     if not is_list(pair) or len(pair) != 2:
         raise ValueError("give a path, a pair (x, y), or a function (rng, size) -> (x, y)")
-    (rows,) = grouped(_by_size("", *pair)).values()
+    (rows,) = grouped(_by_size("", *pair, config)).values()
     return rows
 
 
-def _validation_count(first: Any, config: ConfigDict) -> int:
-    """For a function, which has made this `first` validation input."""
-    validation, first = config.validation, as_array(first, "x")
+def _validation_count(x: Any, y: Any, config: ConfigDict) -> int:
+    """For a function, which has made this first validation example."""
+    validation = config.validation
     count = max(config.test.examples, validation.examples)
     if not validation.reach:
         return count
-    axes = max(1, first.ndim - (first.dtype.kind == "f"))
+    axes = (
+        1 if is_graph(x) else max(1, np.ndim(y) or np.ndim(x) - (np.asarray(x).dtype.kind == "f"))
+    )
     tested = max(config.test.sizes, default=0) / max(config.train.sizes)
     reach = max(validation.reach, math.ceil(tested**axes))
     return max(count, examples_needed(reach, 2**axes))  # both in trained examples' positions
@@ -200,11 +225,13 @@ def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
             sets[f"_size_{size}"] = _tests(x, size, config)
     if callable(val):
         drawn = functools.partial(_sampled, val, [train.seed, VALIDATION], [2 * max(train.sizes)])
-        val = drawn(_validation_count(drawn(1)[0][0], config))
+        val = drawn(_validation_count(*(side[0] for side in drawn(1)), config))
     if val is not None:
         if not isinstance(val, tuple | list) or len(val) != 2:
             raise ValueError("val must be a pair (x, y), or a function (rng, size) -> (x, y)")
         sets["_val"] = tuple(val)
     return {
-        key: array for name, pair in sets.items() for key, array in _by_size(name, *pair).items()
+        key: array
+        for name, pair in sets.items()
+        for key, array in _by_size(name, *pair, config).items()
     }

@@ -1,12 +1,13 @@
 """The config keys of the arrays task."""
 
-from adrnn_jax.arrays.problems import PROBLEMS
+from adrnn_jax.arrays.links.problems import NAMED
 from adrnn_jax.base.keys import (
     COUNT,
     NON_NEGATIVE,
     POSITIVE,
     SEED,
     SHARE,
+    Bounds,
     Key,
     Keys,
 )
@@ -19,14 +20,33 @@ KEYS: Keys = LABEL_HEAD | {
         "What grades a class. `squared_hinge` asks for a margin of 1, and for no more."),
     "readout.sure_margin": Key(float, 1.0, NON_NEGATIVE,
         "An answer is sure only if its class's logit leads by this much at every graded position."),
+    "readout.tolerance": Key(float, 1e-3, POSITIVE,
+        "A number is right within this share of the truth or, near 0, of the smaller of 1 and a "
+        "typical answer."),
+    "stem.derived": Key(bool, False, None,
+        "For graphs and numbers: whether a link also has the logarithms and the ratios of its "
+        "edge's amounts, and the differences between its ends' amounts."),
+    "restarts.for_graphs": Key(list[str], None, None,
+        "For classes on graphs: what each attempt changes, the first too, in place of "
+        "`restarts.settings`."),
+    "restarts.for_volumes": Key(list[str], None, None,
+        "The same for classes on volumes."),
+    "restarts.for_numbers": Key(list[str], None, None,
+        "The same for numbers and for pointers."),
     "halting.by_position": Key(bool, False, None,
         "Whether each position halts by itself."),
     "halting.steps_per_side": Key(float, 4.0, POSITIVE,
         "The cap in testing, over a row's length, or over a grid's height plus its width."),
     "halting.steps_per_position": Key(float, 0.0, NON_NEGATIVE,
         "What each position adds to that cap, since a path may wind through them all."),
-    "train.problem": Key(str, "", ("", *PROBLEMS),
+    "train.problem": Key(str, "", ("", *NAMED),
         "A named problem to train on, in place of `train.data`."),
+    "train.answers": Key(str, "", ("", "classes", "numbers", "pointers"),
+        "What `y` holds. By default, floats are numbers unless all are 0, 1 or −1, and anything "
+        "else is classes."),
+    "train.axes": Key(int, 0, Bounds(at_least=0, at_most=3),
+        "The axes of positions in `x`: 1 for rows, 2 for grids, 3 for volumes, or 0 to go by its "
+        "shape. One further axis is of channels, and comes last."),
     "train.held_out": Key(float, 0.1, SHARE,
         "The share of `x` that is held out for validation, if there is no `x_val`."),
     "train.seed": Key(int, 0, SEED,

@@ -1,26 +1,28 @@
-"""What a problem's arrays are: rows or grids, of symbols or floats, and which classes they have."""
+"""What a problem's arrays are: rows, grids or volumes, of symbols or floats, and which classes they have."""
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from adrnn_jax.arrays.files import Part
+from adrnn_jax.arrays.files import Part, as_array
 from adrnn_jax.base.files import listed
 from adrnn_jax.supervised.examples import UNGRADED
 
 MOST_SYMBOLS = MOST_CLASSES = 1024
 MOST_POSITIONS = 2048**2  # of one example
+MOST_CHANNELS = 4  # that a picture has; a longer last axis may be one of positions
+SIDES = "length", "height, width", "depth, height, width"
 CONSTANT = 1e-6  # of a channel's mean: a deviation that is only float32's rounding
 
 
-def _whole(array: np.ndarray, name: str) -> np.ndarray:
+def whole(array: np.ndarray, name: str) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        whole = array.astype(np.int32) if array.dtype.kind in "biuf" else None
-    if whole is None or not np.array_equal(whole, array):
+        found = array.astype(np.int32) if array.dtype.kind in "biuf" else None
+    if found is None or not np.array_equal(found, array):
         raise ValueError(f"{name} must hold whole numbers of up to 32 bits; number them from 0")
-    return whole
+    return found
 
 
 def _distinct(arrays: Iterable[np.ndarray]) -> tuple[int, ...]:
@@ -32,23 +34,35 @@ def _rounded(values: np.ndarray) -> tuple[float, ...]:
     return tuple(values.astype(np.float32).tolist())
 
 
-def _axes(part: Part) -> int:
-    x, name = part.x, f"x{part.suffix}"
-    floats, what = x.dtype.kind == "f", f"{name} is {x.dtype} {x.shape}"
-    axes = x.ndim - 1 - floats
+def _axes(part: Part, told: int) -> int:
+    """With a class for each position, `y` tells. With one label, the shape of `x` may not."""
+    x, y, name = part.x, part.y, f"x{part.suffix}"
+    what, floats = f"{name} is {x.dtype} {x.shape}", x.dtype.kind == "f"
+    axes = told or (y.ndim - 1 if y.ndim > 1 else x.ndim - 1 - floats)
     if x.ndim < 2:
         raise ValueError(f"{what}, which has no positions; for a single row, use {name}[None]")
-    if x.ndim > 4 or (x.ndim == 4 and part.y.shape == x.shape):
-        raise ValueError(f"{what}, so its examples are volumes; only rows and grids can be learned")
-    if axes == 3:
-        raise ValueError(
-            f"{what}. If the last axis is of channels, use {name}.astype(float); volumes cannot be "
-            "learned"
-        )
-    if axes == 0 or (floats and part.y.shape == x.shape):
+    if floats and x.ndim == 1 + max(axes, 1):
         raise ValueError(
             f"{what}; floats have a further axis of channels, last: use {name}[..., None] for "
             f"amounts, or {name}.astype(int) for symbols"
+        )
+    if not floats and x.ndim == 2 + axes and (told or y.shape == x.shape[:-1]):
+        raise ValueError(f"{what}; for a last axis of channels, use {name}.astype(float)")
+    if axes > 3:
+        raise ValueError(f"{what}; only rows, grids and volumes, of up to 3 axes, can be learned")
+    if y.ndim > 1 or told:
+        return axes if x.ndim == 1 + axes + floats else min(3, x.ndim - 1 - floats)
+    sides, last = x.shape[1:-1], x.shape[-1]
+    if floats and last > MOST_CHANNELS:
+        first = f"np.moveaxis({name}, 1, -1) if its channels come first, or "
+        raise ValueError(
+            f"{what}, which can be read in more than one way. Use {first}{name}[..., None] if it has "
+            f"none. If it has {last} channels, last, set train.axes={axes}"
+        )
+    if not floats and axes == 3 and min(sides[0], last) <= MOST_CHANNELS < sides[1]:
+        raise ValueError(
+            f"{what}, which may be pictures with channels. If so, use {name}.astype(float), with "
+            "the channels last; if it is volumes of symbols, set train.axes=3"
         )
     return axes
 
@@ -57,7 +71,7 @@ class Layout(NamedTuple):
     """The facts of a training set.
 
     Attributes:
-        axes: 1 for rows and 2 for grids.
+        axes: 1 for rows, 2 for grids and 3 for volumes.
         symbols: the whole numbers in `x`, or None with floats.
         mean: with floats, each channel's mean, which the stem subtracts.
         deviation: what the stem divides by: a channel's deviation, or the root of a symbol's share.
@@ -76,16 +90,18 @@ class Layout(NamedTuple):
     padded: Sequence[int] | None = None
     longest: int = 0
 
+    answers = "classes"  # type: ignore[misc]
+
     @classmethod
-    def of(cls, parts: Sequence[Part]) -> Self:
+    def of(cls, parts: Sequence[Part], axes: int = 0) -> Self:
         """Of a training set."""
         first = parts[0]
-        layout = cls(_axes(first), one_label=first.y.ndim == 1)
+        layout = cls(_axes(first, axes), one_label=first.y.ndim == 1)
         if first.x.dtype.kind == "f":
             layout = layout._replace(mean=(0.0,) * first.x.shape[-1])
         else:
-            layout = layout._replace(symbols=_distinct(_whole(p.x, f"x{p.suffix}") for p in parts))
-        classes = tuple(x for x in _distinct(_whole(p.y, f"y{p.suffix}") for p in parts) if x >= 0)
+            layout = layout._replace(symbols=_distinct(whole(p.x, f"x{p.suffix}") for p in parts))
+        classes = tuple(x for x in _distinct(whole(p.y, f"y{p.suffix}") for p in parts) if x >= 0)
         for part in parts:
             layout._replace(classes=classes).checked(part)
         if len(layout.symbols or ()) > MOST_SYMBOLS:
@@ -117,9 +133,7 @@ class Layout(NamedTuple):
         """A batch as the network takes it."""
         sides, channels = x.shape[1 : 1 + self.axes], x.shape[1 + self.axes :]
         if len(sides) != self.axes or channels != self.channels or not x.size:
-            wanted = ", ".join(
-                [("length", "height, width")[self.axes - 1], *map(str, self.channels)]
-            )
+            wanted = ", ".join([SIDES[self.axes - 1], *map(str, self.channels)])
             raise ValueError(
                 f"{name} has {len(x)} example(s) of shape {x.shape[1:]}; give one or more of "
                 f"({wanted})"
@@ -127,7 +141,7 @@ class Layout(NamedTuple):
         if math.prod(sides) > MOST_POSITIONS:
             raise ValueError(f"{name} has over {MOST_POSITIONS:,} positions; give a smaller one")
         if self.symbols:
-            if len(unknown := np.setdiff1d(x := _whole(x, name), self.symbols)):
+            if len(unknown := np.setdiff1d(x := whole(x, name), self.symbols)):
                 raise ValueError(
                     f"{name} has the symbol {unknown[0]}, which training does not; use only "
                     f"{listed(self.symbols)}"
@@ -138,10 +152,14 @@ class Layout(NamedTuple):
                 raise ValueError(f"{name} has values that are not finite numbers; fill them in")
         return x
 
+    def input(self, x: Any, name: str) -> np.ndarray:
+        """One example as the network takes it."""
+        return self.inputs(as_array(x, name)[None], name)[0]
+
     def checked(self, part: Part) -> Part:
         """With inputs as the network takes them, and each class as its place in `classes`."""
         x_name, y_name = f"x{part.suffix}", f"y{part.suffix}"
-        x, y = self.inputs(part.x, x_name), _whole(part.y, y_name)
+        x, y = self.inputs(part.x, x_name), whole(part.y, y_name)
         each, every = x.shape[:1], x.shape[: 1 + self.axes]
         if y.shape != (each if self.one_label else every):
             raise ValueError(

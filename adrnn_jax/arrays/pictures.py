@@ -37,8 +37,15 @@ def levels(layout: Layout, x: Input) -> Float[np.ndarray, "*positions channels"]
     return (x - layout.mean) / layout.deviation / 4 + 0.5
 
 
+def middle(volume: np.ndarray) -> np.ndarray:
+    """The plane by which a volume is drawn. One label stays as it is."""
+    return volume[len(volume) // 2] if np.ndim(volume) else volume
+
+
 def frame(layout: Layout, x: Input, activity: Float[np.ndarray, "*positions"]) -> Rgb:
     """The input, and beside it (under it, for a row) the readout's activity, at one size."""
+    if layout.axes == 3:
+        return frame(layout._replace(axes=2), middle(x), middle(activity))
     given = coloured(layout, x) if layout.symbols else shaded(levels(layout, x).mean(-1))
     if layout.one_label:
         found = shaded(activity)

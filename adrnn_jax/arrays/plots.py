@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from adrnn_jax.arrays.layout import Layout
-from adrnn_jax.arrays.pictures import Coloured, Input, coloured, levels, shaded
+from adrnn_jax.arrays.pictures import Coloured, Input, coloured, levels, middle, shaded
 from adrnn_jax.supervised.examples import UNGRADED
 from adrnn_jax.supervised.plots import Figure
 
@@ -136,6 +136,10 @@ def compare(
     layout: Layout, xs: Sequence[Input], truths: Sequence[Classes], answers: Sequence[Classes]
 ) -> Figure:
     """Draw each example's input, truth, answer and wrong positions. A large one is cropped."""
+    if layout.axes == 3:
+        return compare(
+            layout._replace(axes=2), *(list(map(middle, x)) for x in (xs, truths, answers))
+        )
     examples = []
     more: Key = {}
     for number, (x, truth, answer) in enumerate(zip(xs, truths, answers, strict=True), 1):
@@ -167,6 +171,8 @@ def compare(
 
 def plot_answer(layout: Layout, x: Input, answer: Classes, doubt: Marked) -> Figure:
     """Draw one input, its answer and, if there are any, the positions in doubt."""
+    if layout.axes == 3:
+        return plot_answer(layout._replace(axes=2), middle(x), middle(answer), middle(doubt))
     panels, doubt = _inputs(layout, x), np.asarray(doubt)
     more: Key = {}
     if layout.one_label:
@@ -194,6 +200,8 @@ def plot_states(
 
     A grid's channel is a row of up to eight steps. A row's is a diagram of space and time.
     """
+    if layout.axes == 3:
+        return plot_states(layout._replace(axes=2), middle(x), steps, middle(states.swapaxes(0, 1)))
     channels = {i: c for i, c in enumerate(np.moveaxis(states, -1, 0)) if (c != c.flat[0]).any()}
     inputs, shown = _inputs(layout, x), _spread(len(steps), MOST_STEPS)
     labels = [str(steps[i]) for i in shown]

@@ -3,11 +3,18 @@
 import functools
 
 from adrnn_jax.arrays.keys import KEYS
-from adrnn_jax.arrays.problems import PROBLEMS
+from adrnn_jax.arrays.links.problems import NAMED
 from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.presets import CELL_AND_RULE, SMOKE
 
+PATHS = (
+    "cell.name=path state.spacing=0 objective.noise=0 objective.change_weight=0 "
+    "objective.halting_warm_up=0 objective.soft_pooling=0 optimizer.name=adamw "
+    "optimizer.weight_decay=0 optimizer.clip_norm=0 optimizer.learning_rate=0.05 "
+)
+PLAIN = PATHS + "cell.features=60 train.steps=500 train.curriculum.0.burn_in=32 "
+GRAPHS = "train.batch_size=16 "
 PRESETS: Presets = {
     "default": {
         **CELL_AND_RULE,
@@ -41,10 +48,23 @@ PRESETS: Presets = {
         "validation.examples": 8,
         "validation.reach": 256,
         "validation.target": 1.0,
+        "restarts.for_graphs": (
+            GRAPHS,
+            GRAPHS + "cell.directional=True",
+            GRAPHS + "optimizer.weight_decay=0.01",
+        ),
+        "restarts.for_volumes": ("", "cell.directional=True", "optimizer.weight_decay=0.01"),
+        "restarts.for_numbers": (
+            PLAIN,
+            PLAIN + "cell.operation=sum cell.features=6",
+            PLAIN + "stem.derived=True train.steps=1000",
+            PLAIN + "cell.features=120 train.steps=1500",
+        ),
     },
     **{
-        name: {"train.problem": name, "train.sizes": (trained,), "test.sizes": (tested,)}
-        for name, (_, trained, tested) in PROBLEMS.items()
+        name: {"train.problem": name, "train.answers": x.answers}
+        | {"train.sizes": (*x.smaller, x.trained), "test.sizes": (x.tested,)}
+        for name, x in NAMED.items()
     },
     "smoke": {
         **SMOKE,
@@ -57,6 +77,8 @@ PRESETS: Presets = {
         "validation.examples": 6,
         "validation.reach": 0,
         "restarts.times": 0,
+        "restarts.for_graphs": ("",),
+        "restarts.for_numbers": (PATHS,),
         "test.sizes": (24,),
     },
 }

@@ -28,7 +28,7 @@ def _carved(rng: np.random.Generator, size: int, carve: Callable) -> Open:
     return grid[1:-1, 1:-1]
 
 
-def _terrain(rng: np.random.Generator, size: int) -> Open:
+def terrain(rng: np.random.Generator, size: int) -> Open:
     """Scattered walls or, one time in three, winding corridors with a few blocks changed."""
     if rng.random() < 2 / 3:
         return rng.random((size, size)) >= rng.uniform(0.1, 0.45)
@@ -39,11 +39,11 @@ def _blocks(rng: np.random.Generator, among: Open, count: int) -> list[Block]:
     return [(y, x) for y, x in rng.choice(np.argwhere(among), count, replace=False).tolist()]
 
 
-def _from(grid: Open, block: Block) -> Distances:
+def from_block(grid: Open, block: Block) -> Distances:
     return distances(Problem(grid, block, (block,)))
 
 
-def _drawn(grid: Open, *marks: Block) -> Symbols:
+def drawn(grid: Open, *marks: Block) -> Symbols:
     x = np.where(grid, EMPTY, WALL).astype(np.int8)
     for symbol, mark in enumerate(marks, FIRST):
         x[mark] = symbol
@@ -53,14 +53,17 @@ def _drawn(grid: Open, *marks: Block) -> Symbols:
 def _joined(rng: np.random.Generator, size: int, apart: int) -> tuple[Open, Block, Block]:
     """Terrain, and two blocks with a route of at least so many moves between them."""
     while True:
-        (first,) = _blocks(rng, grid := _terrain(rng, size), 1)
-        if (far := _from(grid, first) >= apart).any():
+        (first,) = _blocks(rng, grid := terrain(rng, size), 1)
+        if (far := from_block(grid, first) >= apart).any():
             return grid, first, _blocks(rng, far, 1)[0]
 
 
 def _route(grid: Open, start: Block, end: Block) -> Symbols:
     """Of the shortest routes, that which at each block prefers down, right, up, and then left."""
-    left, route = np.pad(_from(grid, end), 1, constant_values=-1), np.zeros(grid.shape, np.int8)
+    left, route = (
+        np.pad(from_block(grid, end), 1, constant_values=-1),
+        np.zeros(grid.shape, np.int8),
+    )
     y, x = start
     for moves in reversed(range(left[y + 1, x + 1])):
         route[y, x] = 1
@@ -74,8 +77,8 @@ def flood(rng: np.random.Generator, size: int) -> Pair:
 
     Filling all but the small pockets fails where one block cuts a long corridor.
     """
-    (seed,) = _blocks(rng, grid := _terrain(rng, size), 1)
-    return _drawn(grid, seed), (_from(grid, seed) >= 0).astype(np.int8)
+    (seed,) = _blocks(rng, grid := terrain(rng, size), 1)
+    return drawn(grid, seed), (from_block(grid, seed) >= 0).astype(np.int8)
 
 
 def _heights(rng: np.random.Generator, shape: tuple[int, int]) -> Symbols:
@@ -110,7 +113,7 @@ def curves(rng: np.random.Generator, size: int) -> Pair:
         for back in ("left", "right")
     ]
     curve = np.ptp(sides, axis=0) > 0
-    return _drawn(~curve), (sides[0] % 2 * ~curve).astype(np.int8)
+    return drawn(~curve), (sides[0] % 2 * ~curve).astype(np.int8)
 
 
 def sand(rng: np.random.Generator, size: int) -> Pair:
@@ -120,7 +123,7 @@ def sand(rng: np.random.Generator, size: int) -> Pair:
     """
     ledges = scipy.ndimage.maximum_filter1d(rng.random((size, size)) < rng.uniform(0, 0.25) ** 2, 3)
     grains = ~ledges & (rng.random((size, size)) < rng.uniform(0.05, 0.7))
-    x, y = np.where(grains, FIRST, _drawn(~ledges)), np.zeros((size, size), np.int8)
+    x, y = np.where(grains, FIRST, drawn(~ledges)), np.zeros((size, size), np.int8)
     for column in range(size):
         for drop in np.split(np.arange(size), np.flatnonzero(ledges[:, column])):
             y[drop, column] = np.sort(grains[drop, column])
@@ -132,11 +135,11 @@ def nearer_seed(rng: np.random.Generator, size: int) -> Pair:
 
     The straight distance fails behind walls, and a rough one at the ties.
     """
-    seeds = _blocks(rng, grid := _terrain(rng, size), 2)
-    first, second = (np.where((far := _from(grid, seed)) < 0, np.inf, far) for seed in seeds)
+    seeds = _blocks(rng, grid := terrain(rng, size), 2)
+    first, second = (np.where((far := from_block(grid, seed)) < 0, np.inf, far) for seed in seeds)
     cases = [first < second, second < first, np.isfinite(first)]
     y = np.select(cases, [NEARER_FIRST, NEARER_SECOND, TIE], NEITHER)
-    return _drawn(grid, *seeds), y.astype(np.int8)
+    return drawn(grid, *seeds), y.astype(np.int8)
 
 
 def maze(rng: np.random.Generator, size: int) -> Pair:
@@ -147,7 +150,7 @@ def maze(rng: np.random.Generator, size: int) -> Pair:
     carve, spare = (carving.depth_first, carving.wilson)[rng.integers(2)], 1 - size % 2
     grid = np.pad(_carved(rng, size - spare, carve), (0, spare))  # a maze's side is odd
     ends = _blocks(rng, grid, 2)
-    return _drawn(grid, *ends), _route(grid, *ends)
+    return drawn(grid, *ends), _route(grid, *ends)
 
 
 def shortest_route(rng: np.random.Generator, size: int) -> Pair:
@@ -156,7 +159,7 @@ def shortest_route(rng: np.random.Generator, size: int) -> Pair:
     Filling dead ends fails, since it leaves every loop.
     """
     grid, *ends = _joined(rng, size, 1)
-    return _drawn(grid, *ends), _route(grid, *ends)
+    return drawn(grid, *ends), _route(grid, *ends)
 
 
 def connected(rng: np.random.Generator, size: int) -> Pair:
@@ -168,14 +171,14 @@ def connected(rng: np.random.Generator, size: int) -> Pair:
     y = rng.integers(2)
     if rng.random() < 0.5:
         grid, first, second = _joined(rng, size, 2)
-        far = _from(grid, first)
+        far = from_block(grid, first)
         barrier = far == rng.integers(1, far[second])
         gap = barrier & (_route(grid, first, second) > 0)
-        return _drawn(grid & ~barrier | gap & bool(y), first, second), np.asarray(y)
+        return drawn(grid & ~barrier | gap & bool(y), first, second), np.asarray(y)
     while True:
-        marks = _blocks(rng, grid := _terrain(rng, size), 2)
-        if (_from(grid, marks[0])[marks[1]] >= 0) == y:
-            return _drawn(grid, *marks), np.asarray(y)
+        marks = _blocks(rng, grid := terrain(rng, size), 2)
+        if (from_block(grid, marks[0])[marks[1]] >= 0) == y:
+            return drawn(grid, *marks), np.asarray(y)
 
 
 def prefix_sums(rng: np.random.Generator, size: int) -> Pair:
@@ -185,11 +188,13 @@ def prefix_sums(rng: np.random.Generator, size: int) -> Pair:
 
 
 class Named(NamedTuple):
-    """A generator, the size to train on, and the size to test at."""
+    """A generator, the size to train on with any `smaller` ones, and the size to test at."""
 
-    make: Callable[[np.random.Generator, int], Pair]
+    make: Callable[[np.random.Generator, int], tuple]
     trained: int
     tested: int
+    answers: str = ""
+    smaller: tuple[int, ...] = ()
 
 
 PROBLEMS: dict[str, Named] = {

@@ -8,7 +8,7 @@ errs in the same place twice.
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -18,11 +18,10 @@ from flax import nnx
 from jaxtyping import Array, Bool
 
 from adrnn_jax.arrays.evidence import PLENTY, Evidence
-from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.base.verdict import Verdict
 from adrnn_jax.halting.stream import Answers
+from adrnn_jax.supervised import inference
 from adrnn_jax.supervised.examples import UNGRADED, Example
-from adrnn_jax.supervised.inference import answer_each
 from adrnn_jax.supervised.network import Network
 
 SPREADS = 0.05, 0.025, 0.01  # the first is used that, doubled, changes no answer in validation
@@ -38,12 +37,6 @@ class Doubt(NamedTuple):
 
     reason: str
     positions: Map
-
-
-def lead(logits: Any) -> Any:
-    """Of the largest logit over the second largest."""
-    ordered = logits.__array_namespace__().sort(logits, axis=-1)
-    return ordered[..., -1] - ordered[..., -2]
 
 
 def perturbed(model: Network, spread: float) -> Network:
@@ -63,24 +56,34 @@ def _patience(steps: Any) -> Any:
 class Checks:
     """Those of one model. Where a method takes `Any`, it serves NumPy and an export alike."""
 
-    layout: Layout
+    layout: Any  # a `Layout` or a `LinkLayout`
     margin: float
     verdict: Verdict | None
     evidence: Evidence
+    answer_each: Callable[..., Iterator[Answers]] = inference.answer_each
+
+    def lead(self, output: Any) -> Any:
+        """Of the largest logit over the second largest. A number or a pointer is always clear."""
+        xp = output.__array_namespace__()
+        if self.layout.answers != "classes":
+            return xp.where(xp.isnan(output), xp.nan, xp.inf)
+        ordered = xp.sort(output, axis=-1)
+        return ordered[..., -1] - ordered[..., -2]
 
     def _graded(self, x: Any, logits: Any) -> Any:
         """A NaN is under no floor."""
         xp, symbols = logits.__array_namespace__(), self.layout.symbols or ()
         floors = xp.asarray(self.evidence.floors)
         floor = floors[xp.searchsorted(xp.asarray(symbols), x)] if len(floors) > 1 else floors[0]
-        return ~(lead(logits) < floor)
+        return ~(self.lead(logits) < floor)
 
     def _unclear(self, x: Any, logits: Any) -> Any:
-        return self._graded(x, logits) & ~(lead(logits) >= self.margin)
+        return self._graded(x, logits) & ~(self.lead(logits) >= self.margin)
 
     def _mirrored(self, array: Any, batch_axes: int = 0, *, answer: bool = False) -> Any:
         axes = () if answer and self.layout.one_label else self.evidence.mirrors
-        return array.__array_namespace__().flip(array, tuple(batch_axes + i for i in axes))
+        axes = tuple(batch_axes + i for i in axes)
+        return array.__array_namespace__().flip(array, axes) if axes else array
 
     def _changed(self, x: Any, logits: Any, second: Any, batch_axes: int = 0) -> Any:
         again = self._mirrored(second.argmax(-1), batch_axes, answer=True)
@@ -98,7 +101,7 @@ class Checks:
         for x, answer in zip(xs, answers, strict=True):
             caps[x.shape] = max(caps.get(x.shape, 0), _patience(int(np.max(answer.steps))))
         inputs, twin = list(map(self._mirrored, xs)), perturbed(model, self.evidence.spread)
-        seconds = answer_each(twin, inputs, lambda x: caps[x.shape], **options)
+        seconds = self.answer_each(twin, inputs, lambda x: caps[x.shape], **options)
         return [
             self._changed(x, first.output, second.output)
             for x, first, second in zip(xs, answers, seconds, strict=True)
@@ -152,6 +155,8 @@ class Checks:
             size = functools.reduce(jnp.maximum, sides)
             sound = ~anywhere(~halted) & ~anywhere(self._unclear(x, logits))
             sound &= passed & self.evidence.reaches(size, math.prod(sides))
+            if not (self.evidence.mirrors or self.evidence.spread):
+                return sound
             wanted = sound.any() & self._wants_second_run(size)
             second = twin(
                 self._mirrored(x, 1), max_steps=jnp.where(wanted, _patience(steps.max()), 1)
@@ -168,7 +173,7 @@ class Checks:
             index = np.searchsorted(symbols, one.x) if symbols else np.zeros(np.shape(one.y), int)
             free = one.y == UNGRADED
             graded[index[~free]] = ungraded[index[free]] = True
-            unclear[index[free & (lead(answer.output) < self.margin)]] = True
+            unclear[index[free & (self.lead(answer.output) < self.margin)]] = True
         return np.where(ungraded & ~graded, NEVER_GRADED, self.margin * unclear).tolist()
 
     def calibrated(
@@ -179,6 +184,8 @@ class Checks:
         evidence: Evidence,
     ) -> Evidence:
         """The evidence, with the second run that these validation examples bear out."""
+        if self.layout.answers != "classes":  # a path's costs stand no noise
+            return evidence
         xs = [one.x for one in examples]
         evidence = evidence._replace(floors=self._floors(examples, answers))
 
@@ -186,6 +193,7 @@ class Checks:
             trial = dataclasses.replace(self, evidence=evidence._replace(**second_run))
             return float(np.mean([not x.any() for x in trial.changed(model, xs, answers)]))
 
-        mirrors = [i for i in range(self.layout.axes) if agreeing(mirrors=[i]) >= AGREEING]
+        axes = range(self.layout.axes if isinstance(xs[0], np.ndarray) else 0)
+        mirrors = [i for i in axes if agreeing(mirrors=[i]) >= AGREEING]
         spread = next((x for x in SPREADS if agreeing(spread=2 * x) == 1), 0.0)
         return evidence._replace(mirrors=mirrors, spread=spread)

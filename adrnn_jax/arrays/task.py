@@ -2,70 +2,78 @@
 
 import collections
 import functools
-import math
-from collections.abc import Callable, Sequence
+import json
+import pkgutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
-import scipy
 from flax import nnx
-from jaxtyping import Array
 
-from adrnn_jax.arrays import advice, files, pictures
-from adrnn_jax.arrays.evidence import Evidence
-from adrnn_jax.arrays.files import Row
+from adrnn_jax.arrays import files, pictures
+from adrnn_jax.arrays.answering import Answering
+from adrnn_jax.arrays.files import Part, Row
 from adrnn_jax.arrays.keys import KEYS
-from adrnn_jax.arrays.layout import Layout
+from adrnn_jax.arrays.layout import SIDES, Layout
+from adrnn_jax.arrays.links.layout import LinkLayout
+from adrnn_jax.arrays.links.problems import NAMED
 from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead
-from adrnn_jax.arrays.problems import PROBLEMS
-from adrnn_jax.arrays.sure import TRIALS, Checks, Doubt, lead
-from adrnn_jax.base.animation import gif
 from adrnn_jax.base.files import listed
-from adrnn_jax.base.lazy import sample
-from adrnn_jax.base.task import Facts, Record, Requirements, Sets, Solved
-from adrnn_jax.base.verdict import WRONG, Verdict
+from adrnn_jax.base.task import Facts, Requirements, Sets
 from adrnn_jax.cells import POSITION_AXES
-from adrnn_jax.halting.stream import Answers
+from adrnn_jax.halting.rules.base import HaltingRule
+from adrnn_jax.layers.neighbourhoods import Outline
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.heads import Head, PositionHead
-from adrnn_jax.supervised.inference import after_steps, stop_record
-from adrnn_jax.supervised.network import Network, StepLimit
-from adrnn_jax.supervised.task import Supervised
-from adrnn_jax.vision.pictures import Rgb, png
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-STEPS_DRAWN = {1: 256, 2: 8}  # of a row, and of a grid
-MOST_WORK = 2**24  # positions times steps, for the report's curve, which runs without tiles
+from adrnn_jax.supervised.network import Network
+from adrnn_jax.vision.pictures import Rgb
 
 
-def _padded(example: Example, size: Sequence[int]) -> Example:
+def padded(example: Example, size: Sequence[int], blank: float = UNGRADED) -> Example:
     sides = example.x.shape[: len(size)]
     after = [(0, most - side) for most, side in zip(size, sides, strict=True)]
     x = np.pad(example.x, after + [(0, 0)] * (example.x.ndim - len(size)))
-    y = np.pad(example.y, after, constant_values=UNGRADED) if example.y.ndim else example.y
+    y = np.pad(example.y, after, constant_values=blank) if example.y.ndim else example.y
     return example._replace(x=x, y=y, aids={"mask": np.pad(np.ones(sides, bool), after)})
 
 
-class Arrays(Supervised):
+class Arrays(Answering):
+    """It reads every kind of data, and itself learns classes on rows, grids and volumes."""
+
     config_keys, difficulty, held_out_name = shared.KEYS | KEYS, "size", "val"
-    validates_on_all = True  # since `sure` counts what was validated
+
+    @classmethod
+    def for_facts(cls, facts: Facts) -> type["Arrays"]:
+        return (
+            pkgutil.resolve_name("adrnn_jax.arrays.links.task:Linked")
+            if "answers" in facts
+            else cls
+        )
 
     @functools.cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> Any:
         """Until the data has been read, any layout that suits the cell will do."""
-        known: dict[str, Any] = {"axes": max(POSITION_AXES.get(self.config.cell.name, [2]))}
+        known: dict[str, Any] = {"axes": max(POSITION_AXES.get(self.config.cell.name) or [2])}
         for key, value in self.facts.items():  # as tuples, since the stem holds it as static
             known[key] = tuple(value) if isinstance(value, list) else value
         return Layout(**known)
 
     @property
     def axes(self) -> int:  # type: ignore[override]
-        return self.layout.axes if self.config.cell.name in POSITION_AXES else 2
+        return (
+            self.layout.axes if self.config.cell.name in POSITION_AXES else max(2, self.layout.axes)
+        )
+
+    @property
+    def cells(self) -> list[str]:
+        return ["relaxation"] if self.layout.axes == 3 else super().cells
+
+    @property
+    def attempts(self) -> Sequence[str] | None:
+        return self.config.restarts.for_volumes if self.layout.axes == 3 else None
 
     @property
     def by_position(self) -> bool:  # type: ignore[override]
@@ -73,21 +81,23 @@ class Arrays(Supervised):
 
     @property
     def input_shape(self) -> str:  # type: ignore[override]
-        sides = ("length", "height, width")[self.layout.axes - 1]
-        return ", ".join([sides, *map(str, self.layout.channels)])
+        return ", ".join([SIDES[self.layout.axes - 1], *map(str, self.layout.channels)])
 
     @property
     def input_type(self) -> Any:  # type: ignore[override]
         return np.int32 if self.layout.symbols else np.float32
 
     def requirements(self) -> Requirements:
-        yield from super().requirements()
         config, layout = self.config, self.layout
+        if self.facts or config.cell.name != "path":  # the data decides
+            yield from super().requirements()
+        pointwise = layout.axes < 3 or all(row[1] == 1 for row in config.stem.layers)
+        yield "stem.layers", pointwise, "layers of kernel size 1, for volumes"
         yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
         alone = not (config.train.problem and config.train.data)
         yield "train.problem", alone, "left out if you bring data"
         yield "train.data_from", not config.train.data_from, "0, as there is no generator"
-        yield "train.tie_turns", layout.axes == 2 or not self.ties_turns, "False for rows"
+        yield "train.tie_turns", layout.axes == 2 or not self.ties_turns, "False except on grids"
         whole = layout.one_label or config.halting.rule == "rest"
         yield (
             "halting.by_position",
@@ -97,6 +107,13 @@ class Arrays(Supervised):
 
     def stem(self, rngs: nnx.Rngs) -> ArrayStem:
         return ArrayStem(self.layout, self.axes, self.config.stem.layers, rngs)
+
+    def layer(self, in_features: int, rngs: nnx.Rngs, **for_cell: Any) -> HaltingRule:
+        volume = {"outline": Outline(directions=6)} if self.layout.axes == 3 else {}
+        return super().layer(in_features, rngs, **volume | for_cell)
+
+    def frame(self, x: np.ndarray, activity: np.ndarray) -> Rgb:
+        return pictures.frame(self.layout, x, activity)
 
     def head(self, features: int, rngs: nnx.Rngs) -> Head:
         readout, classes = self.config.readout, len(self.layout.classes)
@@ -132,26 +149,44 @@ class Arrays(Supervised):
     def own_data(self) -> Sets | None:
         if not (name := self.config.train.problem):
             return None
-        return dict(files.grouped(self.pack(PROBLEMS[name].make, None, None)))
+        return dict(files.grouped(self.pack(NAMED[name].make, None, None)))
 
-    def identity(self, item: Row) -> tuple[np.ndarray, np.ndarray]:
+    def identity(self, item: Row) -> tuple[Any, np.ndarray]:
         """In the types that the network takes, so that the file's do not matter."""
         x, y = (array[item.number : item.number + 1] for array in item.part[:2])
         with np.errstate(all="ignore"):  # `survey` refuses what does not fit
-            return x.astype(np.float32 if x.dtype.kind == "f" else np.int32), y.astype(np.int32)
+            y = np.asarray(y)
+            y = y.astype(np.int32 if np.array_equal(y, y.astype(np.int32)) else np.float32)
+            if item.part.per != "position":
+                return x[0][:4], y
+            return x.astype(np.float32 if x.dtype.kind == "f" else np.int32), y
+
+    def _answers(self, parts: Sequence[Part]) -> str:
+        """Labels are often saved as floats."""
+        ys = (np.concatenate(part.y, None) for part in parts if len(part.y) and part.y[0].ndim)
+        numbers = any(y.dtype.kind == "f" and not np.isin(y, (-1, 0, 1)).all() for y in ys)
+        told = self.facts.get("answers", "classes") if self.facts else self.config.train.answers
+        return told or ("numbers" if numbers else "classes")
 
     def survey(self, train: Sequence[Row], sets: Sets) -> Facts:
-        layout = Layout.of(files.parts_of(train))
+        parts = files.parts_of(train)
+        layout: Any
+        if len({part.per == "position" for part in parts}) > 1:
+            raise ValueError("has both graphs and arrays to train on; give one kind")
+        if (answers := self._answers(parts)) == "classes" and parts[0].per == "position":
+            layout = Layout.of(parts, self.facts.get("axes") or self.config.train.axes)
+        else:
+            layout = LinkLayout.of(parts, answers)._replace(tolerance=self.config.readout.tolerance)
         for rows in sets.values():
             for part in files.parts_of(rows):
                 layout.checked(part)
-        return layout._asdict()
+        return json.loads(json.dumps(layout._asdict()))
 
     def examples(self, items: Sequence[Row], training: bool) -> list[Example]:
         parts = {part.suffix: self.layout.checked(part) for part in files.parts_of(items)}
 
         def example(row: Row) -> Example:
-            (x, y, suffix), i = parts[row.part.suffix], row.number
+            (x, y, suffix, _), i = parts[row.part.suffix], row.number
             return Example(x[i], y[i], max(x[i].shape[: self.layout.axes]), name=f"x{suffix}[{i}]")
 
         return list(map(example, items))
@@ -166,7 +201,7 @@ class Arrays(Supervised):
             values, counts = np.unique(np.concatenate(arrays, axis=None), return_counts=True)
             return listed(f"{names.get(x, x)} ({n:,})" for x, n in zip(values, counts, strict=True))
 
-        kind = ("rows", "grids")[layout.axes - 1]
+        kind = ("rows", "grids", "volumes")[layout.axes - 1]
         if layout.symbols:
             lines.append(f"x: {kind} of the symbols {counted([one.x for one in examples], {})}")
         else:
@@ -178,151 +213,8 @@ class Arrays(Supervised):
             [*lines, f"y: for each {each}, one of the classes {counted(classes, names)}"]
         )
 
+    def padded(self, example: Example) -> Example:
+        return padded(example, self.layout.padded) if self.layout.padded else example
+
     def training_examples(self, *arguments: Any) -> list[Example]:
-        examples, size = super().training_examples(*arguments), self.layout.padded
-        return [_padded(example, size) for example in examples] if size else examples
-
-    @property
-    def step_limit(self) -> StepLimit:
-        halting = self.config.halting
-        return StepLimit(0, halting.steps_per_side, halting.steps_per_position, self.layout.axes)
-
-    @property
-    def checks(self) -> Checks:
-        evidence = Evidence(**((self.verdict and self.verdict.evidence) or {}))
-        return Checks(self.layout, self.config.readout.sure_margin, self.verdict, evidence)
-
-    def _answered(
-        self, model: Network, xs: Sequence[np.ndarray], max_steps: int | None, **options: Any
-    ) -> list[tuple[Answers, Doubt]]:
-        """Inputs of one shape run together, wherever they stand."""
-        order = sorted(range(len(xs)), key=lambda i: xs[i].shape)
-        answers = list(self.answer(model, xs := [xs[i] for i in order], max_steps, **options))
-        doubts = self.checks.doubts(model, xs, answers, **options)
-        return [(answers[i], doubts[i]) for i in np.argsort(order)]
-
-    def score(
-        self, model: Network, examples: Sequence[Example], max_steps: int | None, **options: Any
-    ) -> list[Record]:
-        def record(example: Example, answer: Answers, doubt: Doubt) -> Record:
-            found, sure = self.outcome(model, answer, example), not doubt.reason
-            clear = lead(answer.output)[example.y != UNGRADED] >= self.config.readout.sure_margin
-            wrong = bool(sure and not found["correct"])
-            return found | {"sure": sure, "sure_but_wrong": wrong, "_clear": bool(clear.all())}
-
-        answered = self._answered(model, [one.x for one in examples], max_steps, **options)
-        return [record(one, *pair) for one, pair in zip(examples, answered, strict=True)]
-
-    def passes(self, record: Record) -> bool:
-        return super().passes(record) and record["_clear"]
-
-    def conclude(
-        self,
-        model: Network,
-        verdict: Verdict,
-        scored: Sequence[tuple[Example, Record]],
-        train: Sequence[Example],
-    ) -> Verdict:
-        examples, records = zip(*scored, strict=True)
-        if not verdict.passed:
-            trained = self.score(model, list(sample(train, TRIALS)), None)
-            said = advice.after_failing(verdict, self.config, records, trained, len(train))
-            return verdict._replace(advice=said)
-        shapes = collections.Counter(one.x.shape[: self.layout.axes] for one in examples)
-        sizes = [[max(sides), n, n * math.prod(sides)] for sides, n in sorted(shapes.items())]
-        evidence = Evidence(self.layout.longest, sizes, (verdict.misses or {}).get(WRONG, 0))
-        trials = sorted(examples[:TRIALS], key=lambda one: one.x.shape)
-        answers = list(self.answer(model, [one.x for one in trials], None))
-        evidence = self.checks.calibrated(model, trials, answers, evidence)
-        said = advice.after_passing(evidence, self.layout.axes)
-        return verdict._replace(advice=said, evidence=evidence._asdict())
-
-    def by_fixed_steps(
-        self, model: Network, examples: Sequence[Example], steps: int
-    ) -> dict[int, float]:
-        work = steps * sum(math.prod(one.x.shape[: self.layout.axes]) for one in examples)
-        return super().by_fixed_steps(model, examples, steps) if work <= MOST_WORK else {}
-
-    def frame(self, x: np.ndarray, activity: np.ndarray) -> Rgb:
-        return pictures.frame(self.layout, x, activity)
-
-    def comparison(self, model: Network, examples: Sequence[Example]) -> "Figure":
-        from adrnn_jax.arrays import plots  # Matplotlib loads slowly
-
-        xs = [example.x for example in examples]
-        answers = [answer.output.argmax(-1) for answer in self.answer(model, xs, None)]
-        return plots.compare(self.layout, xs, [example.y for example in examples], answers)
-
-    def plot_answer(self, model: Network, x: Any, max_steps: int | None) -> "Figure":
-        from adrnn_jax.arrays import plots
-
-        ((answer, doubt),) = self._answered(model, [x := self._one(x)], max_steps)
-        return plots.plot_answer(self.layout, x, answer.output.argmax(-1), doubt.positions)
-
-    def plot_states(self, model: Network, x: Any, max_steps: int | None) -> "Figure":
-        from adrnn_jax.arrays import plots
-
-        (answer,) = self.answer(model, [x := self._one(x)], max_steps)
-        steps = np.linspace(1, answer.steps.max(), STEPS_DRAWN[self.layout.axes])
-        steps = np.unique(steps.round().astype(np.int32))
-        states = np.float32(after_steps(model, x[None], steps, decoded=False))
-        shaped = states.reshape(len(steps), *x.shape[: self.layout.axes], -1)
-        return plots.plot_states(self.layout, x, steps.tolist(), shaped)
-
-    def _one(self, source: Any) -> np.ndarray:
-        layout, x = self.layout, files.load(source) if isinstance(source, Path) else source
-        if isinstance(x, dict):
-            raise ValueError("holds several arrays; give one input as an .npy, or use evaluate")
-        x = files.as_array(x, "it")
-        batch_of_one = x.ndim == 1 + layout.axes + len(layout.channels) and len(x) == 1
-        return layout.inputs(x if batch_of_one else x[None], "it")[0]
-
-    def _said(self, answer: Answers, doubt: Doubt) -> dict[str, Any]:
-        y = np.asarray(np.take(self.layout.classes, answer.output.argmax(-1)))
-        sure = {"sure": not doubt.reason, "why_not_sure": doubt.reason, "doubt": doubt.positions}
-        return stop_record(answer) | {"y": y} | sure
-
-    def predict(
-        self, model: Network, x: Any, max_steps: int | None, **options: Any
-    ) -> dict[str, Any]:
-        if files.is_list(x):
-            named = ((f"x[{i}]", one) for i, one in enumerate(x))
-            xs = [self.layout.inputs(files.as_array(one, at)[None], at)[0] for at, one in named]
-        else:
-            xs = list(self.layout.inputs(np.atleast_1d(files.as_array(x, "x")), "x"))
-        said = [self._said(*pair) for pair in self._answered(model, xs, max_steps, **options)]
-        ragged = ("y", "doubt") if files.is_list(x) and not self.layout.one_label else ()
-        return {
-            key: (list if key in ragged else np.array)([one[key] for one in said])
-            for key in ("y", "sure", "steps", "why_not_sure", "doubt")
-        }
-
-    def solve(self, model: Network, source: Any, max_steps: int | None, **options: Any) -> Solved:
-        layout, x = self.layout, self._one(source)
-        answer, search = self.watch(model, x, max_steps, **options)
-        (doubt,) = self.checks.doubts(model, [x], [answer], **options)
-        line = self._said(answer, doubt) | {"shape": list(x.shape)}
-        frames = [self.frame(x, activity) for activity in search.values()]
-        if layout.one_label:
-            probability = float(scipy.special.softmax(answer.output).max())
-            line |= {"label": int(line["y"]), "probability": probability}
-        else:  # ACT's answer mixes its steps
-            frames.append(self.frame(x, answer.output.argmax(-1) / (len(layout.classes) - 1)))
-        written = {
-            "answer.npy": files.npy(line["y"]),
-            "answer.png": png(frames[-1]),
-            "search.gif": gif(frames),
-        }
-        if doubt.reason:
-            written["doubt.npy"] = files.npy(doubt.positions)
-        return [(line, written)]
-
-    def program(self, model: Network) -> tuple[Callable[..., dict[str, Array]], tuple]:
-        infer, shapes = super().program(model)
-        sure = self.checks.exported(model)
-
-        def checked(x: Array, max_steps: Array) -> dict[str, Array]:
-            out = infer(x, max_steps)
-            return out | {"sure": sure(x, out["logits"], out["steps"], out["halted"])}
-
-        return checked, shapes
+        return list(map(self.padded, super().training_examples(*arguments)))

@@ -75,6 +75,11 @@ class Task(abc.ABC):
     def __init__(self, config: ConfigDict) -> None:
         self.config = config
 
+    @classmethod
+    def for_facts(cls, facts: Facts) -> type["Task"]:
+        """The class that serves data with these facts, if a subclass is for some kind of it."""
+        return cls
+
     def _lacks(self, method: str) -> ValueError:
         return ValueError(f"the task {self.config.task!r} has no {method} method; add one")
 
@@ -107,6 +112,15 @@ class Task(abc.ABC):
     def projected(self, model: Any) -> Any:
         """The model after an update, with its weights brought back to those that are allowed."""
         return model
+
+    def finished(self, model: Any, train: Sequence) -> Any:
+        """The model after its last update, with any last work done on the training examples."""
+        return model
+
+    @property
+    def attempts(self) -> Sequence[str] | None:
+        """What each attempt changes, the first too, in place of `restarts.settings`."""
+        return None
 
     def check_training(self, examples: Sequence | None) -> None:  # noqa: B027
         """Raise a ValueError if a new run could not learn. `examples` are those of a data set."""

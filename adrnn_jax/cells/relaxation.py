@@ -1,28 +1,36 @@
 """A cell that passes values between neighbours by a maximum, as Bellman-Ford relaxes an edge."""
 
 import functools
-from typing import Self
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
-from jaxtyping import ArrayLike
+from jaxtyping import Array, ArrayLike
 
 from adrnn_jax.cells.base import Cell, sigmoid
-from adrnn_jax.layers.conv import Conv, Maps, neighbours, scaled_init
+from adrnn_jax.layers.conv import Conv, Maps, scaled_init
+from adrnn_jax.layers.neighbourhoods import GRID, Edges, Lattice, Links, OnLinks, Outline
 
 OPEN = 3.0  # a logit: at first the gates pass most of a value on, and the sources give little
+
+
+class Drive(NamedTuple):
+    entry: Maps
+    around: Lattice | Edges
+    gates: OnLinks | None
 
 
 class RelaxationCell(Cell):
     """Each value, from 0 to 1, is its own source or what its gate lets through, whichever is more.
 
-        source, gate = σ(MLP(h0, H, H at the four neighbours))
+        source, gate = σ(MLP(h0, H, H at the neighbours))
         H' = S(max(source, gate ⊙ C)),    S(x) = 3x² − 2x³
 
     For half of the channels, C is the largest H of the position and its neighbours, so that a value
     spreads. For the others C is H, so that a value is kept. A maximum neither adds up nor averages,
-    and S draws each value to 0 or to 1, so a wave does not fade, however far it goes.
+    and S draws each value to 0 or to 1, so a wave does not fade, however far it goes. On a graph,
+    each link also has a gate for each channel, which is learned from the link's features.
 
     >>> cell, h0 = RelaxationCell(3, 8, rngs=nnx.Rngs(0)), jnp.ones((2, 5, 7, 3))
     >>> cell(cell.initial_state(h0), cell.drive(h0)).shape
@@ -31,42 +39,66 @@ class RelaxationCell(Cell):
     Args:
         in_features: the number of channels of the input.
         features: the number of channels of the state. The MLP has three times as many.
-        directional: whether the MLP tells the four neighbours apart. If not, it sees only their
+        directional: whether the MLP tells the directions apart. If not, it sees only their
             maximum and their sum, and the cell is equivariant to rotations and reflections.
+        outline: of the neighbourhood, if that is a volume or a graph.
         rngs: the random streams for the initial weights.
     """
 
     sharpness: ArrayLike = 1.0  # the share of S that is applied
 
     def __init__(
-        self, in_features: int, features: int, *, directional: bool = False, rngs: nnx.Rngs
+        self,
+        in_features: int,
+        features: int,
+        *,
+        directional: bool = False,
+        outline: Outline = GRID,
+        rngs: nnx.Rngs,
     ) -> None:
         self.features, self.directional = features, directional
-        hidden, views = 3 * features, 6 if directional else 3
+        self.on_a_grid = outline == GRID
+        hidden, views = 3 * features, 2 + (outline.directions if directional else 1)
         self.entry = Conv(in_features, hidden, kernel_init=scaled_init(1.5), rngs=rngs)
         self.lateral = Conv(views * features, hidden, use_bias=False, rngs=rngs)
         self.exit = Conv(hidden, 2 * features, kernel_init=scaled_init(0.3), rngs=rngs)
+        if outline.link_amounts:
+            inputs = len(outline.link_flags) + outline.link_amounts
+            self.passing = Conv(inputs, features, kernel_init=scaled_init(1.5), rngs=rngs)
 
     @property
-    def radius(self) -> int:
-        return 1
+    def radius(self) -> int | None:
+        return 1 if self.on_a_grid else None
 
     def softened(self, share: ArrayLike) -> Self:
         soft = nnx.clone(self)
         soft.sharpness = nnx.data(share)
         return soft
 
-    def drive(self, h0: Maps) -> Maps:
-        return self.entry(h0)
+    def drive(self, h0: Maps, links: Links | None = None) -> Drive:
+        if links is None:
+            return Drive(self.entry(h0), Lattice(), None)
+        pairs = zip(links.features, links.real, strict=True)
+        gates = [real * self._sharpened(sigmoid(2 * self.passing(x) + 1)) for x, real in pairs]
+        return Drive(self.entry(h0), links.around, gates)
 
-    def __call__(self, state: Maps, drive: Maps) -> Maps:
-        around = neighbours(state)
-        largest = functools.reduce(jnp.maximum, around)
-        views = around if self.directional else [functools.reduce(jnp.add, around) / 2]
-        hidden = nnx.relu(drive + self.lateral(jnp.concatenate([state, largest, *views], -1)))
+    def _sharpened(self, x: Array) -> Array:
+        """S is flat at both ends, so the gradient passes it by."""
+        return x + lax.stop_gradient(self.sharpness * x * (1 - x) * (2 * x - 1))
+
+    def __call__(self, state: Maps, drive: Drive) -> Maps:
+        sent = drive.around.at_senders(state)
+        sent = sent if drive.gates is None else list(map(jnp.multiply, drive.gates, sent))
+        around = drive.around.gather("max", sent, state)
+        total = functools.reduce(jnp.add, drive.around.gather("sum", sent, state)) / 2
+        if drive.gates is not None:  # a node may have no neighbour, or very many
+            around, total = [jnp.maximum(x, 0) for x in around], jnp.minimum(total, 2)
+        largest, views = (
+            functools.reduce(jnp.maximum, around),
+            around if self.directional else [total],
+        )
+        hidden = nnx.relu(drive.entry + self.lateral(jnp.concatenate([state, largest, *views], -1)))
         gate, source = jnp.split(2 * self.exit(hidden), 2, -1)
         spreads = jnp.arange(self.features) < self.features // 2
         carried = jnp.where(spreads, jnp.maximum(state, largest), state)
-        new = jnp.maximum(sigmoid(source - OPEN), sigmoid(gate + OPEN) * carried)
-        # S is flat at both ends, so the gradient passes it by.
-        return new + lax.stop_gradient(self.sharpness * new * (1 - new) * (2 * new - 1))
+        return self._sharpened(jnp.maximum(sigmoid(source - OPEN), sigmoid(gate + OPEN) * carried))

@@ -282,20 +282,25 @@ def fit(
     y: Any = None,
     *,
     val: Any = None,
+    answers: str | None = None,
     config: str | os.PathLike | ConfigDict = "locrnn_arrays",
     settings: Mapping[str, Any] | None = None,
     workdir: str | os.PathLike | None = None,
     callback: Callback | None = None,
 ) -> Run:
-    """Train on your own arrays, and test. With a `workdir`, the same call resumes.
+    """Train on your own data, and test. With a `workdir`, the same call resumes.
 
     It ends by saying whether the model passed validation. The arrays are stored in the workdir as
     `data.npz`, which the command line takes too.
 
     Args:
-        x: the inputs, or a function `(rng, size) -> (x, y)` that makes examples.
-        y: a class for each position, or one for each example.
+        x: the inputs, which are rows, grids, volumes or graphs, or a function
+            `(rng, size) -> (x, y)` that makes examples.
+        y: their answers.
         val: a pair `(x, y)` to validate on, best of harder examples.
+        answers: "classes", for each position, node or edge, or for the whole; "numbers", for each
+            position or node; or "pointers", from each node to a neighbour or to itself. By
+            default, floats are numbers and anything else is classes.
         config: as for `train`, as are `settings` and `callback`.
         workdir: where the run is stored, or else a new folder under `runs/`.
     """
@@ -303,6 +308,7 @@ def fit(
 
     if "train.data" in (settings := settings or {}):
         raise UsageError("train.data: fit trains on its arguments; leave it out, or call train")
+    settings = {**settings, "train.answers": answers} if answers else settings
     check_values(chosen := resolve(_config(config, settings)))
     devices.split_cpu(chosen.train.batch_size // chosen.run.accumulate)
     folder = hosts.by_leader(lambda: _new_workdir(config)) if workdir is None else workdir

@@ -54,7 +54,7 @@ def task_class(name: Any) -> type[Task]:
 def make_task(
     config: ConfigDict, facts: Facts | None = None, verdict: Verdict | None = None
 ) -> Task:
-    task = task_class(config.get("task"))(config)
+    task = task_class(config.get("task")).for_facts(facts or {})(config)
     task.facts, task.verdict = facts or {}, verdict
     return task
 

@@ -74,10 +74,12 @@ def convolve(x: Maps, kernel: Kernel) -> Maps:
     return y if kernel.shape[:2] == (1, 1) else checkpoint_name(y, CONVOLVED)
 
 
-def neighbours(x: Maps) -> list[Maps]:
-    """What lies above, below, left and right of each position. Beyond the edge it is zero."""
-    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-    return [x[:, :-2, 1:-1], x[:, 2:, 1:-1], x[:, 1:-1, :-2], x[:, 1:-1, 2:]]
+def neighbours(x: Array) -> list[Array]:
+    """What lies before and after each position, along each axis in turn. Beyond the edge it is 0."""
+    axes = range(x.ndim - 2)
+    x = jnp.pad(x, [(0, 0), *[(1, 1)] * len(axes), (0, 0)])
+    sides, middle = (slice(None, -2), slice(2, None)), slice(1, -1)
+    return [x[:, *(side if i == axis else middle for i in axes)] for axis in axes for side in sides]
 
 
 def scaled_init(gain: float) -> nnx.Initializer:

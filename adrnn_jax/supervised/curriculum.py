@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -49,7 +50,7 @@ def stacked(examples: Sequence[Example]) -> Batch:
     if len({example.x.shape for example in examples}) > 1:
         raise ValueError("its pictures differ in size; train on pictures of one size")
     rows = [{"x": example.x, "y": example.y} | (example.aids or {}) for example in examples]
-    return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *rows)
 
 
 def harder(trained: int, tested: Sequence[int], stride: int) -> int:

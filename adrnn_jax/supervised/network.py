@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, ArrayLike
 
@@ -62,6 +63,10 @@ class Network(nnx.Module):
     def encode(self, x: ArrayLike, mask: Mask | None = None) -> Features:
         return self.stem(x, mask).astype(self.dtype)
 
+    def context(self, x: Any, mask: Mask | None = None) -> tuple:
+        """What the cell's `drive` takes beside the encoded input."""
+        return ()
+
     def decode(self, features: Features, mask: Mask | None = None) -> Array:
         return self.readout(features.astype(jnp.float32), mask)
 
@@ -77,7 +82,7 @@ class Network(nnx.Module):
 
         Without `max_steps`, the cap is the model's own.
         """
-        options.setdefault("max_steps", self.step_limit(jnp.shape(x)[1:]))
+        options.setdefault("max_steps", self.step_limit(np.shape(x)[1:]))
         inside = mask if mask is not None and jnp.ndim(mask) > 1 else None
         h0 = self.encode(x, inside)
         mask = mask if inside is None else jnp.reshape(inside, h0.shape[:-1])

@@ -68,7 +68,7 @@ class Stem(nnx.Module):
         for stride, conv in zip(self.strides, self.convs, strict=True):
             if mask is not None:  # so that padding is as the edge of the picture
                 x = jnp.where(mask.reshape(*x.shape[:-1], 1), x, 0)
-            x = nnx.relu(conv(space_to_depth(x, stride)))
+            x = nnx.relu(conv(space_to_depth(x, stride) if stride > 1 else x))
         return x
 
     def tied_layers(self) -> dict[str, Tie]:

@@ -70,6 +70,7 @@ class Supervised(Task):
     axes = 2  # of positions, at the cell
     by_position = False  # whether each position halts by itself
     network = Network
+    answer_each = staticmethod(inference.answer_each)
     frame: Any = None  # (an input, the head's map of activity) -> a picture of both
 
     @abc.abstractmethod
@@ -128,13 +129,21 @@ class Supervised(Task):
     def ties_turns(self) -> bool:
         return self.config.train.get("tie_turns", False)
 
+    @property
+    def cells(self) -> list[str]:
+        """The names of those that can take its input."""
+        return [name for name in CELLS if self.axes in POSITION_AXES.get(name, (2,))]
+
     def requirements(self) -> Requirements:
         config = self.config
         if "stem" in config:
             triples = all(len(layer) == 3 for layer in config.stem.layers)
             yield "stem.layers", triples, "a list of (stride, kernel size, features)"
-        cells = [name for name in CELLS if self.axes in POSITION_AXES.get(name, (2,))]
-        yield "cell.name", config.cell.name in cells, f"one of {', '.join(cells)} for this input"
+        yield (
+            "cell.name",
+            config.cell.name in self.cells,
+            f"one of {', '.join(self.cells)} for this input",
+        )
         in_fours = config.cell.features % 4 == 0 or not self.ties_turns
         yield "cell.features", in_fours, "a multiple of 4 for train.tie_turns"
         softens = (
@@ -142,8 +151,8 @@ class Supervised(Task):
         )
         yield "objective.soft_pooling", softens, "0 unless the readout takes a maximum"
 
-    def layer(self, in_features: int, rngs: nnx.Rngs) -> HaltingRule:
-        config, options = self.config, self.config.cell.to_dict()
+    def layer(self, in_features: int, rngs: nnx.Rngs, **for_cell: Any) -> HaltingRule:
+        config, options = self.config, self.config.cell.to_dict() | for_cell
         make = CELLS[options.pop("name")]
         if names_its_input(make):
             cell = make(in_features=in_features, **options, rngs=rngs)
@@ -185,10 +194,13 @@ class Supervised(Task):
             if names := left_untied(model, model.tied_layers()):
                 log.warning("train.tie_turns skips %s: not in tied_layers", ", ".join(names))
             model = tie(model, model.tied_layers())  # tied weights get tied gradients
-        objective, window, inputs = OBJECTIVES[self.config.objective.name], batch["window"], {}
+        objective, window = OBJECTIVES[self.config.objective.name], batch["window"]
+        inputs: dict[str, Any] = {}
         h0 = model.encode(batch["x"], batch.get("mask"))
         if "mask" in batch:
             inputs["mask"] = batch["mask"].reshape(h0.shape[:-1])
+        if context := model.context(batch["x"], batch.get("mask")):
+            inputs["context"] = context
         if jax.tree.leaves(nnx.state(model.layer, nnx.RngState)):
             inputs["key"] = jax.random.key(window.seeds[0])
         grade = functools.partial(self.grade, model, batch)
@@ -207,7 +219,7 @@ class Supervised(Task):
         self, model: Network, inputs: Sequence[np.ndarray], max_steps: int | None, **options: Any
     ) -> Iterator[Answers]:
         cap = functools.partial(self._cap, max_steps)
-        return inference.answer_each(model, inputs, cap, **options)
+        return self.answer_each(model, inputs, cap, **options)
 
     def watch(
         self,
@@ -224,8 +236,8 @@ class Supervised(Task):
 
     def _checked(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         """A NaN is over nothing, so it would pass for "no" or for the first class."""
-        record = self.record(model, np.nan_to_num(logits), example)
-        if np.isfinite(logits).all():
+        record = self.record(model, np.where(np.isnan(logits), 0, logits), example)
+        if not np.isnan(logits).any():
             return record
         return {key: np.zeros_like(x) for key, x in record.items() if key != "_labels"}
 
@@ -245,10 +257,20 @@ class Supervised(Task):
 
         return pixels(plot_steps(answer.steps[None]))
 
+    def frames(self, x: Any, search: Sequence[np.ndarray]) -> list[Rgb]:
+        return [self.frame(x, activity) for activity in search]
+
     def film(self, model: Network, example: Example) -> list[tuple[str, Rgb]]:
         answer, activity = self.watch(model, example.x, None, frames=8 if self.frame else 0)
-        frames = [(f"step {t}", self.frame(example.x, x)) for t, x in activity.items()]
+        pictures = self.frames(example.x, list(activity.values()))
+        frames = [(f"step {t}", x) for t, x in zip(activity, pictures, strict=True)]
         return frames + ([("steps", self.steps_picture(answer))] if np.ptp(answer.steps) else [])
+
+    def after_steps(
+        self, model: Network, x: Any, steps: np.ndarray, decoded: bool = True
+    ) -> np.ndarray:
+        """For one input, the network's output or else the cell's after each of `steps`."""
+        return np.asarray(inference.after_steps(model, x[None], steps, decoded))[:, 0]
 
     def by_fixed_steps(
         self, model: Network, examples: Sequence[Example], steps: int
@@ -256,8 +278,8 @@ class Supervised(Task):
         counts = np.geomspace(1, steps, 48).round().astype(np.int32)
         right = np.zeros(len(counts))
         for example in examples:
-            logits = np.asarray(inference.after_steps(model, example.x[None], counts))
-            right += [self._checked(model, answer, example)["correct"] for answer in logits[:, 0]]
+            logits = self.after_steps(model, example.x, counts)
+            right += [self._checked(model, answer, example)["correct"] for answer in logits]
         return dict(zip(counts.tolist(), (right / len(examples)).tolist(), strict=True))
 
     def program(self, model: Network) -> tuple[Callable[..., dict[str, Array]], tuple]:

@@ -10,7 +10,6 @@ import numpy as np
 from adrnn_jax.base.files import listed
 from adrnn_jax.base.lazy import joined, taken
 from adrnn_jax.base.task import Sets
-from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.data.sets import (
     TRAIN,
     UNREADABLE,
@@ -21,6 +20,7 @@ from adrnn_jax.harness.data.sets import (
 )
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.store import migrations
+from adrnn_jax.harness.task import make_task
 
 log = logging.getLogger("adrnn")
 ALL = "all"  # what `evaluate` calls a set that has no name
@@ -113,8 +113,9 @@ def make_splits(data: Data | None, record: dict[str, Any] | None = None) -> Spli
         record = {"digests": data.digests(), "facts": {}, "split": split}
         return Splits(record, data.sets[TRAIN], others, {}, description=_sizes(data.sets))
 
-    facts = data.task.survey(data.sets[TRAIN], others) | (record["facts"] if record else {})
-    task = checked_task(data.task.config, facts)
+    known = record["facts"] if record else {}
+    facts = make_task(data.task.config, known).survey(data.sets[TRAIN], others) | known
+    task = make_task(data.task.config, facts)
     train, trained, taken_out = _split(data, split)
     sets = {x: items for x, items in taken_out.items() if x not in others} | others
     sets = dict(sorted(sets.items(), key=lambda pair: not is_validation(pair[0])))

@@ -20,7 +20,7 @@ from adrnn_jax.harness.store.models import FILES, find_model
 from adrnn_jax.presets import Settings
 
 DATA = "data.npz"  # what `fit` was given
-MAY_CHANGE = ("train.steps", "run.", "test.", "validation.", "restarts.times")
+MAY_CHANGE = ("train.steps", "run.", "test.", "validation.", "restarts.times", "restarts.for_")
 _RECORDS = re.compile(r"\w+\.json|report\.html|checkpoints/\d+/(notes/metadata|_CHECK\w+)")
 
 

@@ -73,7 +73,9 @@ class Attempt:
         if (tested := storage.tested_step(config.train.steps, notes)) != config.train.steps:
             weights = storage.best(weights)
 
-        model = self.model_of(weights)
+        with devices.precision(config):
+            model = task.finished(self.model_of(weights), self.splits.train or ())
+        weights = jax.device_get(nnx.state(model, dropout.WEIGHTS))
         judged = make_task(config, task.facts, validation.verdict(model))
         storage.close(weights, Provenance.of(judged, self.splits.trained), tested == notes["best"])
         outcome = {

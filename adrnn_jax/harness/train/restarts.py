@@ -1,12 +1,12 @@
 """Starting again, with another seed and other settings, when a model fails validation."""
 
-import itertools
 from collections.abc import Collection
+from itertools import cycle, islice
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.base.task import Facts
+from adrnn_jax.base.task import Task
 from adrnn_jax.harness.config.flags import apply_flags
 from adrnn_jax.harness.config.schema import checked_task, resolve, task_keys
 from adrnn_jax.harness.errors import UsageError
@@ -26,17 +26,22 @@ def _flags(text: str, config: ConfigDict, by_hand: Collection[str]) -> list[tupl
     return [(name, x) for name, x in flags if name not in by_hand and not name.startswith(chosen)]
 
 
-def configs(config: ConfigDict, facts: Facts, by_hand: Collection[str]) -> list[ConfigDict]:
-    """One for each restart, checked before any training."""
-    found, settings = [], itertools.cycle(config.restarts.settings or [""])
-    for number in range(1, config.restarts.times + 1):
+def configs(task: Task, by_hand: Collection[str]) -> list[ConfigDict]:
+    """One for each attempt, checked before any training."""
+    config, found = task.config, []
+    settings = task.attempts or [
+        "",
+        *islice(cycle(config.restarts.settings or [""]), config.restarts.times),
+    ]
+    for number, text in enumerate(settings[: 1 + config.restarts.times]):
         own = resolve(config)
-        own.seed, own.restarts.times = (config.seed + number * SEED_STRIDE) % 2**32, 0
+        if number:
+            own.seed, own.restarts.times = (config.seed + number * SEED_STRIDE) % 2**32, 0
         try:
-            apply_flags(own, _flags(next(settings), config, by_hand))
-            found.append(checked_task(own, facts).config)
+            apply_flags(own, _flags(text, config, by_hand))
+            found.append(checked_task(own, task.facts).config)
         except UsageError as error:
-            raise UsageError(f"restarts.settings: {error}") from error
+            raise UsageError(f"restarts.settings: {error}" if number else str(error)) from error
     return found
 
 

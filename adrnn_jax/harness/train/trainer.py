@@ -112,8 +112,9 @@ def train_and_evaluate(
         with user_input((data and data.path) or ""):
             splits = make_splits(data, stored and stored.data)
         config, facts = task.config, splits.record["facts"]
-        first = Attempt(make_task(config, facts), splits)
-        later = restarts.configs(config, facts, by_hand) if first.validation.judges else []
+        own_config, *later = restarts.configs(make_task(config, facts), by_hand)
+        first = Attempt(make_task(own_config, facts), splits)
+        later = later if first.validation.judges else []
         hosts.stop_if_signalled(NOT_BEGUN)
 
         with RunStorage(location, config) as run:
