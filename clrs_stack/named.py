@@ -1,7 +1,6 @@
 """A user's graph or numbers with their names, from any source, and the limits on them."""
 
 import math
-import re
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
@@ -11,11 +10,10 @@ import jraph
 import networkx as nx
 import numpy as np
 
+from adrnn_jax.base.graph_files import Listing, check_size, from_rows
 from clrs_stack.graphs import Graph
 from clrs_stack.spec import Spec
 
-MOST_NODES = 500_000
-MOST_EDGES = 3_000_000
 MOST_NUMBERS = 50_000
 
 
@@ -69,76 +67,15 @@ class NamedGraph(NamedTuple):
         return read | {key: value for key, value in of_file.items() if value}
 
 
-class Link(NamedTuple):
-    """An edge as a file gives it, between two ids."""
-
-    source: str | None
-    target: str | None
-    directed: bool
-
-
-def check_size(nodes: int, edges: int) -> None:
-    if nodes > MOST_NODES or edges > MOST_EDGES:
-        raise ValueError(
-            f"has over {MOST_NODES:,} nodes or {MOST_EDGES:,} edges; give a smaller graph"
-        )
-
-
-def check_count(what: str, stated: int, *found: float) -> None:
-    """The count that a file states must be that found, in one of the ways of counting."""
-    if stated not in found:
-        remedy = "give each node that has no edge a line, or " * (
-            what == "nodes" and stated > found[0]
-        )
-        raise ValueError(
-            f"declares {stated:,} {what}, and has {found[0]:,}; give the whole file, or {remedy}"
-            "mend the count"
-        )
-
-
-def from_rows(rows: Sequence[tuple], undirected: bool = False) -> NamedGraph:
-    """From rows of one name or two. Whole numbers go in order of value, and names as first met."""
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    if not names:
-        raise ValueError("has no nodes; give one edge a line, such as: a,b")
-    check_size(len(names), len(rows) - len(names))
-    if all(re.fullmatch(r"-?\d+", str(name)) for name in names):
-        names.sort(key=int)
-    index = {name: i for i, name in enumerate(names)}
-    edges = [(index[row[0]], index[row[1]]) for row in rows if len(row) == 2]
-    check_size(len(names), len(edges))
-    named = NamedGraph(Graph.of(len(names), edges), names)
-    return named.as_undirected() if undirected else named
-
-
-def from_declared(
-    nodes: Sequence[tuple[str | None, str | None]], links: Sequence[Link], directed: bool
-) -> NamedGraph:
-    """From each node's id and label. Names are labels, unless a node lacks one or shares it.
-
-    The graph is directed if any link is or, with none, as `directed` says.
-    """
-    names = dict(nodes)
-    if None in names or len(names) < len(set(nodes)):
-        raise ValueError("has a node with no id, or with another's; give each its own")
-    if len(set(names.values()) - {None}) < len(names):
-        names = {node: node for node in names}
-    rows: list[tuple] = list(zip(names.values()))
-    for source, target, _ in links:
-        if source not in names or target not in names:
-            raise ValueError(
-                f"has an edge from {source!r:.40} to {target!r:.40}, and does not declare both as "
-                "nodes; add the node, or mend the edge"
-            )
-        rows.append((names[source], names[target]))
-    if not (any(link.directed for link in links) if links else directed):
-        return from_rows(rows, undirected=True)
-    return from_rows(rows + [(names[b], names[a]) for a, b, one_way in links if not one_way])
+def from_listing(listing: Listing) -> NamedGraph:
+    graph = Graph.of(len(listing.names), listing.edges)
+    named = NamedGraph(graph, listing.names, dropped=listing.dropped, format=listing.format)
+    return named.as_undirected() if listing.undirected else named
 
 
 def _from_networkx(network: nx.Graph, attribute: str | None) -> NamedGraph:
     rows = [(node,) for node in network] + list(network.edges())
-    named = from_rows(rows, undirected=not network.is_directed())
+    named = from_listing(from_rows(rows, undirected=not network.is_directed()))
     classes = nx.get_node_attributes(network, attribute)
     return named._replace(classes=list(map(classes.get, named.names)) if classes else None)
 

@@ -1,83 +1,46 @@
 """Find the reader for a user's file of graphs or of numbers."""
 
-import logging
-import re
 from pathlib import Path
+from typing import Any
 
-from adrnn_jax.base.files import read_text
-from clrs_stack.data.formats import (
-    FORMATS,
-    MOST_LINES,
-    UNREAD_SUFFIXES,
-    edge_lists,
-    json_lines,
-    numbered,
-    numbers,
-)
-from clrs_stack.data.formats.json_lines import MOST_BYTES
+from adrnn_jax.base import graph_files
+from clrs_stack.data import numbers
 from clrs_stack.graphs import Graph
-from clrs_stack.named import NamedGraph
+from clrs_stack.named import NamedGraph, from_listing, from_numbers
 from clrs_stack.spec import Spec
 
-log = logging.getLogger("adrnn")
-OPENING = 4096  # characters, by which a format is known
+FORMS = '{"n": 3, "edges": [[0, 1]]} or {"values": [2, 1]}, or as NetworkX\'s nodes and links'
 
 
-def _text(path: Path) -> str:
-    """A `.jsonl` may have any size, since the limit is on each of its graphs."""
-    return read_text(path, None if path.suffix.lower() == ".jsonl" else MOST_BYTES)
-
-
-def _within(text: str, most_lines: int = MOST_LINES) -> str:
-    if text.count("\n") > most_lines:
-        raise ValueError(f"has over {most_lines:,} lines; give a smaller file")
-    return text
-
-
-def _is_json(text: str, suffix: str) -> bool:
-    return suffix in (".jsonl", ".json") or bool(re.match(r"\s*(\{|\[\s*[\[{])", text))
-
-
-def _read_as(name: str, text: str) -> NamedGraph:
-    known = FORMATS[name]
-    text = _within(text, known.most_lines)
-    try:
-        return known.read(text)._replace(format=name)
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"as {name}: {' '.join(str(error).split())[:300]}") from error
+def _from_record(record: dict[str, Any]) -> NamedGraph:
+    if "links" in record or "edges" in record:
+        named = from_listing(graph_files.from_record(record))
+    else:
+        named = from_numbers(record["values"])
+    # Only numbered nodes are sure to be in the order of the list.
+    listed = isinstance(record.get("classes"), list) and ("n" in record or "values" in record)
+    return named._replace(format="JSON", classes=record["classes"] if listed else None)
 
 
 def _graphs(text: str, suffix: str) -> list[NamedGraph]:
-    """A standard format is known by its opening or its suffix, and the rest are edge lists."""
-    if _is_json(text, suffix):
-        return [json_lines.read_one(text)] if suffix == ".json" else json_lines.read(text)
-    head = text[:OPENING].lstrip()
-    by_opening = [name for name, x in FORMATS.items() if re.match(x.opening, head, re.I)]
-    if names := by_opening + [name for name, x in FORMATS.items() if suffix in x.suffixes]:
-        return [_read_as(names[0], text)]
-    if suffix in UNREAD_SUFFIXES:
-        raise ValueError(f"is in the {suffix} format, which is not read; export it as GraphML")
-    text = _within(text)
-    if suffix in numbered.METIS_SUFFIXES and (named := numbered.metis(text)):
-        return [named._replace(format="METIS")]
-    return [edge_lists.read(text)._replace(format="edge list")]
+    if graph_files.is_json(text, suffix):
+        return graph_files.read_json(text, suffix, _from_record, "a graph or a row", FORMS)
+    return [from_listing(graph_files.read_listing(text, suffix, weighted=False))]
 
 
 def read_graphs(path: Path) -> list[NamedGraph]:
-    return _graphs(_text(path), path.suffix.lower())
+    return _graphs(graph_files.text_of(path), path.suffix.lower())
 
 
 def read(path: Path, spec: Spec, column: str | None = None) -> list[NamedGraph]:
-    text, suffix = _text(path), path.suffix.lower()
-    if spec.values and (column is not None or not _is_json(text, suffix)):
-        found = [numbers.read(_within(text), column)]
+    text, suffix = graph_files.text_of(path), path.suffix.lower()
+    if spec.values and (column is not None or not graph_files.is_json(text, suffix)):
+        found = [numbers.read(graph_files.within_lines(text), column)]
     else:
         found = _graphs(text, suffix)
     if any(spec.values != (named.graph.values is not None) for named in found):
         raise ValueError(f"does not hold {'numbers' if spec.values else 'a graph'}; give that")
-    if lines := found[0].dropped:
-        shown = ", ".join(map(str, lines[:10])) + ", …" * (len(lines) > 10)
-        log.warning("%s: left out line %s, as a heading or a comment", path, shown)
+    graph_files.warn_dropped(path, found[0].dropped)
     return [named.as_taken(spec) for named in found]
 
 

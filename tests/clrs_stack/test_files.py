@@ -4,7 +4,8 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
-from clrs_stack import ALGORITHMS, named
+from adrnn_jax.base.graph_files import listing
+from clrs_stack import ALGORITHMS
 from clrs_stack.data import files
 from clrs_stack.data.files import read_graphs
 
@@ -270,8 +271,8 @@ def test_too_much_is_refused_before_it_is_built(tmp_path, monkeypatch):
         (tmp_path / name).write_bytes(b"1\n" * 4_000_000)
         with pytest.raises(ValueError, match=r"over [\d,]+ lines"):
             files.read(tmp_path / name, ALGORITHMS[algorithm].spec)
-    monkeypatch.setattr(named, "MOST_NODES", 3)
-    monkeypatch.setattr(named, "MOST_EDGES", 3)
+    monkeypatch.setattr(listing, "MOST_NODES", 3)
+    monkeypatch.setattr(listing, "MOST_EDGES", 3)
     for text in ("a\nb\nc\nd\n", "digraph { {a b} -> {a b} }"):
         (tmp_path / "g.txt").write_text(text)
         with pytest.raises(ValueError, match="over 3 nodes or 3 edges"):

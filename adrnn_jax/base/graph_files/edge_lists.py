@@ -5,11 +5,12 @@ import itertools
 import logging
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Iterator
 
-from clrs_stack.data.formats.numbered import refuse_metis
-from clrs_stack.data.formats.stated import as_stated
-from clrs_stack.named import NamedGraph, from_rows
+from adrnn_jax.base.graph_files.listing import Attributes, Listing, and_back, from_rows
+from adrnn_jax.base.graph_files.numbered import refuse_metis
+from adrnn_jax.base.graph_files.stated import as_stated
+from adrnn_jax.base.graph_files.weights import unnamed
 
 log = logging.getLogger("adrnn")
 SOURCES = {"source", "from", "src", "start", "tail", "parent", "origin", "node1", "u"}
@@ -17,7 +18,10 @@ TARGETS = {"target", "to", "dst", "dest", "destination", "end", "head", "child",
 COMMENT = re.compile(r"(#+|%+|//+)(\s|$)|```|sep=.$|(?=.*---)[-+|: ]*$")
 MARKS = "#", "%", "//"  # without a space after it, one may also open a name
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+# A key and its value in NetworkX's `{'weight': 3}`, where NumPy's numbers are `np.float64(3.0)`.
+ENTRY = re.compile(r"""['"]([^'"]+)['"]+:\s*(?:np\.\w+\()?('[^']*'|[^,)}]*)""")
 ARROW = re.compile(r"\s*(<-+>|↔|-+>|=>|→|<-+|←|(?<=\s)--?(?=\s))\s*")
+NO_EDGE = re.compile(r"(0(\.0*(e\+0+)?)?|inf)?", re.I)  # in a matrix
 BRANCH = re.compile(r"\s*([│├└┃┣┗╰]|[|+`\\][-─]{1,3}\s|- \S)")  # of a tree, as programs print one
 # A column of this name says whether each edge is directed, if it has these values.
 DIRECTIONS = {
@@ -29,7 +33,7 @@ HEADER = "put a header such as source,target on top"
 
 Line = tuple[int, str]
 Row = tuple[int, list[str]]  # a line's number and its fields
-Listed = tuple[NamedGraph, int]  # a graph, and how many edges its file lists
+Listed = tuple[Listing, int]  # a graph, and how many edges its file lists
 
 
 def _lines(text: str) -> list[Line]:
@@ -142,17 +146,17 @@ def _refuse_counts(table: list[list[str]]) -> None:
             )
 
 
-def _refuse_other_meanings(rows: list[Row]) -> None:
+def _refuse_other_meanings(rows: list[Row], weighted: bool) -> None:
     table = [fields for _, fields in rows]
     width = next((len(fields) for fields in reversed(table) if len(fields) > 1), 1)
     firsts = {fields[0] for fields in table}
     # In an adjacency list, each node has one line.
     may_be_lists = len(firsts) == len(table) > 1 and all({*fields} <= firsts for fields in table)
     for number, fields in rows:
-        weighted = len(fields) == width == 3 and NUMBER.fullmatch(fields[2])
+        has_weight = len(fields) == width == 3 and NUMBER.fullmatch(fields[2])
         if len(fields) > 2 and fields[2].startswith("{"):
             continue
-        if (len(fields) > 2 and not weighted) or (len(fields), width) == (2, 3):
+        if (len(fields) > 2 and not has_weight) or (len(fields), width) == (2, 3):
             remedy = f"{ADJLIST}, or else " * may_be_lists + "give one edge a line"
             raise ValueError(
                 f"line {number} has {len(fields)} fields; {remedy}, under a header that names each "
@@ -175,7 +179,8 @@ def _refuse_other_meanings(rows: list[Row]) -> None:
             )
         if may_be_lists:
             raise ValueError(f"may be an adjacency list; {ADJLIST}, or else {HEADER}")
-        log.warning("a third column of numbers is taken for weights, and ignored")
+        if not weighted:
+            log.warning("a third column of numbers is taken for weights, and ignored")
 
 
 def _warn_of_header(rows: list[Row]) -> None:
@@ -204,15 +209,40 @@ def _directed(header: list[str], rows: list[Row]) -> list[bool]:
     return [True] * len(rows)
 
 
+def _by_column(header: list[str], ends: list[int], rows: list[Row]) -> Iterator[Attributes]:
+    """A first column with no name is a table's index. Columns of one name are kept apart."""
+    titles = [x if header.count(x) == 1 else x and f"{x} {i}" for i, x in enumerate(header, 1)]
+    others = [
+        (i, x or f"column {i + 1}") for i, x in enumerate(titles) if (i or x) and i not in ends
+    ]
+    for number, fields in rows:
+        if others and any(fields[len(header) :]):
+            raise ValueError(
+                f"line {number} has more fields than the header; name each column, and write "
+                "numbers without commas"
+            )
+        yield {x: fields[i] for i, x in others if i < len(fields)} or unnamed(fields, len(header))
+
+
+def _after_names(lines: list[Line], rows: list[Row]) -> Iterator[Attributes]:
+    texts = dict(lines)
+    for number, fields in rows:
+        if len(fields) > 2 and fields[2].startswith("{"):
+            yield {key: x.strip("'\"") for key, x in ENTRY.findall(texts[number])}
+        elif len(fields) > 1:
+            yield unnamed(fields, 2)
+
+
 def _under_header(header: list[str], columns: list[int], rows: list[Row]) -> Listed:
     ends = [tuple(x[i] for i in columns if i < len(x) and x[i]) for _, x in rows]
-    edges = [x for x in zip(ends, _directed(header, rows), strict=True) if len(x[0]) == 2]
-    back = [pair[::-1] for pair, directed in edges if not directed]
-    named = from_rows([*filter(None, ends), *back])
-    return named._replace(undirected=0 < len(back) == len(edges)), len(edges)
+    edges = [x for x in zip(ends, _directed(header, rows), rows, strict=True) if len(x[0]) == 2]
+    back = [pair[::-1] for pair, directed, _ in edges if not directed]
+    attributes = and_back(_by_column(header, columns, [x[2] for x in edges]), (x[1] for x in edges))
+    undirected = 0 < len(back) == len(edges)
+    return from_rows([*filter(None, ends), *back], undirected, attributes), len(edges)
 
 
-def _from_table(lines: list[Line]) -> Listed:
+def _from_table(lines: list[Line], weighted: bool) -> Listed:
     rows = _rows(lines)
     if header := _header(rows):
         place, *columns = header
@@ -221,25 +251,27 @@ def _from_table(lines: list[Line]) -> Listed:
         named, listed = _under_header(rows[place][1], columns, body)
     else:
         if rows := _without_heading([(n, list(filter(None, fields))) for n, fields in rows]):
-            _refuse_other_meanings(rows)
+            _refuse_other_meanings(rows, weighted)
             _warn_of_header(rows)
         known = {n for n, _ in rows}
-        named = from_rows([tuple(fields[:2]) for _, fields in rows])
+        named = from_rows(
+            [tuple(fields[:2]) for _, fields in rows], False, _after_names(lines, rows)
+        )
         listed = sum(len(fields) > 1 for _, fields in rows)
     dropped = [n for n, line in lines if n not in known and line.strip(",; \t")]
     return named._replace(dropped=dropped), listed
 
 
-def _notation(lines: list[Line]) -> Callable[[list[Line]], Listed]:
+def _in_its_notation(lines: list[Line], weighted: bool) -> Listed:
     if branch := next((n for n, line in lines[:1000] if BRANCH.match(line)), None):
         raise ValueError(f"line {branch} is a branch of a drawn tree; give one edge a line, or DOT")
     sample = [re.sub(r'"[^"]*"|\s#\s.*', "x", line).strip() for _, line in lines[:1000]]
     arrows = [line for line in sample if ARROW.search(line)]
     if arrows and not any(re.search(r"[,;\t]\s*\S", x) for x in sample if not ARROW.search(x)):
-        return _from_arrows
+        return _from_arrows(lines)
     if lines and all(re.match(r"\s*[^\s,;:]+ ?:(\s|$)", line) for _, line in lines):
-        return _from_rules
-    return _from_table
+        return _from_rules(lines)
+    return _from_table(lines, weighted)
 
 
 def _warn_of_twins(names: list[str]) -> None:
@@ -255,9 +287,34 @@ def _warn_of_twins(names: list[str]) -> None:
             return
 
 
-def read(text: str) -> NamedGraph:
+def read(text: str, weighted: bool) -> Listing:
     refuse_metis(text)
     lines = _lines(unicodedata.normalize("NFC", text))
-    named, listed = _notation(lines)(lines)
+    named, listed = _in_its_notation(lines, weighted)
     _warn_of_twins(named.names)
     return as_stated(text, named, listed)
+
+
+def adjacency_matrix(text: str) -> Listing | None:
+    """A square table. None, unless its labels or its size and diagonal tell it from edges."""
+    try:
+        table = [fields for _, fields in _rows(_lines(text))]
+    except ValueError:
+        return None
+    names = [fields[0] for fields in table[1:]]
+    top = table[0] if names else []
+    # With a number in the corner, a first row that is like the first column is only symmetry.
+    corner = len(top) == len(names) or not NUMBER.fullmatch("".join(top[:1]))
+    if labelled := corner and top[-len(names) :] == names and len(set(names)) == len(names) > 0:
+        table = [fields[1:] for fields in table[1:]]
+    else:
+        names = list(map(str, range(len(table))))
+    if not table or any(len(row) != len(table) for row in table):
+        return None
+    cells = ((i, j, x) for i, row in enumerate(table) for j, x in enumerate(row))
+    entries = {(names[i], names[j]): x for i, j, x in cells if not NO_EDGE.fullmatch(x)}
+    plain = all(re.fullmatch(r"1(\.0*(e\+0+)?)?", x) for x in entries.values())
+    if not labelled and (len(table) < 4 or not (plain or all(a != b for a, b in entries))):
+        return None
+    attributes = () if plain else ({"weight": x} for x in entries.values())
+    return as_stated(text, from_rows([*zip(names), *entries], False, attributes), len(entries))

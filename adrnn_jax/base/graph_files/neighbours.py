@@ -2,17 +2,17 @@
 
 import re
 
-from clrs_stack.data.formats.numbered import refuse_metis
-from clrs_stack.data.formats.stated import as_stated
-from clrs_stack.named import NamedGraph, from_rows
+from adrnn_jax.base.graph_files.listing import Listing, from_rows
+from adrnn_jax.base.graph_files.numbered import refuse_metis
+from adrnn_jax.base.graph_files.stated import as_stated
 
 
-def _from_lists(text: str, lists: list[list[str]]) -> NamedGraph:
+def _from_lists(text: str, lists: list[list[str]]) -> Listing:
     rows = [row for a, *ends in lists for row in [(a,), *((a, b) for b in ends)]]
     return as_stated(text, from_rows(rows), len(rows) - len(lists))
 
 
-def adjacency_list(text: str) -> NamedGraph:
+def adjacency_list(text: str) -> Listing:
     """`a b c`, or `a: b c` as in a Makefile, has an edge from a to each."""
     refuse_metis(text)
     plain = re.sub(r"(?m)#.*|:(?=\s|$)|,", " ", text)
@@ -21,7 +21,7 @@ def adjacency_list(text: str) -> NamedGraph:
     return _from_lists(text, list(filter(None, map(str.split, plain.split("\n")))))
 
 
-def sif(text: str) -> NamedGraph:
+def sif(text: str) -> Listing:
     """Cytoscape's: a node, a kind of relation, and other nodes. Tabs part them, if it has any."""
     lists, separator = [], "\t" if "\t" in text else None
     for number, line in enumerate(text.split("\n"), 1):

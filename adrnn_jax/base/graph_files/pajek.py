@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from clrs_stack.named import Link, NamedGraph, check_count, check_size, from_declared
+from adrnn_jax.base.graph_files.listing import Link, Listing, check_count, check_size, from_declared
 
 LINKS = "arcs", "edges", "arcslist", "edgeslist", "matrix"
 NOT_THE_NETWORK = "partition", "vector", "permutation", "cluster", "hierarchy"  # of a project
@@ -25,17 +25,18 @@ def _sections(text: str) -> Iterator[tuple[str, list[str], Rows]]:
             yield name, re.match(r"[\s\d]*", heading)[0].split(), rows  # type: ignore[index]
 
 
-def _matrix(rows: Rows, ids: list[str], first_mode: int | None) -> list[Link]:
+def _matrix(rows: Rows, ids: list[str], first_mode: int | None) -> tuple[list[Link], list]:
     """That of a two-mode network has the first mode's rows and the second's columns."""
     entries = [float(x) for row in rows for x in row]
     two_mode = first_mode and len(entries) != len(ids) ** 2
     tails, heads = (ids[:first_mode], ids[first_mode:]) if two_mode else (ids, ids)
     check_count("entries in its matrix", len(tails) * len(heads), len(entries))
     places = (divmod(i, len(heads)) for i, entry in enumerate(entries) if entry)
-    return [Link(tails[row], heads[column], not two_mode) for row, column in places]
+    links = [Link(tails[row], heads[column], not two_mode) for row, column in places]
+    return links, list(filter(None, entries)) if set(entries) - {0, 1} else [None] * len(links)
 
 
-def read(text: str) -> NamedGraph:
+def read(text: str) -> Listing:
     sections = list(_sections(text))
     if not sections or sections[0][0] != "vertices" or not sections[0][1]:
         raise ValueError("does not open with *Vertices and their number; add that line")
@@ -51,12 +52,15 @@ def read(text: str) -> NamedGraph:
     known = {
         label: x for x, label in labels.items() if label not in labels and not label.isdecimal()
     }
-    links = []
+    links: list[Link] = []
+    weights: list = []
     for name, counts, rows in sections:
         if name not in LINKS:
             raise ValueError(f"has *{name} after its vertices; give one network in each file")
         if name == "matrix":
-            links += _matrix(rows, ids, first_mode)
+            found, entries = _matrix(rows, ids, first_mode)
+            links += found
+            weights += entries
             continue
         ends = [[known.get(x, x) for x in (row if "list" in name else row[:2])] for row in rows]
         if "list" not in name and any(len(row) < 2 for row in ends):
@@ -65,5 +69,8 @@ def read(text: str) -> NamedGraph:
         if counts:
             check_count(name, int(counts[0]), len(found), len(rows))
         links += found
+        weights += [None] * len(found) if "list" in name else ["".join(x[2:3]) for x in rows]
     directed = any(name.startswith(("arcs", "matrix")) for name, *_ in sections)
-    return from_declared([(x, labels.get(x, x)) for x in ids], links, directed)
+    # As a value, it counts only if numeric: a way to draw the edge may stand in its place.
+    attributes = ({"value": x} for x in weights)
+    return from_declared([(x, labels.get(x, x)) for x in ids], links, directed, attributes)

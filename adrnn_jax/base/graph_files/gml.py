@@ -4,7 +4,7 @@ import html
 import re
 from typing import Any
 
-from clrs_stack.named import Link, NamedGraph, check_size, from_declared
+from adrnn_jax.base.graph_files.listing import Link, Listing, check_size, from_declared
 
 TOKEN = re.compile(r'#.*|("[^"]*"|[\[\]"]|[^\s\[\]"]+)')
 KEY = re.compile(r"[^\W\d][^\[\]\"]*")
@@ -45,7 +45,7 @@ def _is_directed(entries: Any, default: bool) -> bool:
     return default if said is None else said.lower() not in ("0", "false")
 
 
-def read(text: str) -> NamedGraph:
+def read(text: str) -> Listing:
     check_size(*(len(re.findall(rf"{kind}\s*\[", text)) for kind in ("node", "edge")))
     graphs = [x for x in _parse(text).get("graph", []) if isinstance(x, dict)]
     if len(graphs) != 1:
@@ -58,4 +58,5 @@ def read(text: str) -> NamedGraph:
         Link(_value(x, "source"), _value(x, "target"), _is_directed(x, directed))
         for x in graph.get("edge", [])
     ]
-    return from_declared(nodes, links, directed)
+    attributes = ({key: _value(x, key) for key in x} for x in graph.get("edge", []))
+    return from_declared(nodes, links, directed, attributes)

@@ -1,9 +1,17 @@
 """GraphML and GEXF, in any namespace. A node that holds a graph is a node beside those inside."""
 
 from collections.abc import Iterator
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from clrs_stack.named import Link, NamedGraph, check_count, check_size, from_declared
+from adrnn_jax.base.graph_files.listing import (
+    Attributes,
+    Link,
+    Listing,
+    check_count,
+    check_size,
+    from_declared,
+)
 
 STRUCTURE = {"graph", "nodes", "node", "edges", "edge", "hyperedge", "locator"}
 
@@ -12,7 +20,7 @@ def _tag(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _graph(text: str, root_tag: str) -> Element:
+def _root_and_graph(text: str, root_tag: str) -> tuple[Element, Element]:
     check_size(text.count("<node "), text.count("<edge "))
     try:
         root = fromstring(text.lstrip())
@@ -22,7 +30,7 @@ def _graph(text: str, root_tag: str) -> Element:
         raise ValueError(f"opens with <{_tag(root)}> and not <{root_tag}>; save it as GraphML")
     if len(graphs := root.findall("{*}graph")) != 1:
         raise ValueError(f"has {len(graphs)} graphs; give one in each file")
-    return graphs[0]
+    return root, graphs[0]
 
 
 def _parts(graph: Element, default: str) -> Iterator[tuple[str, Element, bool]]:
@@ -48,8 +56,38 @@ def _link(edge: Element, directed: bool) -> Link:
     return Link(edge.get("source"), edge.get("target"), directed)
 
 
-def graphml(text: str) -> NamedGraph:
-    parts = list(_parts(_graph(text, "graphml"), "edgedefault"))
+def _defaults(keys: list[Element], titles: dict[Any, str]) -> Attributes:
+    said = ((titles[key.get("id")], key.findtext("{*}default")) for key in keys)
+    return {title: default for title, default in said if default is not None}
+
+
+def _graphml_attributes(root: Element, edges: list[Element]) -> Iterator[Attributes]:
+    keys = [x for x in root.findall("{*}key") if x.get("for", "all") in ("edge", "all")]
+    titles = {x.get("id"): x.get("attr.name", x.get("id", "")) for x in keys}
+    defaults = _defaults(keys, titles)
+    for edge in edges:
+        data = {titles.get(x.get("key"), x.get("key", "")): x.text for x in edge}
+        yield {**edge.attrib, **defaults, **data}
+
+
+def _gexf_attributes(graph: Element, edges: list[Element]) -> Iterator[Attributes]:
+    keys = graph.findall("{*}attributes[@class='edge']/{*}attribute")
+    titles = {x.get("id"): x.get("title", "") for x in keys}
+    # GEXF's own default, which Gephi relies on: it leaves out each weight of 1.
+    one = {"weight": 1} if any("weight" in edge.attrib for edge in edges) else {}
+    defaults = {**one, **_defaults(keys, titles)}
+    for edge in edges:
+        values = edge.findall("{*}attvalues/{*}attvalue")
+        data = [(titles.get(x.get("for"), x.get("for", "")), x.get("value")) for x in values]
+        if len(set(data)) > len(dict(data)):
+            raise ValueError("has an edge whose values change over time; give those of one moment")
+        own = {"weight": edge.get("weight")} if "weight" in edge.attrib else {}
+        yield {**defaults, **dict(data), **own}
+
+
+def graphml(text: str) -> Listing:
+    root, graph = _root_and_graph(text, "graphml")
+    parts = list(_parts(graph, "edgedefault"))
     nodes, links = [], []
     for tag, part, directed in parts:
         if tag == "graph":
@@ -59,11 +97,13 @@ def graphml(text: str) -> NamedGraph:
             nodes.append((part.get("id"), None))
         elif tag == "edge":
             links.append(_link(part, part.get("directed", str(directed)).lower() in ("true", "1")))
-    return from_declared(nodes, links, directed=parts[0][2])
+    edges = [part for tag, part, _ in parts if tag == "edge"]
+    return from_declared(nodes, links, parts[0][2], _graphml_attributes(root, edges))
 
 
-def gexf(text: str) -> NamedGraph:
-    parts = list(_parts(_graph(text, "gexf"), "defaultedgetype"))
+def gexf(text: str) -> Listing:
+    _, graph = _root_and_graph(text, "gexf")
+    parts = list(_parts(graph, "defaultedgetype"))
     nodes, links = [], []
     for tag, part, directed in parts:
         if tag in ("nodes", "edges"):
@@ -75,4 +115,5 @@ def gexf(text: str) -> NamedGraph:
             if kind not in ("directed", "undirected", "mutual"):
                 raise ValueError(f"has an edge of type {kind!r:.30}; give directed or undirected")
             links.append(_link(part, kind == "directed"))
-    return from_declared(nodes, links, directed=parts[0][2])
+    edges = [part for tag, part, _ in parts if tag == "edge"]
+    return from_declared(nodes, links, parts[0][2], _gexf_attributes(graph, edges))
