@@ -1,0 +1,12 @@
+from .formats import is_json as is_json
+from .formats import read_listing as read_listing
+from .formats import text_of as text_of
+from .formats import warn_dropped as warn_dropped
+from .formats import within_lines as within_lines
+from .graph import NamedGraph as NamedGraph
+from .graph import read_graph as read_graph
+from .json_lines import from_record as from_record
+from .json_lines import read_json as read_json
+from .listing import Listing as Listing
+from .listing import check_size as check_size
+from .listing import from_rows as from_rows
