@@ -13,7 +13,7 @@ PATHS = (
     "objective.halting_warm_up=0 objective.soft_pooling=0 optimizer.name=adamw "
     "optimizer.weight_decay=0 optimizer.clip_norm=0 optimizer.learning_rate=0.05 "
 )
-PLAIN = PATHS + "cell.features=60 train.steps=500 train.curriculum.0.burn_in=32 "
+PLAIN = PATHS + "cell.features=45 train.steps=400 train.curriculum.0.burn_in=32 "
 GRAPHS = "train.batch_size=16 "
 PRESETS: Presets = {
     "default": {

@@ -76,7 +76,8 @@ class Features(nnx.Module):
     """The stem, which learns nothing: flags for the symbols, and amounts in units near 1.
 
     A link has those of its edge, its sender and its receiver. With `derived` it also has the
-    logarithms and the ratios of its edge's positive amounts, and how far its ends' amounts differ.
+    logarithms and the ratios of its edge's positive amounts, and how far its ends' amounts differ,
+    and its direction may change its cost.
     """
 
     def __init__(self, layout: LinkLayout, derived: bool) -> None:
@@ -122,12 +123,11 @@ class Features(nnx.Module):
         directions = 1 + layout.directed if layout.is_graph else 2 * layout.axes
         shares = [share for x in layout.nodes for share in x.shares] or [1.0]
         shares += [0.5] * (len(names.flags) - len(shares))
-        sets = [
-            [1] + [0] * (directions - 1),
-            *(x.shares for x in (*layout.edges, *2 * layout.nodes)),
-        ]
-        free = tuple(bool(i != np.argmax(x)) for x in sets for i in range(len(x)))
-        return Outline(directions, tuple(shares), free, len(names.link_amounts))
+        # A cost that is too high for any path has no gradient, so directions share theirs at first.
+        free = [False] + [self.derived] * (directions - 1)
+        for column in (*layout.edges, *layout.nodes, *layout.nodes):
+            free += (bool(i != np.argmax(column.shares)) for i in range(len(column.shares)))
+        return Outline(directions, tuple(shares), tuple(free), len(names.link_amounts))
 
     @property
     def features(self) -> int:

@@ -128,7 +128,7 @@ class PathNetwork(LinkedNetwork):
         return Grade(total + jax.lax.stop_gradient(shown - total), nearly, nearly)
 
     def rule(self) -> Rule:
-        """What the model has learned. For pointers, the largest factor is 1 in its unit."""
+        """What the model has learned. Pointers tell it only up to a common factor."""
         cell, names, layout = self.layer.cell, self.stem.names, self.stem.layout
         weights = jax.tree.map(lambda x: np.float64(x)[..., 0], cell.weights())
         bottleneck, sign, exponential = weights.kind

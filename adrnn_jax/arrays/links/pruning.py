@@ -5,8 +5,8 @@ loses a large graph. So each is tried at infinity or at zero, and stays there un
 grows. The answer is piecewise linear in the weights, so Gauss-Newton steps then fit the rest.
 """
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import chain, filterfalse, islice
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jax import lax
 from jaxtyping import Array
 
 from adrnn_jax.arrays.links.paths import PathNetwork
-from adrnn_jax.cells.path import Weights
+from adrnn_jax.cells.path import Kind, Weights
 from adrnn_jax.supervised.curriculum import Batch
 
 CHANNELS = 6  # the best are tried in turn, until one is exact
@@ -89,28 +89,22 @@ def _fitted(model: PathNetwork, batch: Batch, error: Error, weights: Weights) ->
 
 
 def _changed(array: np.ndarray, index: int, value: float) -> np.ndarray:
-    return np.where(np.arange(len(array)) == index, np.float32(value), array)
-
-
-def _limits(weights: Weights, sums: bool) -> Iterator[Callable[[Weights], Weights]]:
-    """Each way to make a source infinite, or to close the links with one flag."""
-
-    def limit(field: str, index: int, value: float, weights: Weights) -> Weights:
-        return weights._replace(**{field: _changed(getattr(weights, field), index, value)})
-
-    for value in () if sums else (1, -1):
-        for flag in np.flatnonzero(weights.infinite == 0):
-            yield functools.partial(limit, "infinite", flag, value)
-    for flag in np.flatnonzero(weights.closed == 0):
-        yield functools.partial(limit, "closed", flag, 1)
+    (copy := array.copy())[index] = value
+    return copy
 
 
 def _simplified(weights: Weights, error: Error, sums: bool) -> Weights:
     def no_worse(other: Weights) -> bool:
         return error(other) <= 1.001 * error(weights) + EXACT / 10
 
-    for change in _limits(weights, sums):
-        if no_worse(other := change(weights)):
+    for field, value in [("infinite", 1), ("infinite", -1)] * (not sums) + [("closed", 1)]:
+        for flag in np.flatnonzero(getattr(weights, field) == 0):
+            limits = _changed(getattr(weights, field), flag, value)
+            if no_worse(other := weights._replace(**{field: limits})):
+                weights = other
+    for flag in np.flatnonzero(weights.closed):  # links that no best path takes need not be closed
+        closed, costs = _changed(weights.closed, flag, 0), _changed(weights.costs, 1 + flag, 0)
+        if no_worse(other := weights._replace(closed=closed, costs=costs)):
             weights = other
     # The smallest go together, since each may only make up for another.
     flat = _flat(weights)
@@ -137,11 +131,17 @@ def pruned(model: PathNetwork, batch: Batch) -> PathNetwork:
         if not pointers:
             return _fitted(model, batch, error, weights)
         # Their scale is free. With a factor of 1, sums of whole weights are exact, and so are ties.
+        weights = weights._replace(kind=np.float32(Kind(weights.kind[0])))
         return _unflat(weights, _flat(weights) / (abs(weights.costs).max() or 1))
 
+    def idle(weights: Weights) -> bool:
+        return error(weights._replace(closed=np.ones_like(weights.closed))) <= 1.05 * error(weights)
+
     every, found = jax.device_get(cell.softened(1).weights()), []
-    for channel in np.argsort(cell.error[...])[:CHANNELS]:
-        found.append(exact(Weights(*(x[..., channel] for x in every))))
+    ranked = [Weights(*(x[..., i] for x in every)) for i in np.argsort(cell.error[...])]
+    # Many channels settle on using no link, and would crowd out one that has yet to be fitted.
+    for weights in islice(chain(ranked[:1], filterfalse(idle, ranked[1:])), CHANNELS):
+        found.append(exact(weights))
         if error(found[-1]) <= EXACT:
             break
     return _with(model, min(found, key=error))
