@@ -1,4 +1,4 @@
-"""What a model of `fit` says of any kind of input: its answers, whether they are sure, and pictures."""
+"""What a model of `fit` says of an input: its answer, whether that is sure, and pictures."""
 
 import abc
 import collections

@@ -1,4 +1,4 @@
-"""What a problem's arrays are: rows, grids or volumes, of symbols or floats, and which classes they have."""
+"""What a problem's arrays are: rows, grids or volumes, of symbols or floats, and their classes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -56,8 +56,8 @@ def _axes(part: Part, told: int) -> int:
     if floats and last > MOST_CHANNELS:
         first = f"np.moveaxis({name}, 1, -1) if its channels come first, or "
         raise ValueError(
-            f"{what}, which can be read in more than one way. Use {first}{name}[..., None] if it has "
-            f"none. If it has {last} channels, last, set train.axes={axes}"
+            f"{what}, which can be read in more than one way. Use {first}{name}[..., None] if it "
+            f"has none. If it has {last} channels, last, set train.axes={axes}"
         )
     if not floats and axes == 3 and min(sides[0], last) <= MOST_CHANNELS < sides[1]:
         raise ValueError(

@@ -14,7 +14,9 @@ PATHS = (
     "optimizer.weight_decay=0 optimizer.clip_norm=0 optimizer.learning_rate=0.05 "
 )
 PLAIN = PATHS + "cell.features=45 train.steps=400 train.curriculum.0.burn_in=32 "
-GRAPHS = "train.batch_size=16 "
+GRAPHS = (
+    "train.batch_size=16 train.steps=800 objective.halting_warm_up=250 objective.soft_pooling=400 "
+)
 PRESETS: Presets = {
     "default": {
         **CELL_AND_RULE,
@@ -62,7 +64,7 @@ PRESETS: Presets = {
         ),
     },
     **{
-        name: {"train.problem": name, "train.answers": x.answers}
+        name: {"train.problem": name, "train.answers": x.answers, "train.examples": x.examples}
         | {"train.sizes": (*x.smaller, x.trained), "test.sizes": (x.tested,)}
         for name, x in NAMED.items()
     },

@@ -195,6 +195,7 @@ class Named(NamedTuple):
     tested: int
     answers: str = ""
     smaller: tuple[int, ...] = ()
+    examples: int = 10_000
 
 
 PROBLEMS: dict[str, Named] = {

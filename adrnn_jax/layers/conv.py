@@ -75,7 +75,7 @@ def convolve(x: Maps, kernel: Kernel) -> Maps:
 
 
 def neighbours(x: Array) -> list[Array]:
-    """What lies before and after each position, along each axis in turn. Beyond the edge it is 0."""
+    """What lies before and after each position, along each axis. Beyond the edge it is zero."""
     axes = range(x.ndim - 2)
     x = jnp.pad(x, [(0, 0), *[(1, 1)] * len(axes), (0, 0)])
     sides, middle = (slice(None, -2), slice(2, None)), slice(1, -1)

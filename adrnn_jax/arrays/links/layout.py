@@ -78,8 +78,9 @@ class Column(NamedTuple):
             return np.float32(values)
         if unknown := set(np.unique(values).tolist()) - set(self.symbols):
             raise ValueError(
-                f"{name} has the symbol {min(unknown)!r} in its column {self.name!r}, which training "
-                f"does not; use only {listed(self.symbols)}, or train on floats if they are amounts"
+                f"{name} has the symbol {min(unknown)!r} in its column {self.name!r}, which "
+                f"training does not; use only {listed(self.symbols)}, or train on floats if "
+                "they are amounts"
             )
         return np.float32(self.codes)[np.searchsorted(self.symbols, values)]
 
@@ -164,8 +165,8 @@ class LinkLayout(NamedTuple):
             axes = first.y.ndim - 1
             if not numbers or axes not in (1, 2, 3) or first.x.shape[: 1 + axes] != first.y.shape:
                 raise ValueError(
-                    f"x has shape {first.x.shape}, and y {first.y.shape}; numbers need an answer for "
-                    "each position, and pointers a graph"
+                    f"x has shape {first.x.shape}, and y {first.y.shape}; numbers need an "
+                    "answer for each position, and pointers a graph"
                 )
             shapes = [part.x.shape[1 : 1 + axes] for part in parts]
             nodes = _surveyed([_channels(part.x, axes) for part in parts], True)
@@ -249,7 +250,8 @@ class LinkLayout(NamedTuple):
         """With lists of inputs and answers as the network takes them."""
         if len(part.x) != len(part.y) or not len(part.x):
             raise ValueError(
-                f"x{part.suffix} has {len(part.x)} examples and y{part.suffix} {len(part.y)}; give as many of each"
+                f"x{part.suffix} has {len(part.x)} examples and y{part.suffix} {len(part.y)}; "
+                "give as many of each"
             )
         names = [f"{part.suffix}[{i}]" for i in range(len(part.x))]
         xs, ys = [self.input(x, f"x{name}") for x, name in zip(part.x, names, strict=True)], part.y

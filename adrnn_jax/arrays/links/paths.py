@@ -59,8 +59,12 @@ class PathNetwork(LinkedNetwork):
         self, cell: PathCell, values: AtPositions, drive: Drive
     ) -> list[tuple[Array, Array]]:
         """In each direction, what each link offers its receiver, and the number of its sender."""
-        senders = (x[..., None] for x in drive.links.around.senders)  # type: ignore[union-attr]
-        return list(zip(cell.messages(values, drive), senders, strict=True))
+        around: Any = drive.links.around
+        links = zip(cell.messages(values, drive), around.senders, around.receivers, strict=True)
+        # A loop of no cost would tie with the node's true pointer.
+        return [
+            (jnp.where((u == v)[..., None], 2 * INFINITE, x), u[..., None]) for x, u, v in links
+        ]
 
     def _least(self, drive: Drive, on_links: list[Array], own: Array) -> Array:
         return functools.reduce(jnp.minimum, drive.links.around.gather("min", on_links, own), own)
@@ -158,8 +162,8 @@ class PathNetwork(LinkedNetwork):
             if free[i] and row.any()
         }
         best = "least" if sign > 0 else "greatest"
-        along = ("largest" if sign > 0 else "smallest") if bottleneck else "sum"
-        operation = f"the {best} {along}{' cost' * bool(bottleneck) or ' of costs'} on any path from a source"
+        along = f"{'largest' if sign > 0 else 'smallest'} cost" if bottleneck else "sum of costs"
+        operation = f"the {best} {along} on any path from a source"
         operation = f"e to the power of {operation}" if exponential else operation
         operation = (
             "the sum over all paths of the product of their costs" if cell.sums else operation

@@ -23,8 +23,8 @@ Rng = np.random.Generator
 SLOWNESS = 1.0, 1.7, 3.1  # of each kind of road, which the inputs do not show
 
 
-def _matrix(size: int, pairs: Pairs, weights: np.ndarray | None = None) -> "scipy.sparse.csr_array":
-    values = np.ones(pairs.shape[1]) if weights is None else np.float64(weights)
+def _matrix(size: int, pairs: Pairs, costs: np.ndarray | None = None) -> "scipy.sparse.csr_array":
+    values = np.ones(pairs.shape[1]) if costs is None else np.float64(costs)
     return scipy.sparse.csr_array((values, tuple(pairs)), (size, size))
 
 
@@ -52,7 +52,7 @@ def delaunay(rng: Rng, size: int) -> Pairs:
     return np.unique(sides, axis=1)
 
 
-def _weights(rng: Rng, pairs: Pairs) -> Float[np.ndarray, " edges"]:
+def weights(rng: Rng, pairs: Pairs) -> Float[np.ndarray, " edges"]:
     return np.sqrt(rng.random((2, pairs.shape[1])).prod(0) + 0.001).astype(np.float32)
 
 
@@ -61,21 +61,21 @@ def _thinned(rng: Rng, pairs: Pairs, size: int) -> Pairs:
     return pairs[:, rng.random(pairs.shape[1]) < rng.uniform(0.8, 2) * size / pairs.shape[1]]
 
 
-def _marked(rng: Rng, size: int, pairs: Pairs, **edges: np.ndarray) -> Graph:
+def marked(rng: Rng, size: int, pairs: Pairs, **edges: np.ndarray) -> Graph:
     """A directed graph with one source."""
     return Graph(
         {"source": np.arange(size) == rng.integers(size)}, edges, *np.int32(pairs), range(size)
     )
 
 
-def _distances(graph: Graph, costs: np.ndarray | None) -> Float[np.ndarray, " nodes"]:
+def from_source(graph: Graph, costs: np.ndarray | None) -> Float[np.ndarray, " nodes"]:
     matrix = _matrix(len(graph.names), np.array([graph.senders, graph.receivers]), costs)
     return scipy.sparse.csgraph.dijkstra(matrix, indices=graph.nodes["source"].argmax())
 
 
 def _parents(graph: Graph, costs: np.ndarray | None) -> Int[np.ndarray, " nodes"]:
     """On a shortest path from the source. Of several, the first."""
-    far, (senders, receivers) = _distances(graph, costs), graph[2:4]
+    far, (senders, receivers) = from_source(graph, costs), graph[2:4]
     tight = far[senders] + (1 if costs is None else costs) == far[receivers]
     parents = np.where(far == 0, np.arange(len(far)), len(far))
     np.minimum.at(parents, receivers[tight], senders[tight])
@@ -84,19 +84,19 @@ def _parents(graph: Graph, costs: np.ndarray | None) -> Int[np.ndarray, " nodes"
 
 def bfs(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """Each node's parent in a breadth-first search. A search that ignores ties fails on most."""
-    graph = _marked(rng, size, family(rng, size)).both_ways()
+    graph = marked(rng, size, family(rng, size)).both_ways()
     return graph, _parents(graph, None)
 
 
 def dijkstra(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """Each node's parent on a shortest path. The least cost for each hop fails on near ties."""
-    graph = _marked(rng, size, pairs := family(rng, size), weight=_weights(rng, pairs)).both_ways()
+    graph = marked(rng, size, pairs := family(rng, size), weight=weights(rng, pairs)).both_ways()
     return graph, _parents(graph, graph.edges["weight"])
 
 
 def prim(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """Each node's parent in the minimum spanning tree, which is rooted at the source."""
-    graph = _marked(rng, size, pairs := family(rng, size), weight=_weights(rng, pairs))
+    graph = marked(rng, size, pairs := family(rng, size), weight=weights(rng, pairs))
     tree = scipy.sparse.csgraph.minimum_spanning_tree(_matrix(size, pairs, graph.edges["weight"]))
     root = graph.nodes["source"].argmax()
     parents = scipy.sparse.csgraph.breadth_first_order(tree, root, False)[1]
@@ -106,32 +106,32 @@ def prim(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
 def distances(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """From the source. A large number in place of infinity fails on a large graph."""
     pairs = _thinned(rng, family(rng, size), size)
-    graph = _marked(rng, size, pairs, weight=_weights(rng, pairs)).both_ways()
-    return graph, _distances(graph, graph.edges["weight"])
+    graph = marked(rng, size, pairs, weight=weights(rng, pairs)).both_ways()
+    return graph, from_source(graph, graph.edges["weight"])
 
 
 def travel_times(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """From the source, where a road takes its length times a factor for its kind."""
     pairs = family(rng, size)
     kinds = rng.integers(len(SLOWNESS), size=pairs.shape[1])
-    graph = _marked(rng, size, pairs, length=_weights(rng, pairs), kind=kinds).both_ways()
-    return graph, _distances(graph, graph.edges["length"] * np.take(SLOWNESS, graph.edges["kind"]))
+    graph = marked(rng, size, pairs, length=weights(rng, pairs), kind=kinds).both_ways()
+    return graph, from_source(graph, graph.edges["length"] * np.take(SLOWNESS, graph.edges["kind"]))
 
 
 def reachability(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """Which nodes can be reached from the source, along one-way edges?"""
     pairs = family(rng, size)
-    graph = _marked(rng, size, _thinned(rng, np.hstack([pairs, pairs[::-1]]), size))
-    return graph, np.isfinite(_distances(graph, None)).astype(np.int8)
+    graph = marked(rng, size, _thinned(rng, np.hstack([pairs, pairs[::-1]]), size))
+    return graph, np.isfinite(from_source(graph, None)).astype(np.int8)
 
 
 def two_colouring(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """In a connected bipartite graph, which nodes are not on the source's side?"""
     pairs = family(rng, size)
-    tree = scipy.sparse.csgraph.minimum_spanning_tree(_matrix(size, pairs, _weights(rng, pairs)))
+    tree = scipy.sparse.csgraph.minimum_spanning_tree(_matrix(size, pairs, weights(rng, pairs)))
     side = scipy.sparse.csgraph.dijkstra(tree, False, 0, unweighted=True) % 2
-    graph = _marked(rng, size, pairs[:, side[pairs[0]] != side[pairs[1]]]).both_ways()
-    return graph, (_distances(graph, None) % 2).astype(np.int8)
+    graph = marked(rng, size, pairs[:, side[pairs[0]] != side[pairs[1]]]).both_ways()
+    return graph, (from_source(graph, None) % 2).astype(np.int8)
 
 
 def filled(heights: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
@@ -160,14 +160,16 @@ def water(rng: Rng, size: int) -> tuple:
 
 
 def round_walls(rng: Rng, size: int) -> tuple:
-    """How far is each block from the seed? Walls, and blocks that they cut off, are infinitely far."""
+    """How far is each block from the seed? Walls, and what they cut off, are infinitely far."""
     grid = terrain(rng, size)
     seed = tuple(rng.choice(np.argwhere(grid)).tolist())
     far = from_block(grid, seed)
     return drawn(grid, seed), np.where(far < 0, np.inf, far)
 
 
-_on_graphs = functools.partial(Named, trained=16, tested=1600, smaller=(4, 7, 11, 13))
+_on_graphs = functools.partial(
+    Named, trained=16, tested=1600, smaller=(4, 7, 11, 13), examples=2000
+)
 NAMED: dict[str, Named] = PROBLEMS | {
     "bfs": _on_graphs(bfs, answers="pointers"),
     "dijkstra": _on_graphs(dijkstra, answers="pointers"),
@@ -176,6 +178,6 @@ NAMED: dict[str, Named] = PROBLEMS | {
     "travel_times": _on_graphs(travel_times),
     "reachability": _on_graphs(reachability),
     "two_colouring": _on_graphs(two_colouring),
-    "water": Named(water, 16, 512),
-    "round_walls": Named(round_walls, 16, 128),
+    "water": Named(water, 16, 512, examples=2000),
+    "round_walls": Named(round_walls, 16, 128, examples=2000),
 }

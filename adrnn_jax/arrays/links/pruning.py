@@ -73,7 +73,7 @@ def _unflat(weights: Weights, flat: Array | np.ndarray) -> Weights:
 
 
 def _fitted(model: PathNetwork, batch: Batch, error: Error, weights: Weights) -> Weights:
-    """Of the weights that are not zero. A large residual counts for less, as it does in training."""
+    """Of the weights that are not zero. A large residual counts for less, as in training."""
     for _ in range(FITS):
         flat, residuals = _flat(weights), np.float64(_residuals(model, weights, batch))
         jacobian = np.float64(_jacobian(model, weights, batch)) * (flat != 0)

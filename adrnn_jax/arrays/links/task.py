@@ -199,7 +199,7 @@ class Linked(arrays.Arrays):
     input_type = np.float32  # type: ignore[assignment]
 
     def program(self, model: Any) -> tuple[Callable[..., dict[str, Array]], tuple]:
-        """For one graph: its tables of nodes and of edges, its senders and receivers, and the cap."""
+        """For one graph: its tables of nodes and edges, its senders, its receivers and the cap."""
         infer, (x, cap) = super().program(model)
         if not self.layout.is_graph:
             return infer, (x, cap)
