@@ -2,7 +2,7 @@
 
 python experiments/run.py --config=configs/locrnn_masks.py --config.train.data=FOLDER
 
-The folder has `images/` and `masks/`, perhaps inside `train/` and `val/`.
+The folder has `images/` and `masks/`, or another of the layouts in docs/masks.md.
 """
 
 import functools

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 from adrnn_jax.halting.step import Mask
 from adrnn_jax.layers.conv import Conv, Maps
 from adrnn_jax.supervised.curriculum import Batch
+from adrnn_jax.supervised.examples import UNGRADED
 from adrnn_jax.supervised.heads import PositionHead
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem, brightness, space_to_depth
@@ -45,9 +46,9 @@ class BlockHead(PositionHead):
 
     def grade(self, output: Maps, batch: Batch, by_position: bool) -> Grade:
         logits, y = self._by_block(output), space_to_depth(batch["y"][..., None], self.block)
-        errors = jnp.float32(self.weights)[y] * self.errors(logits, y)
+        errors = (y != UNGRADED) * jnp.float32(self.weights)[y] * self.errors(logits, y)
         axes = (3,) if by_position else (1, 2, 3)
-        right = (self.labels(logits) == y).all(axes)
+        right = ((self.labels(logits) == y) | (y == UNGRADED)).all(axes)
         return Grade(errors.mean(axes), right, right)
 
 

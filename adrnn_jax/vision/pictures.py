@@ -10,11 +10,12 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-from jaxtyping import Float, Integer, UInt8, UInt16
+from jaxtyping import Float, Integer, Shaped, UInt8, UInt16
 from PIL import Image, ImageFile
 from PIL.ExifTags import Base as Tag
 
 from adrnn_jax.base.files import printable
+from adrnn_jax.vision.tiff import Page
 
 MOST_PIXELS = 36_000_000
 ORANGE, BLUE = (230, 159, 0), (0, 114, 178)
@@ -22,6 +23,7 @@ FRAMES = 40  # of an animation
 FRAME_SIDE = 512
 
 TOO_LARGE = f"has over {MOST_PIXELS:,} pixels; shrink it"
+UNREADABLE = OSError, EOFError, IndexError, RuntimeError, SyntaxError, TypeError, ValueError
 FAINTEST = 2  # floats that stay under this run from 0 to 1, and not to 255
 WHITE_16_BITS = 2**16 - 1
 PREMULTIPLIED = (1,)  # a TIFF's ExtraSamples, if its colours are multiplied by its alpha
@@ -37,12 +39,13 @@ UPRIGHT = {
 }
 
 Rgb = UInt8[np.ndarray, "height width 3"]
-Source = Path | Image.Image | np.ndarray
+File = Path | Page  # a path stands for its first page
+Source = File | Image.Image | np.ndarray
 Levels = Sequence[float]  # the values that stand for black and for white
 
 
 def name_of(source: Source) -> str:
-    return printable(source) if isinstance(source, Path) else "the picture"
+    return printable(str(source)) if isinstance(source, File) else "the picture"
 
 
 def _check_size(source: Source, shape: Sequence[int]) -> None:
@@ -51,18 +54,28 @@ def _check_size(source: Source, shape: Sequence[int]) -> None:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
-    """With its header read, and not yet its pixels."""
+def _decoding(file: File) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as stored:
-            if stored.width * stored.height > MOST_PIXELS:
-                raise Image.DecompressionBombError
-            yield stored
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except Image.DecompressionBombError as error:
-        raise ValueError(f"{name_of(path)}: {TOO_LARGE}") from error
-    except (OSError, RuntimeError, SyntaxError, ValueError) as error:
-        message = f"{name_of(path)}: not a readable picture ({error}); give a whole PNG or JPEG"
-        raise ValueError(message) from error
+        raise ValueError(f"{name_of(file)}: {TOO_LARGE}") from error
+    except UNREADABLE as error:
+        remedy = "give a whole PNG, JPEG or TIFF"
+        raise ValueError(f"{name_of(file)}: not a readable picture ({error}); {remedy}") from error
+
+
+@contextlib.contextmanager
+def _opened(file: File) -> Iterator[ImageFile.ImageFile]:
+    """With its header read, and not yet its pixels."""
+    page = file if isinstance(file, Page) else Page(file)
+    with _decoding(file), Image.open(page.path) as stored:
+        stored.filename = ""  # or Pillow maps a raw TIFF, and scrambles one with a quarter turn
+        if page.number:
+            stored.seek(page.number)
+        if stored.width * stored.height > MOST_PIXELS:
+            raise Image.DecompressionBombError
+        yield stored
 
 
 def is_picture(path: Path) -> bool:
@@ -70,6 +83,11 @@ def is_picture(path: Path) -> bool:
     with contextlib.suppress(ValueError), _opened(path):
         return True
     return path.suffix.lower() in Image.registered_extensions()
+
+
+def _content(stored: Any) -> bytes:
+    stored.fp.seek(0)
+    return stored.fp.read()
 
 
 def _is_deep_grey(image: Image.Image) -> bool:
@@ -85,7 +103,7 @@ def _is_deep_colour(stored: Any) -> bool:
     if stored.format == "PPM":
         return stored.tile[0].codec_name == "ppm" and stored.tile[0].args[-1] > 255
     if stored.format == "JPEG2000":  # Pillow does not tell its depth
-        return imagecodecs.jpeg2k_decode(Path(stored.filename).read_bytes()).dtype == np.uint16
+        return imagecodecs.jpeg2k_decode(_content(stored)).dtype == np.uint16
     return stored.format == "PNG" and any(";16" in tile.args for tile in stored.tile)
 
 
@@ -93,21 +111,38 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
     return UPRIGHT.get(image.getexif().get(Tag.Orientation, 1))
 
 
+def turn_of(page: Page) -> Image.Transpose | None:
+    """What its orientation tag does to it as it is loaded."""
+    if page.shape:
+        return UPRIGHT.get(page.orientation or 1)
+    with _opened(page) as stored:
+        return _turn(stored)
+
+
+def turned(values: np.ndarray, turn: Image.Transpose | None) -> np.ndarray:
+    """As `Image.transpose`, for an array of any type with any number of channels."""
+    if turn is None:
+        return values
+    places = np.arange(math.prod(values.shape[:2]), dtype=np.int32).reshape(values.shape[:2])
+    moved = np.asarray(Image.fromarray(places).transpose(turn))
+    return values.reshape(-1, *values.shape[2:])[moved]
+
+
 def _upright(image: Image.Image) -> Image.Image:
     image.load()
     return image if (turn := _turn(image)) is None else image.transpose(turn)
 
 
-def _deep_colour(path: Path, stored: Any) -> UInt16[np.ndarray, "height width channels"]:
+def _deep_colour(stored: Any) -> UInt16[np.ndarray, "height width channels"]:
     """As RGB or RGBA, the right way up."""
-    tags = getattr(stored, "tag_v2", {})
+    content, tags = _content(stored), getattr(stored, "tag_v2", {})
     if stored.format == "PPM":
-        raw = np.fromfile(
-            path, ">u2", 3 * stored.width * stored.height, offset=stored.tile[0].offset
-        )
+        raw = np.frombuffer(content, ">u2", 3 * stored.width * stored.height, stored.tile[0].offset)
         values = raw.reshape(stored.height, stored.width, 3).astype(np.uint16)
+    elif stored.format == "TIFF":
+        values = imagecodecs.tiff_decode(content, index=stored.tell())
     else:
-        values = imagecodecs.imread(path.read_bytes(), codec=stored.format.replace("2000", "2k"))
+        values = imagecodecs.imread(content, codec=stored.format.replace("2000", "2k"))
     planar = tags.get(Tag.PlanarConfiguration) == 2
     planes = list(values if planar else np.moveaxis(values, -1, 0))
     if len(planes) == 2:  # grey and alpha
@@ -115,9 +150,8 @@ def _deep_colour(path: Path, stored: Any) -> UInt16[np.ndarray, "height width ch
     if tags.get(Tag.ExtraSamples) == PREMULTIPLIED:
         gain = WHITE_16_BITS / planes[3].clip(1)
         planes[:3] = [(x * gain).round().clip(0, WHITE_16_BITS).astype(x.dtype) for x in planes[:3]]
-    if (turn := _turn(stored)) is not None:
-        planes = [np.asarray(Image.fromarray(x).transpose(turn)) for x in planes]
-    return np.ascontiguousarray(np.dstack(planes[: 3 + stored.has_transparency_data]))
+    values = np.dstack(planes[: 3 + stored.has_transparency_data])
+    return np.ascontiguousarray(turned(values, _turn(stored)))
 
 
 def _colours_last(array: np.ndarray) -> np.ndarray:
@@ -133,11 +167,17 @@ def _colours_last(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def _finite(values: np.ndarray, source: Source) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name_of(source)}: has NaN or infinite values; fill them in")
+    return values
+
+
 def load_picture(source: Source) -> Image.Image | np.ndarray:
     """The right way up, and unscaled: an 8-bit image in its own mode, or else an array."""
-    if isinstance(source, Path):
+    if isinstance(source, File):
         with _opened(source) as stored:
-            picture = _deep_colour(source, stored) if _is_deep_colour(stored) else _upright(stored)
+            picture = _deep_colour(stored) if _is_deep_colour(stored) else _upright(stored)
     elif isinstance(source, Image.Image):
         _check_size(source, source.size)
         picture = _upright(source)
@@ -146,29 +186,47 @@ def load_picture(source: Source) -> Image.Image | np.ndarray:
         _check_size(source, picture.shape)
     if isinstance(picture, Image.Image) and not _is_deep_grey(picture):
         return picture
-    if not np.isfinite(values := np.asarray(picture)).all():
-        raise ValueError(f"{name_of(source)}: has NaN or infinite values; fill them in")
-    return values
+    return _finite(np.asarray(picture), source)
+
+
+def load_bands(source: Source) -> Shaped[np.ndarray, "height width bands"] | None:
+    """The right way up, and unscaled, if it has over three bands. The last may be an alpha."""
+    if isinstance(source, np.ndarray) and source.ndim == 3 and 3 < source.shape[2] < len(source):
+        _check_size(source, source.shape)
+        return _finite(source, source)
+    if isinstance(source, Page) and source.shape:
+        _check_size(source, source.shape)
+        with _decoding(source):
+            values = imagecodecs.tiff_decode(source.path.read_bytes(), index=source.number)
+        values = np.moveaxis(values, 0, -1) if source.planar else values
+        return _finite(turned(values, turn_of(source)), source)
+    if isinstance(source, File):
+        with _opened(source) as stored:
+            if stored.mode != "RGBA":
+                return None
+    picture = load_picture(source)
+    four = picture.mode == "RGBA" if isinstance(picture, Image.Image) else picture.shape[2:] == (4,)
+    return np.asarray(picture) if four else None
 
 
 def _count_colours(values: Integer[np.ndarray, "height width channels"]) -> int:
     return len(np.unique(values.view(f"V{values[0, 0].nbytes}")))  # each pixel as one item
 
 
-def load_mask(path: Path) -> Image.Image | np.ndarray:
+def load_mask(file: File) -> Image.Image | np.ndarray:
     """As `load_picture`, but 16-bit colour becomes 8-bit, and values up to 255 stay as they are."""
-    values = load_picture(path)
+    values = load_picture(file)
     if isinstance(values, Image.Image) or values.ndim == 2:
         return values
     narrow = np.where(values > 255, values >> 8, values).astype(np.uint8)
     if _count_colours(narrow) < _count_colours(values):
-        raise ValueError(f"{name_of(path)}: has colours that 8 bits would merge; save it as grey")
+        raise ValueError(f"{name_of(file)}: has colours that 8 bits would merge; save it as grey")
     return Image.fromarray(narrow)
 
 
 def _without_alpha(values: np.ndarray, source: Source) -> np.ndarray:
     """A file's alpha spans its type, whatever the levels. An array's is scaled with its colours."""
-    return values[..., :3] if isinstance(source, Path) and values.ndim == 3 else values
+    return values[..., :3] if isinstance(source, File) and values.ndim == 3 else values
 
 
 def white_above(most: float) -> float:
@@ -176,8 +234,8 @@ def white_above(most: float) -> float:
     return 2 ** math.ceil(math.log2(most + 1)) - 1 if most > 0.5 else most or 1
 
 
-def _is_8_bit(path: Path) -> bool:
-    with _opened(path) as stored:
+def _is_8_bit(file: File) -> bool:
+    with _opened(file) as stored:
         return not (_is_deep_grey(stored) or _is_deep_colour(stored))
 
 
@@ -189,7 +247,7 @@ def levels_of(sources: Iterable[Source]) -> Levels | None:
     ends = [0.0]
     for source in sources:
         with contextlib.suppress(ValueError):  # whoever reads it for its pixels will say so
-            if isinstance(source, Path) and _is_8_bit(source):
+            if isinstance(source, File) and _is_8_bit(source):
                 continue
             values = load_picture(source)
             if isinstance(values, np.ndarray) and values.dtype != np.uint8:

@@ -29,7 +29,8 @@ Split = tuple[Sequence, Sequence]  # the items to train on, and those held out
 # What a run did before each of these keys existed.
 # fmt: off
 BEFORE_ITS_KEY: Settings = {
-    "cell.interneuron_kernel_size": None, "dtype": "float32", "model.halting": False,
+    "cell.interneuron_kernel_size": None, "dtype": "float32", "masks.channels": 3,
+    "masks.exif": "apply", "masks.kind": "semantic", "masks.void": "none", "model.halting": False,
     "name": "Unnamed", "objective.early_negatives": False, "objective.name": "final",
     "objective.ponder_half_life": 0, "objective.schedule_limit": 0.0, "objective.soft_pooling": 0,
     "optimizer.matrices": "all", "precision": "default", "readout.pool": "max",
@@ -53,6 +54,8 @@ def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
     facts = {key.partition(".")[2]: x for key, x in found.items() if x is not None}
     if "sizes" in facts:
         facts["longest"] = facts.pop("sizes")[0]
+    if settings["task"] == "masks":  # a palette's classes were its colours
+        facts |= {"palette": None, "mode": None}
     settings = {key: x for key, x in settings.items() if not key.startswith(FOUND)}
     before = BEFORE_ITS_KEY | {"train.seed": settings.get("test.seed", 0)}
     added = {key: before[key] for key in (before.keys() & schema(settings)) - settings.keys()}

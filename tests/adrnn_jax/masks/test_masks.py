@@ -7,8 +7,6 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from runs import prepared
 
-from adrnn_jax.masks import files
-
 
 def write(folder, count=4, shape=(12, 16), seed=0):
     """Dark specks on noise. As with membranes, the rare class is 0."""
@@ -43,7 +41,7 @@ def test_it_learns_masks_and_solves_a_picture_of_any_size(adrnn, no_plots, tmp_p
     assert Path("solved/0.steps.png").exists()
     dice = 2 * (np.array(found) & true).sum() / (np.sum(found) + np.sum(true))
     (scored,) = adrnn("evaluate", "run", "data/val", "--json").json
-    assert scored["dice"] == pytest.approx(dice)
+    assert scored["dice"] == scored["dice_0"] == pytest.approx(dice)
     assert dice > 0.8
 
     assert adrnn("export", "run", "model.jax").status == 0
@@ -70,14 +68,6 @@ def test_a_masks_mode_and_the_case_of_its_name_do_not_matter(tmp_path, mode):
         path.unlink()
     (tmp_path / "masks").rename(tmp_path / "Masks")
     assert_array_equal([one.y for one in split(tmp_path)[1]], [one.y for one in wanted])
-
-
-def test_a_coloured_mask_is_answered_in_its_own_colours(tmp_path):
-    colours = np.uint8([[[0, 0, 0], [128, 0, 0], [7, 7, 7], [0, 200, 1]]])
-    Image.fromarray(colours).save(path := tmp_path / "mask.png")
-    classes = list(files.count_classes([files.Pair(path, path)]))
-    assert classes == ["0", "7", "#00c801", "#800000"]
-    assert_array_equal(files.painted(np.array([[0, 3, 1, 2]]), classes), colours)
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_every_orientation_is_turned_as_pillow_turns_it(suffix, tmp_path):
     for orientation in range(1, 9):
         (exif := Image.Exif())[0x0112] = orientation
         Image.fromarray(GREYS).save(file := tmp_path / f"a.{suffix}", exif=exif)
-        with Image.open(file) as stored:
+        with file.open("rb") as content, Image.open(content) as stored:
             assert_array_equal(grey(open_picture(file)), ImageOps.exif_transpose(stored))
 
 
