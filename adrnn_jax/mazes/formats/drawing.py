@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from jaxtyping import Bool, Int
 
+from adrnn_jax.base.files import listed
 from adrnn_jax.mazes.problem import Block, Problem
 from adrnn_jax.vision.pictures import Rgb
 
@@ -98,15 +99,20 @@ def pose(drawing: Drawing, start: Block | None, ends: Sequence[Block]) -> Proble
     starts = list(drawing.starts) if start is None else [_given(drawing, "--start", start)]
     goals = [_given(drawing, "--end", end) for end in ends] or list(drawing.goals)
     grid = drawing.grid
+    unsettled = ""
     if not drawing.own_coordinates or drawing.picture is not None:
         free = [gap[len(gap) // 2] for gap in gaps(grid) if not {*starts, *goals} & set(gap)]
-        if len(free) == (not starts) + (not goals):
+        if len(free) == (needed := (not starts) + (not goals)):
             starts, goals = starts or free[:1], goals or free[-1:]
-    remedy = "mark the ends, or give --start ROW,COL and --end ROW,COL"
+        elif needed and (free or needed == 2):
+            places = f" ({listed(f'[{_named(drawing, x)}]' for x in free)})" * bool(free)
+            unsettled = f", and the gaps in its outer wall are {len(free)}{places}, not {needed}"
+    crop = "crop whatever covers a gap, " * bool(unsettled and drawing.picture is not None)
+    remedy = f"{unsettled}; {crop}mark the ends, or give --start ROW,COL and --end ROW,COL"
     if len(starts) != 1:
-        raise ValueError(f"has {len(starts) or 'no'} {drawing.names[0]} markers; {remedy}")
+        raise ValueError(f"has {len(starts) or 'no'} {drawing.names[0]} markers{remedy}")
     if not goals:
-        raise ValueError(f"has no {drawing.names[1]} markers; {remedy}")
+        raise ValueError(f"has no {drawing.names[1]} markers{remedy}")
     remedy = "give --start and --end on open blocks"
     if drawing.table is not None:
         grid, wall = grid == grid[starts[0]], _wall_value(drawing.table, starts[0])

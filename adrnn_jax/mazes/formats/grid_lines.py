@@ -119,7 +119,7 @@ def _thin_walls(lines: Lines, wall: float) -> Lines:
     return np.unique([lines[0], *ruled.round().astype(int), lines[-1]])
 
 
-def _is_lattice(grid: Mask, ruled: Ruling) -> bool:
+def is_lattice(grid: Mask, ruled: Ruling) -> bool:
     """Whether it has open cells of much the same size, and a post wherever a wall ends."""
     if any(len(lines) % 2 for lines in ruled) or not grid[1::2, 1::2].all():
         return False
@@ -140,7 +140,7 @@ def as_corridors(is_open: Mask, seen: Ruling, marker: float | None) -> Iterator[
             continue
         # A cell or two across are rather rooms, of blocks that are the size of the marker.
         fewest = 7 if marker and _as_narrow(marker, narrowest) else 5 if marker else 0
-        if min(grid.shape) >= fewest and (i < len(even) or _is_lattice(grid, ruled)):
+        if min(grid.shape) >= fewest and (i < len(even) or is_lattice(grid, ruled)):
             yield ruled
 
 
@@ -151,7 +151,7 @@ def as_rooms(is_open: Mask, seen: Ruling, marker: float | None) -> Iterator[Ruli
         thin = [_thin_walls(lines, _narrowest(*seen)) for lines in seen]
         cells = np.concatenate([np.diff(lines)[1::2] for lines in thin])
         alike = _as_narrow(cells, cells.min()).all() and not _as_narrow(cells, block).any()
-        if alike and _is_lattice(shares(is_open, *thin) > 0.5, thin):
+        if alike and is_lattice(shares(is_open, *thin) > 0.5, thin):
             yield thin
     if not marker or marker <= 2 * block + 1:
         # An outer wall is one block, however thick. Without one, the outermost bands are split too.

@@ -9,6 +9,7 @@ import scipy
 from jaxtyping import Float, Int
 
 from adrnn_jax.mazes.formats.drawing import Lines, Mask, gaps
+from adrnn_jax.mazes.formats.redrawing import SPECK
 from adrnn_jax.mazes.problem import Block
 from adrnn_jax.vision.pictures import Rgb
 
@@ -17,6 +18,7 @@ CHANNELS = 1, 0  # green, and red
 # The least strength of colour in a marker, in its blurred rim, and in the rim's palest edge.
 SPOT, RIM, EDGE = 0.5, 0.3, 0.1
 FAINTEST = 60  # levels of excess that count as full strength, in a picture with no more
+BESIDE_MARKER, BESIDE_BLOCK = 15, 32  # how many times smaller than each a speck is
 NAMES = "green (start)", "red (end)"
 
 Strength = Float[np.ndarray, "height width"]
@@ -53,6 +55,17 @@ def find(colour: Strength) -> list[Marker]:
             corner = np.array([span.start for span in box])
             found.append(Marker(corner + np.argwhere(spot), 2 * depth.max() - 1))
     return found
+
+
+def widest(markers: Sequence[Sequence[Marker]]) -> float | None:
+    return max((marker.width for colour in markers for marker in colour), default=None)
+
+
+def without_specks(markers: Sequence[Sequence[Marker]], block: float = 0) -> list[list[Marker]]:
+    """Of each colour, those that are not tiny beside another, or beside a `block`'s area."""
+    largest = max((len(marker.pixels) for colour in markers for marker in colour), default=0)
+    least = max(min(largest, block or largest) / BESIDE_MARKER, min(SPECK, block / BESIDE_BLOCK))
+    return [[marker for marker in colour if len(marker.pixels) >= least] for colour in markers]
 
 
 def block_under(marker: Marker, grid: Mask, lines: Sequence[Lines]) -> Block:

@@ -35,8 +35,8 @@ def read_picture(image: Image.Image) -> Drawing:
     green, red = (markers.strength(pixels, light, channel) for channel in markers.CHANNELS)
     drawing = _drawing(image, (light > UNKNOWN) | (green + red > markers.EDGE))
     starts, goals = (
-        [markers.block_under(x, drawing.grid, drawing.lines) for x in markers.find(colour)]
-        for colour in (green, red)
+        [markers.block_under(x, drawing.grid, drawing.lines) for x in colour]
+        for colour in markers.without_specks([markers.find(green), markers.find(red)])
     )
     return drawing._replace(starts=starts, goals=goals, names=markers.NAMES)
 

@@ -9,7 +9,13 @@ from PIL import Image
 
 from adrnn_jax.mazes.formats import markers
 from adrnn_jax.mazes.formats.drawing import Drawing, Mask, check_size, gaps
-from adrnn_jax.mazes.formats.grid_lines import Ruling, as_corridors, as_rooms, lines_seen
+from adrnn_jax.mazes.formats.grid_lines import (
+    Ruling,
+    as_corridors,
+    as_rooms,
+    is_lattice,
+    lines_seen,
+)
 from adrnn_jax.mazes.formats.occupancy import FREE, UNKNOWN
 from adrnn_jax.mazes.formats.redrawing import matches, shares
 from adrnn_jax.mazes.problem import Block
@@ -84,6 +90,10 @@ def _proposals(
                     yield box, is_open, ruled
 
 
+def _placed(ruled: Ruling, box: Box) -> Ruling:
+    return [lines + span.start for lines, span in zip(ruled, box, strict=True)]
+
+
 def _grid(
     pixels: Rgb, light: np.ndarray, colour: markers.Strength, marker: float | None
 ) -> tuple[Mask, Ruling]:
@@ -95,7 +105,14 @@ def _grid(
     for box, is_open, ruled in _proposals(layers, light, marker):
         check_size(tuple(len(lines) - 1 for lines in ruled))
         if matches(openness := shares(is_open, *ruled), ruled, surely[box], perhaps[box]):
-            return openness > 0.5, [x + span.start for x, span in zip(ruled, box, strict=True)]
+            return openness > 0.5, _placed(ruled, box)
+    # A hairline between two rows of pixels is ragged, and straight again when it is thickened.
+    thick = scipy.ndimage.maximum_filter(ink, 3)
+    for box, is_open, ruled in _proposals([thick], light, marker):
+        if is_lattice((openness := shares(is_open, *ruled)) > 0.5, ruled) and matches(
+            openness, ruled, surely[box], (thick | perhaps)[box]
+        ):
+            return openness > 0.5, _placed(ruled, box)
     if dark.mean() > MOSTLY_DARK:
         raise ValueError(LIGHT_WALLS)
     raise ValueError(
@@ -120,9 +137,12 @@ def read(image: Image.Image) -> Drawing:
     if {UNKNOWN, FREE} <= {value for _, value in grey.getcolors(MOST_CRISP_GREYS) or ()}:
         raise ValueError("has the greys of a robot's map; read it with --pixels")
     colours = [markers.strength(pixels, light, channel) for channel in markers.CHANNELS]
-    green, red = map(markers.find, colours)
-    width = max((marker.width for marker in green + red), default=None)
-    grid, lines = _grid(pixels, light, np.add(*colours), width)
+    spots = list(map(markers.find, colours))
+    grid, lines = _grid(pixels, light, np.add(*colours), markers.widest(spots))
+    corridor = np.percentile(np.concatenate([np.diff(axis) for axis in lines]), 75)
+    green, red = marks = markers.without_specks(spots, corridor**2)
+    if markers.widest(marks) != markers.widest(spots):  # a speck tells nothing of a block's size
+        grid, lines = _grid(pixels, light, np.add(*colours), markers.widest(marks))
     starts, goals = [markers.block_under(marker, grid, lines) for marker in green], []
     for marker in red:
         goals += markers.blocks_filled(marker, lines) or [markers.block_under(marker, grid, lines)]

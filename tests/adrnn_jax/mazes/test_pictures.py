@@ -82,6 +82,40 @@ def test_a_wall_that_is_blurred_to_grey_is_still_a_wall():
     assert is_read(faded, Problem(grid, (0, 1), ((16, 15),)))
 
 
+@pytest.mark.parametrize("zoom", [0.243, 0.27, 0.31])
+def test_hairlines_that_fall_between_pixels_are_read(zoom):
+    grid = generator.sample(2, 0, 19, "wilson", test=True).grid.copy()
+    grid[0, 1] = grid[-1, -2] = True
+    problem = Problem(grid, (0, 1), ((20, 19),))
+    widths = np.where(np.arange(21) % 2, 43, 5)
+    image = Image.fromarray(grid.repeat(widths, 0).repeat(widths, 1)).convert("L")
+    image = ImageOps.scale(ImageOps.expand(image, 30, "white"), zoom)
+    image.save(file := io.BytesIO(), "JPEG", quality=70)
+    assert is_read(Image.open(file), problem)
+
+
+@pytest.mark.parametrize("block, speck", [(6, 1), (16, 2), (40, 5)])
+def test_a_speck_is_no_marker(block, speck):
+    grid = generator.sample(2, 0, 7, "wilson", test=True).grid.copy()
+    pixels = np.uint8(255 * grid).repeat(block, 0).repeat(block, 1)[..., None].repeat(3, 2)
+    pixels[block + 2 :, block + 2 :][:speck, :speck] = 160, 255, 0
+    pixels[7 * block : 8 * block, 7 * block : 8 * block] = 255, 0, 0
+    for as_pixels in False, True:
+        with pytest.raises(ValueError, match="no green"):
+            pose(read_maze(Image.fromarray(pixels), as_pixels), None, ())
+
+
+def test_gaps_are_the_ends_beside_a_speck_and_are_named_if_a_strip_closes_one():
+    grid = generator.sample(2, 0, 7, "wilson", test=True).grid.copy()
+    grid[0, 1] = grid[-1, -2] = True
+    pixels = np.uint8(255 * grid).repeat(16, 0).repeat(16, 1)[..., None].repeat(3, 2)
+    pixels[56, 56] = 0, 255, 0
+    assert is_read(Image.fromarray(pixels), Problem(grid, (0, 1), ((8, 7),)))
+    screenshot = np.pad(pixels, [(0, 5), (0, 0), (0, 0)], constant_values=32)
+    with pytest.raises(ValueError, match=r"gaps in its outer wall are 1 \(\[-1,0\]\), not 2; crop"):
+        pose(read_maze(Image.fromarray(screenshot)), None, ())
+
+
 @pytest.mark.parametrize("doors", [[33], [1, 21], range(28), range(38)])
 @pytest.mark.parametrize("quality", [None, 75])
 def test_two_rooms_are_not_merged_into_a_few_blocks(doors, quality):
