@@ -76,12 +76,15 @@ def score_clrs(model: Any, feedback: Any = None) -> dict[str, float]:
 
     Args:
         feedback: a batch from a sampler of `clrs`, for the model's algorithm. By default, it is the
-            test split that `clrs.CLRS30` describes: 32 inputs of 64 nodes.
+            test split that `clrs.CLRS30` describes: 32 inputs of 64 nodes, and 2,048
+            for quickselect.
     """
     import clrs
 
     if feedback is None:
-        feedback = clrs.build_sampler(task_of(model).name, **clrs.CLRS30["test"])[0].next()
+        name, split = task_of(model).name, dict(clrs.CLRS30["test"])
+        split["num_samples"] *= clrs.CLRS_30_ALGS_SETTINGS[name]["num_samples_multiplier"]
+        feedback = clrs.build_sampler(name, **split)[0].next()
     said = predict(model, {x.name: np.asarray(x.data) for x in feedback.features.inputs})
     if {x.name for x in feedback.outputs} != set(said):
         raise ValueError(f"the batch is not as the sampler of {task_of(model).name} gives it")

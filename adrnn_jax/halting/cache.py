@@ -6,15 +6,17 @@ halted sooner. So the cache has an entry for every token and step.
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
 from jaxtyping import Array, Bool, Int, PyTree
 
-from adrnn_jax.halting.layout import Layout, Mask
-from adrnn_jax.halting.sharding import anywhere, following, settle, typed_as
+from adrnn_jax.halting.layout import Layout, Mask, spread
+from adrnn_jax.halting.sharding import anywhere, following, settle, typed_as, where
 from adrnn_jax.halting.step import Pondered, Stopping, advance, running
 
 Places = Int[Array, "batch tokens"]
@@ -67,21 +69,41 @@ def _fitting(filled: Array, length: int) -> Array:
     return filled
 
 
+def _fitting_at_run_time(filled: Array, length: int) -> Array:
+    def fail(filled: Array) -> Array:
+        check = functools.partial(_fitting, length=length)
+        shape = jax.ShapeDtypeStruct(filled.shape, filled.dtype)
+        return typed_as(jax.pure_callback(check, shape, filled), filled)
+
+    return lax.cond((filled > length).any(), fail, lambda filled: filled, filled)
+
+
+def _lower_fitting(context: mlir.LoweringRuleContext, filled: Any, *, length: int) -> Any:
+    if context.module_context.lowering_parameters.for_export:
+        return [filled]
+    return mlir.lower_fun(_fitting_at_run_time, False)(context, filled, length=length)
+
+
+# A primitive, since only its lowering can tell an export, which may hold no call to Python.
+_fitting_p = Primitive("cache_fits")
+_fitting_p.def_impl(_fitting)
+_fitting_p.def_abstract_eval(lambda filled, length: filled)
+batching.defvectorized(_fitting_p)
+mlir.register_lowering(_fitting_p, _lower_fitting)
+
+
 def check_room(cache: Cache, mask: Mask) -> Int[Array, " batch"]:
     """`cache.filled`, if these tokens fit. Under `jit`, the error comes as the program runs."""
-    filled = cache.filled + mask.sum(1, dtype=cache.filled.dtype)
-    if not isinstance(filled, jax.core.Tracer):
-        _fitting(filled, cache.length)
-        return cache.filled
-
-    def fail(most: Array) -> Array:
-        check = functools.partial(_fitting, length=cache.length)
-        shape = jax.ShapeDtypeStruct((), most.dtype)
-        return typed_as(jax.pure_callback(check, shape, most, vmap_method="expand_dims"), most)
-
+    most = (cache.filled + mask.sum(1, dtype=cache.filled.dtype)).max(initial=0)
     # Every result depends on the check, or the compiler would drop it.
-    most = filled.max(initial=0)
-    return jnp.minimum(cache.filled, lax.cond(most > cache.length, fail, lambda most: most, most))
+    return jnp.minimum(cache.filled, _fitting_p.bind(most, length=cache.length))
+
+
+def _without_overflow(out: Pondered, cache: Cache, mask: Mask) -> Pondered:
+    """An exported program cannot raise, so a token that has no room gets NaN for its output."""
+    lost = mask & (places(cache, mask) >= cache.length)
+    output = jax.tree.map(lambda x: where(spread(lost, x), jnp.nan, x), out.output)
+    return out._replace(output=output, halted=out.halted & ~lost)
 
 
 def run_cached(
@@ -121,6 +143,6 @@ def run_cached(
     )
     # The steps that no token took get a copy of its last entry, and cost no more than that.
     last = entry(loop.carry.state)
-    return loop.carry, lax.fori_loop(
+    return _without_overflow(loop.carry, cache, layout.mask), lax.fori_loop(
         loop.step + 1, cache.max_steps, lambda at, entries: write(entries, at, last), loop.entries
     )

@@ -46,9 +46,15 @@ def _covariance(grad: Array, axis: int) -> Array:
     return rows @ rows.T
 
 
+def _eigenbasis(covariance: Array, old: Array) -> Array:
+    """A solver that does not converge gives NaNs. The old basis then serves for another period."""
+    new = jnp.linalg.eigh(covariance).eigenvectors
+    return jnp.where(jnp.isfinite(new).all(), new, old)
+
+
 def _refreshed(old: Moments) -> Moments:
     """In new bases. Each variance is shared out by the overlaps of its direction with them."""
-    bases = {axis: jnp.linalg.eigh(x).eigenvectors for axis, x in old.covariances.items()}
+    bases = {axis: _eigenbasis(x, old.bases[axis]) for axis, x in old.covariances.items()}
     overlaps = {axis: (old.bases[axis].T @ basis) ** 2 for axis, basis in bases.items()}
     return old._replace(second=_rotated(old.second, overlaps), bases=bases)
 
@@ -82,7 +88,8 @@ def scale_by_soap(
 
     def update(grads: Any, state: SoapState, params: Any = None) -> tuple[Any, SoapState]:
         (leaves, structure), count = jax.tree.flatten(grads), state.updates + 1
-        pairs = [one(count, *pair) for pair in zip(leaves, state.moments, strict=True)]
+        with jax.default_matmul_precision("highest"):  # rounding would swamp the small variances
+            pairs = [one(count, *pair) for pair in zip(leaves, state.moments, strict=True)]
         steps, moments = zip(*pairs, strict=True)
         return jax.tree.unflatten(structure, steps), SoapState(count, list(moments))
 

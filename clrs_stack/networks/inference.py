@@ -1,5 +1,6 @@
 """Run either network on one graph, until it says that the run is over."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import jax
@@ -114,9 +115,11 @@ def watch(
             progress, census = _sparse(model, given, lists, sizes, (progress, census), until)
         return int(progress.steps), bool(progress.halted)
 
-    kept = run_in_slices(
-        run_until, lambda: _moment(progress, graph.n), cap, moments, length=max(1, 10**5 // rows)
-    )
+    stored, length = getattr(model, "precision", "default"), max(1, 10**5 // rows)
+    with contextlib.nullcontext() if stored == "default" else jax.default_matmul_precision(stored):
+        kept = run_in_slices(
+            run_until, lambda: _moment(progress, graph.n), cap, moments, length=length
+        )
     return _unpadded(_settled(jax.device_get(progress)), graph.n), list(kept.values())
 
 

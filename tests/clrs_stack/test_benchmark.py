@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -34,3 +37,17 @@ def test_the_package_itself_scores_them(name):
     clrs, model = pytest.importorskip("clrs"), adrnn_jax.load_model(f"stack-{name}")
     sampler, _ = clrs.build_sampler(benchmark.task_of(model).name, 4, length=16, seed=0)
     assert clrs_stack.score_clrs(model, sampler.next())["score"] == 1
+
+
+def test_the_default_test_set_is_as_large_as_the_benchmarks(monkeypatch):
+    def build_sampler(name, num_samples, length, seed):
+        raise LookupError(f"{num_samples} of {length}")
+
+    clrs = SimpleNamespace(
+        CLRS30={"test": {"num_samples": 32, "length": 64, "seed": 3}},
+        CLRS_30_ALGS_SETTINGS={"quickselect": {"num_samples_multiplier": 64}},
+        build_sampler=build_sampler,
+    )
+    monkeypatch.setitem(sys.modules, "clrs", clrs)
+    with pytest.raises(LookupError, match="2048 of 64"):
+        clrs_stack.score_clrs(adrnn_jax.load_model("stack-quickselect"))

@@ -255,6 +255,7 @@ class HaltingRule(running.Scored, abc.ABC):
 
         The result is what a call on the whole sequence gives for them. More tokens than the cache
         has room for raise a ValueError, or under `jit`, a `JaxRuntimeError` with the same message.
+        A program from `jax.export` cannot raise, and gives such tokens NaN for their output.
 
         Args:
             h0: the cell's input for a prompt, or for one more token.
@@ -263,8 +264,8 @@ class HaltingRule(running.Scored, abc.ABC):
             min_steps: like `threshold`, as for `act`.
         """
         running.attention_cell(self)
-        if h0.ndim != 3 or len(h0) != len(cache.filled):
-            wanted = f"({len(cache.filled)}, tokens, features)"
+        if h0.ndim != 3 or h0.shape[0] != cache.filled.shape[0]:
+            wanted = f"({cache.filled.shape[0]}, tokens, features)"
             raise ValueError(f"this cache takes an input of shape {wanted}, not {h0.shape}")
         stopping = check(self.stopping(cache.max_steps, threshold, min_steps))
         mask = jnp.ones_like(h0[..., 0], bool) if mask is None else _mask(mask, h0.shape[:-1])

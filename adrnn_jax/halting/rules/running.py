@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, PyTree
 from adrnn_jax.base.drivers import choose_driver
 from adrnn_jax.cells.attention import AttentionCell, can_decode
 from adrnn_jax.cells.base import Cell, declared
+from adrnn_jax.cells.transformer import TokenState
 from adrnn_jax.halting import skipping
 from adrnn_jax.halting.cache import Cache, Visible, places, run_cached
 from adrnn_jax.halting.head import Pool
@@ -33,6 +34,10 @@ from adrnn_jax.halting.step import History, Pondered, Stopping, begin
 from adrnn_jax.halting.tokens import can_gather, run_gathered
 
 Features = Float[Array, "batch *space _features"]
+
+
+for _kind in Cache, Pondered, TokenState:  # so that an export of `decode` can be written to a file
+    jax.export.register_namedtuple_serialization(_kind, serialized_name=f"adrnn.{_kind.__name__}")
 
 
 class RuleState(NamedTuple):

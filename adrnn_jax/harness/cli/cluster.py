@@ -17,6 +17,7 @@ from jax._src import distributed  # no public name reaches the coordinator's sto
 from adrnn_jax.harness import signals
 from adrnn_jax.harness.errors import Stopped, UsageError, complain
 
+BIND = "JAX_COORDINATOR_BIND_ADDRESS"
 PATIENCE = 30  # seconds that a signalled process still waits for the others to join
 
 
@@ -39,15 +40,23 @@ def _initialize(**options: Any) -> None:
         if (waited := waited + 0.1 * bool(signals.caught)) > PATIENCE:
             # A plain exit would wait at JAX's barrier, for processes that never came.
             os._exit(complain(Stopped("stopped before all had joined", 128 + signals.caught[0])))
+    if "Failed to start RPC server" in str(joined.exception()):
+        address = options.get("coordinator_bind_address", "its port")
+        raise UsageError(
+            f"--coordinator: cannot listen on {address}; give a free port and an address of this "
+            f"host, or set {BIND} to one if HOST is forwarded to it"
+        )
     joined.result()
 
 
-def _visible_gpus() -> int:
+def visible_gpus() -> list[str]:
+    """As `CUDA_VISIBLE_DEVICES` names them. Asking JAX would claim them."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return len(re.findall(r"(?:^|,)\s*\w", os.environ["CUDA_VISIBLE_DEVICES"]))
+        return re.findall(r"(?:^|,)\s*(\w[^,\s]*)", os.environ["CUDA_VISIBLE_DEVICES"])
     if not shutil.which("nvidia-smi"):
-        return 0
-    return subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout.count("GPU ")
+        return []
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+    return list(map(str, range(listing.count("GPU "))))
 
 
 def own_gpus(places: list[Any], process: int, gpus: int) -> range:
@@ -69,7 +78,7 @@ def _share_gpus(processes: int, process: int) -> None:
     client.key_value_set(f"adrnn/place/{process}", json.dumps(place))
     places = [client.blocking_key_value_get(f"adrnn/place/{i}", 300_000) for i in range(processes)]
     chosen = "JAX_LOCAL_DEVICE_IDS" in os.environ or jax.config.values["jax_platforms"] == "cpu"
-    if not chosen and (own := own_gpus(places, process, _visible_gpus())):
+    if not chosen and (own := own_gpus(places, process, len(visible_gpus()))):
         jax.config.update("jax_cuda_visible_devices", ",".join(map(str, own)))
 
 
@@ -91,9 +100,8 @@ def join(
         address = re.fullmatch(r"(.+):(\d+)", coordinator)
         if not address or not 0 < int(address[2]) < 2**16:
             raise UsageError(f"--coordinator: {coordinator} has no port; give HOST:PORT")
-        # JAX listens on every interface, as a public name needs. A run on one machine need not.
-        if re.fullmatch(r"localhost|127\.[\d.]+|\[::1\]", address[1]):
-            options["coordinator_bind_address"] = coordinator
+        # Left to itself, JAX listens on every interface.
+        options["coordinator_bind_address"] = os.environ.get(BIND) or coordinator
     if detect:
         try:
             _initialize(**options, **timeouts)

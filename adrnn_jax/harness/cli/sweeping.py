@@ -1,25 +1,31 @@
 """`adrnn sweep`: many runs, each in a process of its own, and one report."""
 
+import collections
 import hashlib
+import importlib.util
 import itertools
+import logging
+import os
 import posixpath
 import subprocess
 import sys
 import urllib.parse
 from collections.abc import Mapping, Sequence
 from concurrent import futures
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness import signals
+from adrnn_jax.harness.cli import cluster
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.errors import Stopped, UsageError
 from adrnn_jax.harness.report import page
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.train.trainer import plan
 
+log = logging.getLogger("adrnn")
 LONGEST_NAME = 120
 Flags = Sequence[tuple[str, str]]  # a key, and its value as text
 
@@ -76,9 +82,27 @@ def grid(config: str, over: Mapping[str, list[str]], shared: Flags) -> list[Tria
     return [Trial(_folder(point), config, [*shared, *point]) for point in points]
 
 
+def _slots(jobs: int) -> list[dict[str, str]]:
+    """For each run at a time, the environment that gives it its share of the accelerators."""
+    platforms = os.environ.get("JAX_PLATFORMS", "")
+    if jobs <= 1 or platforms == "cpu":
+        return [{}] * max(jobs, 1)
+    if "tpu" in platforms or (not platforms and importlib.util.find_spec("libtpu")):
+        log.warning("a TPU serves one process at a time, so the runs take turns")
+        return [{}]
+    gpus = cluster.visible_gpus()
+    # JAX would take three quarters of a GPU's memory at once.
+    shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if len(gpus) < jobs else {}
+    own = (gpus[job % len(gpus) :: jobs] for job in range(jobs))
+    return (
+        [shared | {"CUDA_VISIBLE_DEVICES": ",".join(x)} for x in own] if gpus else [shared] * jobs
+    )
+
+
 def _train(trials: Mapping[str, Trial], jobs: int) -> list[str]:
     """The workdirs of the runs that finish. A signal has each save, and ends the sweep."""
     started: list[subprocess.Popen] = []
+    free = collections.deque(_slots(min(jobs, len(trials))))
 
     def finishes(workdir: str, trial: Trial) -> bool:
         if signals.caught:
@@ -86,10 +110,16 @@ def _train(trials: Mapping[str, Trial], jobs: int) -> list[str]:
         print(workdir, flush=True)
         words = ["train", f"--config={trial.config}", f"--workdir={workdir}"]
         words += [f"--config.{key}={text}" for key, text in trial.flags]
-        started.append(process := subprocess.Popen([sys.executable, "-m", "adrnn_jax", *words]))
-        return process.wait() == 0
+        slot = free.popleft()
+        try:
+            options: dict[str, Any] = {"env": os.environ | slot} if slot else {}
+            process = subprocess.Popen([sys.executable, "-m", "adrnn_jax", *words], **options)
+            started.append(process)
+            return process.wait() == 0
+        finally:
+            free.append(slot)
 
-    with signals.deferred(), futures.ThreadPoolExecutor(jobs) as pool:
+    with signals.deferred(), futures.ThreadPoolExecutor(len(free)) as pool:
         runs = {workdir: pool.submit(finishes, workdir, x) for workdir, x in trials.items()}
         while futures.wait(runs.values(), timeout=0.1).not_done:
             while signals.caught and started:

@@ -2,17 +2,22 @@
 
 import contextlib
 import ctypes
+import logging
+import math
 import os
 import platform
 from typing import Any
 
 import jax
+import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Int
 from ml_collections import ConfigDict
 
 from adrnn_jax.harness.devices.cache import cache_programs as cache_programs
 from adrnn_jax.harness.errors import UsageError
 
+log = logging.getLogger("adrnn")
 BATCH = "batch"
 
 
@@ -48,22 +53,41 @@ def precision(config: ConfigDict) -> contextlib.AbstractContextManager:
     return contextlib.nullcontext() if name == "default" else jax.default_matmul_precision(name)
 
 
-def make_mesh(batch_size: int, accumulate: int) -> Mesh:
-    count = jax.device_count()
-    if jax.default_backend() == "cpu" and jax.process_count() == 1:
-        count = _most_dividing(batch_size // accumulate or 1, count)  # split for an earlier run
-    if batch_size % (count * accumulate):
+def _shares(batch_size: int, accumulate: int) -> int:
+    """Into how many shares, one for a device, a batch is divided."""
+    if batch_size % accumulate:
         raise UsageError(
-            f"train.batch_size: {batch_size} does not divide among {count} devices in "
-            f"{accumulate} parts (run.accumulate); use a multiple of {count * accumulate}"
+            f"train.batch_size: {batch_size} does not divide into {accumulate} parts "
+            f"(run.accumulate); use a multiple of {accumulate}"
         )
-    return Mesh(jax.devices()[:count], (BATCH,), axis_types=(AxisType.Auto,))
+    divide = _most_dividing if jax.process_count() == 1 else math.gcd
+    return divide(batch_size // accumulate, jax.device_count())
 
 
-def own_rows(batch_size: int) -> range:
-    """The rows of each batch that this process makes."""
-    share = batch_size // jax.process_count()
-    return range(jax.process_index() * share, (jax.process_index() + 1) * share)
+def make_mesh(batch_size: int, accumulate: int) -> Mesh:
+    """One process leaves out the devices that get no share. Several must all take part."""
+    shares, count = _shares(batch_size, accumulate), jax.device_count()
+    alone = jax.process_count() == 1
+    if (
+        shares < count
+        and not (alone and jax.default_backend() == "cpu")
+        and not jax.process_index()
+    ):
+        log.warning(
+            f"a batch of {batch_size} is divided among {shares} of the {count} devices; for all "
+            f"to help, make train.batch_size a multiple of {count * accumulate}"
+        )
+    return Mesh(jax.devices()[: shares if alone else count], (BATCH,), axis_types=(AxisType.Auto,))
+
+
+def own_rows(batch_size: int, accumulate: int) -> Int[np.ndarray, " rows"]:
+    """The rows of each batch that this process's devices get, in their order.
+
+    With fewer shares than devices, each goes to equally many, which leaves the mean as it is.
+    """
+    shares = np.arange(batch_size).reshape(_shares(batch_size, accumulate), -1)
+    copies = 1 if jax.process_count() == 1 else jax.device_count() // len(shares)
+    return shares.repeat(copies, 0).reshape(jax.process_count(), -1)[jax.process_index()]
 
 
 def shard(mesh: Mesh, rows: Any) -> Any:

@@ -36,7 +36,8 @@ class Provenance:
     """All that a model carries beside its weights. It is static, and so survives `jit` and `grad`.
 
     Attributes:
-        text: the content of `model.json`: the config, the facts of the data, and the verdict.
+        text: the content of `model.json`: the config, the facts of the data, the verdict, and
+            the precision that the config's "default" stood for, if it was not the device's.
         trained: the 64-bit hash of each input in the training set.
     """
 
@@ -47,12 +48,17 @@ class Provenance:
     def of(cls, task: Task, trained: bytes = b"") -> Self:
         verdict = task.verdict and task.verdict._asdict()
         content = {"config": task.config.to_dict(), "facts": task.facts, "verdict": verdict}
+        if jax.default_backend() == "cpu":  # it rounds no product, so its model never met any
+            content["precision"] = "highest"
         return cls(json.dumps(content, sort_keys=True), trained)
 
     def task(self) -> Task:
         content = json.loads(self.text)
         verdict = content["verdict"] and Verdict(**content["verdict"])
-        return make_task(resolve(content["config"]), content["facts"], verdict)
+        config = resolve(content["config"])
+        if config.precision == "default":
+            config.precision = content.get("precision", "default")
+        return make_task(config, content["facts"], verdict)
 
 
 WEIGHTS_ALONE = Provenance('{"config": {}}')
@@ -179,7 +185,7 @@ def open_model(name: str | os.PathLike | nnx.Module) -> tuple[Task, Any]:
     if streams:
         streams = dropout.reseeded(streams, jax.random.key(np.uint32(task.config.seed)))
     model = dropout.for_inference(graph, read_weights(folder, shapes), streams)
-    model.provenance = provenance
+    model.provenance, model.precision = provenance, task.config.precision
     return task, model
 
 

@@ -34,8 +34,9 @@ class Attempt:
 
     def __init__(self, task: Task, splits: Splits) -> None:
         self.task, self.splits, config = task, splits, task.config
-        self.mesh = devices.make_mesh(config.train.batch_size, config.run.accumulate)
-        self.make_rows = feed.batch_maker(task, devices.own_rows(config.train.batch_size), splits)
+        layout = config.train.batch_size, config.run.accumulate
+        self.mesh = devices.make_mesh(*layout)
+        self.make_rows = feed.rows_maker(task, devices.own_rows(*layout), splits)
         with user_input(config.train.data):
             self.validation = Validation(task, splits)
         model = task.build(nnx.Rngs(config.seed))

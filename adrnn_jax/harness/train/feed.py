@@ -5,7 +5,9 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
+from jaxtyping import Int
 
 from adrnn_jax.base.lazy import Lazy
 from adrnn_jax.base.task import Task
@@ -33,6 +35,14 @@ def _draw(source: Sequence, shuffle: Shuffle, seed: int, first: int, row: int) -
         except ValueError as error:
             log.warning("skipped %s", error)
     raise UsageError("train.data: its examples are not readable; see the warnings above")
+
+
+def rows_maker(task: Task, rows: Int[np.ndarray, " rows"], splits: Splits) -> Callable[[int], Any]:
+    """As `batch_maker`, for rows that may repeat."""
+    make = batch_maker(task, span := range(rows.min(), rows.max() + 1), splits)
+    if len(span) == len(rows):
+        return make
+    return lambda step: jax.tree.map(lambda x: x[rows - span.start], make(step))
 
 
 def batch_maker(task: Task, rows: range, splits: Splits = NO_DATA) -> Callable[[int], Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from adrnn_jax.base.lazy import sample
 from adrnn_jax.base.task import Record, Sets, Task
-from adrnn_jax.harness import devices, evaluation, hosts
+from adrnn_jax.harness import evaluation, hosts
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.evaluation.summaries import plain_numbers
 from adrnn_jax.harness.report import page, plots
@@ -64,8 +64,7 @@ def _comparison(
 
     wrong, others = places(False), places(True)
     chosen = (wrong[: COMPARED - bool(others)] + others)[:COMPARED]
-    with devices.precision(task.config):  # as they were scored
-        figure = chosen and task.comparison(model, [sets[name][i] for name, i in chosen])
+    figure = chosen and task.comparison(model, [sets[name][i] for name, i in chosen])
     return {"sets": [name for name, _ in chosen], "svg": plots.svg(figure)} if figure else None
 
 

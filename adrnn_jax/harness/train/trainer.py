@@ -153,7 +153,8 @@ def _test(config: ConfigDict, trained: list[Trained], kept: int, splits: Splits)
         outcome |= {"advice": verdict.advice} if verdict.advice else {}
         outcome |= {"restarts": len(trained) - 1, "kept_restart": kept}
         most = min(most, FEW) if verdict.right < verdict.scored / 2 else most
-    outcome |= results.test(task, model, splits.tests, most)
+    with devices.precision(config):
+        outcome |= results.test(task, model, splits.tests, most)
     if hosts.leads():
         alarms.check_tests(task, outcome["tests"])
     return outcome

@@ -35,7 +35,8 @@ KEY = jax.random.key(0)
 def test_on_two_devices(cases):
     file = Path(__file__).with_name("on_two_devices.py")
     command = [sys.executable, "-m", "pytest", "-q", file, "-k", cases]
-    subprocess.run(command, env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"}, check=True)
+    two_cpus = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}  # beside any accelerator
+    subprocess.run(command, env=os.environ | two_cpus, check=True)
 
 
 def with_act(dense, head, x, differentiable=True):

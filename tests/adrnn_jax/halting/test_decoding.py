@@ -97,6 +97,18 @@ def test_a_token_costs_its_own_steps_and_a_full_cache_is_an_error():
         jax.jit(lambda: quiet.decode(TOKENS, quiet.init_cache(2, 11, 2))[0].output)().tolist()
 
 
+def test_an_export_decodes_as_the_layer_does_and_marks_what_has_no_room():
+    layer = by_token(transformer())
+    cache, decode = layer.init_cache(2, 3, 4), jax.jit(layer.decode)
+    exported = jax.export.export(decode, platforms=("cpu", "cuda", "tpu"))(TOKENS[:, :2], cache)
+    program = jax.export.deserialize(exported.serialize())
+    first, cache = program.call(TOKENS[:, :2], cache)
+    second, cache = program.call(TOKENS[:, 2:4], cache)
+    output = np.concatenate([first.output, second.output], 1)
+    assert_allclose(output[:, :3], layer(TOKENS[:, :3], max_steps=4).output, atol=1e-4)
+    assert np.isnan(output[:, 3]).all() and not second.halted[:, 1].any()
+
+
 def test_what_a_cache_cannot_serve_gets_a_remedy():
     class Doubled(UniversalTransformerCell):
         def __call__(self, state, drive):

@@ -35,6 +35,7 @@ TRAINING, LOCAL = ["per_example", "gather_examples"], ["tiles", "automaton", "re
     ],
 )
 def test_the_choice_follows_the_size_and_the_device(usable, sizes, on_a_cpu, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
     assert choose_driver(usable, **sizes) == on_a_cpu
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     assert choose_driver(usable, **sizes) == "plain"

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import pytest
@@ -9,13 +11,15 @@ from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import CONFIGS, load_config
 from adrnn_jax.harness.config.optimizers import make_optimizer
 from adrnn_jax.harness.config.schema import checked_task, resolve
-from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.harness.store.models import Provenance, open_model
+from adrnn_jax.harness.task import make_task
 from adrnn_jax.harness.train.update import make_update
 from adrnn_jax.presets import flatten
 
 VISION = sorted(path.stem for task in ("pf", "mazes") for path in CONFIGS.glob(f"*_{task}.py"))
 EXACT = [path.stem.removesuffix("_exact") for path in sorted(CONFIGS.glob("*_exact.py"))]
-NO_EFFECT = ("validation.", "train.held_out", "objective.schedule_limit")  # on the shipped weights
+# On the shipped weights, which a CPU trained.
+NO_EFFECT = ("validation.", "train.held_out", "objective.schedule_limit", "precision")
 
 
 def outline(spec, *overrides):
@@ -69,6 +73,7 @@ def test_a_shipped_model_comes_from_its_preset(name, spec):
         for c in (task.config, resolve(load_config(spec)))
     )
     assert shipped == preset
+    assert task.config.precision == "highest"
     assert parameters(model) <= 160_653
 
 
@@ -91,6 +96,40 @@ def test_training_and_inference_lower_for_gpus_and_tpus(spec):
         text = jax.export.export(function, platforms=("cuda", "tpu"))(*arguments).mlir_module()
         assert "stablehlo.while" in text
         assert "callback" not in text
+
+
+@pytest.mark.parametrize(
+    "cases", ["parity or batch", pytest.param("not parity", marks=pytest.mark.slow)]
+)
+def test_on_eight_devices(cases):
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        Path(__file__).with_name("on_eight_devices.py"),
+    ]
+    eight_cpus = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "8"}
+    subprocess.run([*command, "-k", cases], env=os.environ | eight_cpus, check=True)
+
+
+def test_a_model_keeps_the_precision_that_it_was_trained_in(monkeypatch):
+    def stored(*settings):
+        return Provenance.of(make_task(resolve(load_config("parity", settings)))).task()
+
+    for backend, precision in ("cpu", "highest"), ("gpu", "default"):
+        monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
+        assert stored().config.precision == precision
+        assert stored(("precision", "high")).config.precision == "high"
+
+
+def test_a_shipped_stack_model_is_called_in_its_own_precision(monkeypatch):
+    def dense(*_):
+        raise LookupError(jax.config.jax_default_matmul_precision)
+
+    monkeypatch.setattr("clrs_stack.networks.inference._dense", dense)
+    with jax.default_matmul_precision("bfloat16"), pytest.raises(LookupError, match="highest"):
+        open_model("stack-quicksort")[1]([2, 1])
 
 
 @pytest.mark.parametrize(

@@ -4,23 +4,37 @@ import json
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from runs import BEST, OFTEN, STUDENT, assert_same_run, free_port, saved_steps, wait_for_a_save
+from runs import (
+    BEST,
+    OFTEN,
+    STUDENT,
+    assert_same_run,
+    free_port,
+    saved_steps,
+    wait_for_a_save,
+    weights,
+)
 
+from adrnn_jax.harness import devices
 from adrnn_jax.harness.cli import cluster
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.data.splits import NO_DATA
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.store.logs import read_metrics
+from adrnn_jax.harness.train import feed
 
 SLOW = "--config.run.pause=0.05"
 EXPERIMENTS = Path(__file__).parents[3] / "experiments"
@@ -130,15 +144,52 @@ def test_gpus_are_shared_among_the_processes_that_see_the_same_ones():
         cluster.own_gpus(places, 0, 3)
 
 
-@pytest.mark.parametrize(
-    "address, bound", [("head.example:1234", None), ("127.0.0.1:1234", "127.0.0.1:1234")]
-)
-def test_a_public_coordinator_binds_as_jax_does(monkeypatch, address, bound):
+@pytest.mark.parametrize("own", [None, "127.0.0.2:99"])
+def test_the_coordinator_listens_on_its_own_address_unless_told_another(monkeypatch, own):
     calls = []
     monkeypatch.setattr(jax.distributed, "initialize", lambda **options: calls.append(options))
     monkeypatch.setattr(cluster, "_share_gpus", lambda *_: None)
-    cluster.join(address, 2, 0, False, 30)
-    assert calls[0].get("coordinator_bind_address") == bound
+    monkeypatch.setenv(cluster.BIND, own or "")
+    cluster.join("head.example:1234", 2, 0, False, 30)
+    assert calls[0]["coordinator_bind_address"] == (own or "head.example:1234")
+
+
+@pytest.mark.slow
+def test_a_coordinator_whose_port_is_taken_is_refused(launch, toy):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        flags = f"--coordinator={address}", "--processes=2", "--process=0"
+        statuses, ((_, err),) = finish([launch("train", toy, *flags, JAX_PLATFORMS="cpu")])
+    assert statuses == [2] and f"cannot listen on {address}" in err
+
+
+@pytest.mark.parametrize(
+    "batch, parts, processes, each",
+    [(4, 1, 8, 1), (4, 1, 2, 4), (12, 1, 2, 4), (12, 2, 3, 4), (16, 1, 2, 4), (5, 1, 2, 1)],
+)
+def test_every_row_counts_equally_on_any_number_of_devices(
+    monkeypatch, batch, parts, processes, each
+):
+    monkeypatch.setattr(jax, "process_count", lambda: processes)
+    monkeypatch.setattr(jax, "device_count", lambda: processes * each)
+    task, rows = (
+        SimpleNamespace(config=load_config("parity"), batch=lambda _, x, y: np.array(x)),
+        [],
+    )
+    for process in range(processes):
+        monkeypatch.setattr(jax, "process_index", lambda process=process: process)
+        rows.append(feed.rows_maker(task, devices.own_rows(batch, parts), NO_DATA)(0))
+    counts = np.bincount(np.reshape(rows, (processes, each, parts, -1)).ravel())
+    assert len(counts) == batch and len(set(counts)) == 1
+
+
+@pytest.mark.slow
+def test_two_processes_with_an_odd_batch_give_the_run_of_one(adrnn, start, no_plots):
+    flags = "--config=parity:smoke", "--config.train.batch_size=3", "--config.test.bits=[[1,4]]"
+    assert adrnn("train", *flags, "--workdir=one").status == 0
+    statuses, outputs = finish(start(2, *flags, "--workdir=two", JAX_NUM_CPU_DEVICES="2"))
+    assert statuses == [0, 0] and "1 of the 4 devices" in outputs[0][1], outputs
+    assert_allclose(weights("two"), weights("one"), atol=1e-5)
 
 
 def test_the_cluster_flag_outside_a_cluster_gets_one_line(adrnn, toy, monkeypatch):

@@ -1,5 +1,7 @@
+import os
 import runpy
 import sys
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,6 +83,37 @@ def test_a_failed_run_leaves_the_others_and_a_longer_one_resumes(adrnn, toy, sta
 def test_a_mistake_is_refused_before_any_run(adrnn, toy, started, flags, words):
     adrnn("sweep", toy, *flags).refused(*words)
     assert not started and not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    "platform, gpus, shares",
+    [
+        ("cuda", "4,5,6,7", [("4,6", None), ("5,7", None)]),
+        ("cuda", "GPU-a1", [("GPU-a1", "false")] * 2),
+        ("tpu", "", None),
+    ],
+)
+def test_runs_at_one_time_share_the_accelerators(monkeypatch, platform, gpus, shares):
+    running, together, barrier = [], [], threading.Barrier(2 if shares else 1, timeout=60)
+    names = "CUDA_VISIBLE_DEVICES", "XLA_PYTHON_CLIENT_PREALLOCATE"
+
+    def start(command, env=os.environ):
+        def wait():
+            barrier.wait()
+            together.append(sorted(running))
+            barrier.wait()
+            running.remove(own)
+            barrier.wait()
+
+        running.append(own := tuple(map(env.get, names)))
+        return SimpleNamespace(wait=wait)
+
+    monkeypatch.setattr(sweeping, "subprocess", SimpleNamespace(Popen=start))
+    monkeypatch.setenv("JAX_PLATFORMS", platform)
+    monkeypatch.setenv(names[0], gpus)
+    monkeypatch.delenv(names[1], raising=False)
+    sweeping._train({x: sweeping.Trial(x, "", []) for x in "abcd"}, jobs=2)
+    assert together == [shares or [("", None)]] * 4
 
 
 def test_any_value_makes_one_folder_inside_the_sweeps():

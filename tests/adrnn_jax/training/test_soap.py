@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from numpy.testing import assert_allclose
@@ -32,3 +35,16 @@ def test_it_is_adam_on_a_vector_and_far_better_on_a_skewed_matrix():
     soap, adam = (descend(scale, loss, jax.tree.map(np.float32, params), 400) for scale in scales)
     assert_allclose(soap["bias"], adam["bias"], atol=1e-4)
     assert abs(soap["kernel"]).max() < abs(adam["kernel"]).max() / 10
+
+
+def test_no_product_is_rounded_and_a_failed_eigh_keeps_the_old_basis(monkeypatch):
+    soap, grad = scale_by_soap(), np.float32(RNG.normal(size=(3, 4)))
+    with jax.default_matmul_precision("bfloat16"):
+        lines = jax.jit(soap.update).lower(grad, soap.init(grad)).as_text().splitlines()
+    products = [line for line in lines if "dot_general" in line]
+    assert products and all("HIGHEST" in line for line in products)
+
+    monkeypatch.setattr(jnp.linalg, "eigh", lambda x: SimpleNamespace(eigenvectors=x * np.nan))
+    grad = grad[:2]  # a shape that has not been traced
+    step, _ = jax.jit(scale_by_soap().update)(grad, soap.init(grad))
+    assert_allclose(step, np.sign(grad), atol=1e-4)  # Adam's first step
