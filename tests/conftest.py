@@ -85,6 +85,15 @@ def toy():
 
 
 @pytest.fixture
+def on_a_cpu():
+    """For a test of the compiler's buffers, which an accelerator's compiler lays out otherwise."""
+    import jax
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
+
+
+@pytest.fixture
 def no_plots(monkeypatch):
     """For a test that trains, and never looks at the report: its plots take a second or two."""
     monkeypatch.setattr("adrnn_jax.harness.report.plots.PLOTS", {})

@@ -53,7 +53,7 @@ def is_smeared(edges: Counts, blends: Counts) -> bool:
 
 def two_classes(counts: Mapping[int, int]) -> list[int]:
     """Black and white, or else the commonest value and one that is both common and far from it."""
-    if 0 in counts and 255 in counts:
+    if 0 in counts and max(code for code in counts if code < COLOURED) == 255:
         return [0, 255]
     codes, pixels = np.array(list(counts.items())).T
     colours, first = colours_of(codes), pixels.argmax()

@@ -183,12 +183,13 @@ class Masks(Supervised):
 
     def describe(self, train: Sequence[Pair], sets: Sets) -> str:
         coding, pixels = _coding(self.facts), self._pixels(train)
-        for name, pairs in sets.items():
-            if new := listed(sorted(self._pixels(pairs).keys() - {*pixels, coding.void})):
+        others = {name: self._pixels(pairs) for name, pairs in sets.items()}
+        for name, found in others.items():
+            if new := listed(sorted(found.keys() - {*pixels, coding.void})):
                 log.warning("%s has the class %s, which training lacks and cannot teach", name, new)
         classes = ", ".join(f"{name} ({pixels[name]:,})" for name in self.classes)
         lines = [f"Classes, with their pixels: {classes}; dice is that of {self.facts['rarest']}"]
-        if coding.void in pixels:
+        if any(coding.void in found for found in (pixels, *others.values())):
             lines.append(f"{coding.void} is void, and not graded; masks.void=none makes it a class")
         if coding.kind == "smeared":
             lines.append("The masks are smeared, so each pixel is given the nearer class")

@@ -80,6 +80,7 @@ def test_the_shipped_network_is_exact_and_needs_its_stack(one_shape):
     assert not any(DFS.check(graph, inference.search(model, graph).answer) for graph in sample[2:5])
 
 
+@pytest.mark.usefixtures("on_a_cpu")
 def test_inference_memory_is_linear_in_nodes_and_edges():
     def memory(n):
         padded = inference.in_bucket(families.sample((0,), 0, "path", n))

@@ -137,6 +137,7 @@ def test_what_a_cache_cannot_serve_gets_a_remedy():
 
 
 @pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.usefixtures("on_a_cpu")
 def test_a_step_makes_no_copy_of_the_cache(batch):
     layer = by_token(transformer())
     cache = layer.init_cache(batch, length=256, max_steps=32)

@@ -122,6 +122,7 @@ def test_mass_is_summed_in_float32_under_bfloat16(differentiable):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("on_a_cpu")
 def test_a_further_step_costs_no_memory_to_infer_and_one_state_to_train(monkeypatch):
     rngs, h0 = nnx.Rngs(0), jnp.ones((2, 12, 12, 8))
     layer, state_bytes = (
