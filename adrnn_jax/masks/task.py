@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from flax import nnx
 from PIL import Image
@@ -78,6 +79,12 @@ def _example(pair: Pair, facts: Facts) -> Example:
     y = np.where(np.isin(mask, unknown), len(codes), np.searchsorted(codes, mask))
     y = np.where(mask == void, UNGRADED, y).astype(np.int8)
     return Example(x, y, max(y.shape), {"unknown": unknown} if len(unknown) else None)
+
+
+def _joined(answers: Sequence[Answers]) -> Answers:
+    """The pages' as one picture's, which stops when its last position does."""
+    whole = jax.tree.map(lambda *x: np.array(x), *answers)
+    return whole if whole.steps.ndim > 1 else whole._replace(steps=whole.steps.max())
 
 
 class Masks(Supervised):
@@ -231,7 +238,9 @@ class Masks(Supervised):
         both, found, true = (
             np.sum([x[k] for x in records], 0) for k in ("_both", "_found", "_true")
         )
-        dice = {self.classes[i]: 2 * both[i] / (found[i] + true[i]) for i in np.flatnonzero(true)}
+        dice = {
+            self.classes[i]: 2 * both[i] / (found[i] + true[i]) for i, n in enumerate(true) if n
+        }
         dice |= {class_name(code): 0.0 for x in records for code in x["_unknown"]}
         main = {"dice": dice[self.classes[self.rarest]]} if true[self.rarest] else {}
         return main | {f"dice_{name}": value for name, value in dice.items()}
@@ -264,11 +273,8 @@ class Masks(Supervised):
             if page.shape != x.shape:
                 raise ValueError("has pages of several sizes; save each in a file of its own")
             masks.append(painted(one.output[: x.shape[0], : x.shape[1]].argmax(-1), self.classes))
-            stops.append((one.steps, one.halted, one.reason))
-        steps, halted, reason = map(np.array, zip(*stops, strict=True))
-        if not self.by_position:
-            steps = steps.max()
-        line = stop_record(answer._replace(steps=steps, halted=halted, reason=reason))
+            stops.append(one._replace(output=None))
+        line = stop_record(_joined(stops))
         y = np.stack(masks) if rest else masks[0]
         line |= {"shape": list(x.shape[:2]), "y": y} | ({"pages": len(masks)} if rest else {})
         mask = {"mask.tif" if rest else "mask.png": mask_file(masks, coding.mode, coding.palette)}
