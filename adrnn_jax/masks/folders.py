@@ -113,7 +113,7 @@ def _pairs(pictures: dict[str, Path], masks: dict[str, Path]) -> Iterator[Pair]:
 
 
 def _sets(root: Path, chosen: Chosen) -> dict[str, list[Pair]]:
-    sets = collections.defaultdict(list)
+    sets: dict[str, list[Pair]] = collections.defaultdict(list)
     for parent in [root, *folders_in(root)]:
         above = UNNAMED if parent == root else split_named(parent)
         other = UNNAMED if parent == root else printable(parent.name)

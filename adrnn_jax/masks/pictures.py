@@ -71,7 +71,7 @@ def read_picture(
     if channels == 3:
         return np.asarray(open_picture(source, levels=levels))
     bands = (open_picture(band, levels=levels) for band in _bands(source, channels))
-    return np.dstack([band.getchannel(0) for band in bands])
+    return np.dstack([np.asarray(band)[..., 0] for band in bands])
 
 
 def oriented(values: np.ndarray, source: Source, exif: str | None) -> np.ndarray:

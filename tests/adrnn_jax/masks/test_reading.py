@@ -37,10 +37,8 @@ RIMMED = [np.uint8(np.where(ndimage.binary_dilation(x) > x, 255, x)) for x in DI
 @pytest.fixture(autouse=True)
 def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for module in "runs", "adrnn_jax.harness.data.splits":  # the check traces a whole network
-        monkeypatch.setattr(
-            f"{module}.checked_task", lambda x, y=None: make_task(resolve(x), y or {})
-        )
+    # The check traces a whole network, which would be most of each test.
+    monkeypatch.setattr("runs.checked_task", lambda x, facts=None: make_task(resolve(x), facts))
 
 
 def save(path, content, **options):
