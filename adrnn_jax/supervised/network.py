@@ -1,5 +1,6 @@
 """A whole network: stem (Equation 1), recurrence (2) and head (3)."""
 
+import contextlib
 import dataclasses
 import math
 from typing import Any, TypeVar
@@ -41,6 +42,7 @@ class Network(nnx.Module):
     """Inputs in, logits out. `dtype` is what the cell computes in; parameters stay float32."""
 
     step_limit = StepLimit()
+    precision = "default"  # of its matrix products; `load_model` sets a stored model's own
 
     def __init__(
         self, stem: Stem, layer: HaltingRule, readout: Head, dtype: str = "float32"
@@ -77,6 +79,10 @@ class Network(nnx.Module):
         moved = {name: self.readout.at_logits(fields[name]) for name in by_position}
         return result._replace(output=self.decode(result.output, mask), **moved)
 
+    def in_its_precision(self) -> contextlib.AbstractContextManager:
+        own = self.precision != "default"
+        return jax.default_matmul_precision(self.precision) if own else contextlib.nullcontext()
+
     def __call__(self, x: ArrayLike, *, mask: Mask | None = None, **options: Any) -> Any:
         """As the halting rule's call, with logits for the output, and for a record's outputs.
 
@@ -84,10 +90,11 @@ class Network(nnx.Module):
         """
         options.setdefault("max_steps", self.step_limit(np.shape(x)[1:]))
         inside = mask if mask is not None and jnp.ndim(mask) > 1 else None
-        h0 = self.encode(x, inside)
-        mask = mask if inside is None else jnp.reshape(inside, h0.shape[:-1])
-        result = self.layer(h0, mask=mask, **options)
-        if not options.get("record"):
-            return self.decoded(result, inside)
-        out, history = result
-        return self.decoded(out, inside), jax.vmap(self.decoded, (0, None))(history, inside)
+        with self.in_its_precision():
+            h0 = self.encode(x, inside)
+            mask = mask if inside is None else jnp.reshape(inside, h0.shape[:-1])
+            result = self.layer(h0, mask=mask, **options)
+            if not options.get("record"):
+                return self.decoded(result, inside)
+            out, history = result
+            return self.decoded(out, inside), jax.vmap(self.decoded, (0, None))(history, inside)

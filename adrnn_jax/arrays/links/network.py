@@ -223,10 +223,11 @@ class LinkedNetwork(Network):
         return self.readout.grade(self._for_head(output, links), batch, False)
 
     def __call__(self, x: Any, *, mask: Mask | None = None, **options: Any) -> Any:
-        h0, (links,) = self.encode(x, mask), self.context(x, mask)
-        options.setdefault("max_steps", self.step_limit(h0.shape[1:]))
-        out = self.layer(h0, links, mask=mask, **options)
-        return out._replace(output=self.read(out.output, h0, links, mask))
+        with self.in_its_precision():
+            h0, (links,) = self.encode(x, mask), self.context(x, mask)
+            options.setdefault("max_steps", self.step_limit(h0.shape[1:]))
+            out = self.layer(h0, links, mask=mask, **options)
+            return out._replace(output=self.read(out.output, h0, links, mask))
 
 
 def padded(x: Tables, nodes: int, edges: int) -> Tables:

@@ -123,6 +123,14 @@ def test_a_model_keeps_the_precision_that_it_was_trained_in(monkeypatch):
         assert stored(("precision", "high")).config.precision == "high"
 
 
+def test_a_shipped_picture_model_is_called_in_its_own_precision():
+    model, picture = open_model("locrnn-mazes")[1], jax.ShapeDtypeStruct((1, 12, 12, 3), "uint8")
+    with jax.default_matmul_precision("bfloat16"):
+        lines = jax.jit(lambda x: model(x).output).lower(picture).as_text().splitlines()
+    products = [line for line in lines if "dot_general" in line or "stablehlo.convolution" in line]
+    assert products and all("HIGHEST" in line for line in products)
+
+
 def test_a_shipped_stack_model_is_called_in_its_own_precision(monkeypatch):
     def dense(*_):
         raise LookupError(jax.config.jax_default_matmul_precision)
