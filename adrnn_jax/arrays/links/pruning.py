@@ -106,6 +106,9 @@ def _simplified(weights: Weights, error: Error, sums: bool) -> Weights:
         closed, costs = _changed(weights.closed, flag, 0), _changed(weights.costs, 1 + flag, 0)
         if no_worse(other := weights._replace(closed=closed, costs=costs)):
             weights = other
+    # A largest cost that is too low to matter would matter on lower values.
+    free = weights._replace(costs=0 * weights.costs, kind=_changed(weights.kind, 0, 0))
+    weights = free if no_worse(free) else weights
     # The smallest go together, since each may only make up for another.
     flat = _flat(weights)
     for size in np.unique(abs(flat))[:0:-1]:
