@@ -48,7 +48,7 @@ class MPNN(nnx.Module):
         def step(_: Array, state: Array) -> Array:
             pairs = zip(hidden(state), real, strict=True)
             messages = [jnp.where(there, self.message(x), -10) for x, there in pairs]
-            most = functools.reduce(jnp.maximum, around.gather("max", messages, state), -10.0)
+            most = functools.reduce(jnp.maximum, around.gather("max", messages, state)).clip(-10)
             return self.norm(
                 state + given + nnx.relu(self.update(jnp.concatenate([state, most], -1)))
             )

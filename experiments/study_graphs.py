@@ -18,7 +18,7 @@ import networkx as nx
 import numpy as np
 
 import adrnn_jax
-from adrnn_jax.arrays.graphs import Graph
+from adrnn_jax.arrays.graphs import from_ends
 from adrnn_jax.arrays.links import problems
 from adrnn_jax.arrays.links.problems import NAMED
 from adrnn_jax.harness import devices
@@ -85,7 +85,7 @@ def _clrs(name: str, split: str) -> Pair:
     batch = clrs.build_sampler(name, **clrs.CLRS30[split])[0].next()
     given = {x.name: np.asarray(x.data) for x in batch.features.inputs}
     graphs = [
-        Graph({"pos": pos, "s": s}, {"A": a[adj > 0]}, *np.int32(adj.nonzero()), range(len(s)))
+        from_ends({"pos": pos, "s": s}, {"A": a[adj > 0]}, adj.nonzero(), range(len(s)))
         for pos, s, a, adj in zip(*(given[key] for key in ("pos", "s", "A", "adj")), strict=True)
     ]
     return graphs, list(np.asarray(batch.outputs[0].data, int))
@@ -101,17 +101,18 @@ def _data(name: str, seed: int) -> tuple[dict[str, Any], dict[str, Callable[[], 
     drawn = functools.partial(_drawn, count=TESTED.get(name, 34), seed=seed)
     if name in HELD_OUT:
         return {"x": HELD_OUT[name]}, {"1600": lambda: drawn(HELD_OUT[name], 1600)}
-    make, _, size, *_ = NAMED[name]
+    make: Any = NAMED[name].make
+    size = NAMED[name].tested
     makers = {
         x.__name__: functools.partial(make, family=x) for x in FAMILIES if NAMED[name].smaller
-    }  # type: ignore[call-arg]
+    }
     tests = {
         key: functools.partial(drawn, x, size) for key, x in (makers or {str(size): make}).items()
     }
     tests |= (
         {"road": functools.partial(drawn, road, 100_000, count=4)} if name == "distances" else {}
     )
-    return {"x": make, "config": f"locrnn_arrays:{name}"}, tests  # type: ignore[return-value]
+    return {"x": make, "config": f"locrnn_arrays:{name}"}, tests
 
 
 def study(name: str, seed: int, out: Path, baseline: bool) -> dict[str, Any]:

@@ -170,7 +170,7 @@ class Answering(Supervised):
         layout, x = self.layout, self.one(source)
         answer, search = self.watch(model, x, max_steps, **options)
         (doubt,) = self.checks.doubts(model, [x], [answer], **options)
-        line = self.said(source, answer, doubt) | {"shape": list(x.shape)}
+        line: dict[str, Any] = self.said(source, answer, doubt) | {"shape": list(x.shape)}
         frames = self.frames(x, list(search.values()))
         if layout.one_label:
             probability = float(scipy.special.softmax(answer.output).max())

@@ -41,6 +41,7 @@ class Row(NamedTuple):
     number: int
 
 
+MOST_CHANNELS = 4  # that a picture has; a longer last axis may be one of positions
 ALIASES = {"images": "x", "labels": "y"}  # as in MedMNIST
 ROLE = "(?P<role>" + "|".join([*ROLES, *ALIASES, "x", "y"]) + ")"
 NAMES = [re.compile(x, re.IGNORECASE) for x in (f"{ROLE}(_(?P<set>.+))?", f"(?P<set>.+)_{ROLE}")]
@@ -95,6 +96,9 @@ def grouped(arrays: Mapping[str, np.ndarray]) -> dict[str, list[Row]]:
         if named := _role(key):
             if named[0] in found[named[1]]:
                 raise ValueError(f"has {key} twice, under two names; remove one")
+            if "images" in key.lower() and array.dtype == np.uint8:  # brightness, and no symbols
+                channels = array.ndim > 3 and array.shape[-1] <= MOST_CHANNELS
+                array = np.asarray(array if channels else array[..., None], np.float32)
             found[named[1]][named[0]] = np.atleast_1d(array)
     if not found:
         raise ValueError(
@@ -193,7 +197,7 @@ def unpack(data: Any, config: ConfigDict) -> list[Row]:
     pair = _tests(data, config.test.sizes[0], config) if callable(data) else data
     if not is_list(pair) or len(pair) != 2:
         raise ValueError("give a path, a pair (x, y), or a function (rng, size) -> (x, y)")
-    (rows,) = grouped(_by_size("", *pair, config)).values()
+    (rows,) = grouped(_by_size("", pair[0], pair[1], config)).values()
     return rows
 
 
@@ -225,7 +229,8 @@ def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
             sets[f"_size_{size}"] = _tests(x, size, config)
     if callable(val):
         drawn = functools.partial(_sampled, val, [train.seed, VALIDATION], [2 * max(train.sizes)])
-        val = drawn(_validation_count(*(side[0] for side in drawn(1)), config))
+        (first,), (answer,) = drawn(1)
+        val = drawn(_validation_count(first, answer, config))
     if val is not None:
         if not isinstance(val, tuple | list) or len(val) != 2:
             raise ValueError("val must be a pair (x, y), or a function (rng, size) -> (x, y)")

@@ -1,7 +1,7 @@
 """A user's graphs: from NetworkX or jraph, and as arrays in PyTorch Geometric's layout."""
 
 import itertools
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +28,10 @@ class Graph(NamedTuple):
 
     def both_ways(self) -> "Graph":
         edges = {name: np.tile(x, 2) for name, x in self.edges.items()}
-        ends = self.senders, self.receivers
-        return Graph(self.nodes, edges, *map(np.concatenate, (ends, ends[::-1])), self.names, True)
+        senders, receivers = np.hstack(
+            [[self.senders, self.receivers], [self.receivers, self.senders]]
+        )
+        return Graph(self.nodes, edges, senders, receivers, self.names, True)
 
     def is_symmetric(self) -> bool:
         def listed(*ends: np.ndarray) -> set[tuple]:
@@ -62,10 +64,12 @@ def columns_of(features: Any, count: int, name: str = "") -> Columns:
     return {f"{name}{i}": x for i, x in enumerate(features.T)}
 
 
-def _attributes(rows: Sequence[dict]) -> Columns:
+def _attributes(rows: Sequence[dict], wanted: Sequence[str]) -> Columns:
     """A mark, such as `source=True`, is often set on one node alone, and is then 0 elsewhere."""
     found = {}
     for key in dict.fromkeys(itertools.chain(*rows)):
+        if wanted and not any(name.startswith(str(key)) for name in wanted):
+            continue
         given = [row[key] for row in rows if key in row]
         blank = "" if isinstance(given[0], str) else 0
         if (
@@ -78,38 +82,42 @@ def _attributes(rows: Sequence[dict]) -> Columns:
     return columns_of(found, len(rows))
 
 
-def _converted(x: Any) -> Graph:
-    """The nodes and the edges of a NetworkX graph are in the order in which it lists them."""
-    if isinstance(x, Graph):
-        return x
-    if hasattr(x, "n_node"):
-        if np.size(x.n_node) != 1:
-            raise ValueError("is a batch of graphs; give a list of them, as jraph.unbatch does")
-        count = int(np.sum(x.n_node))
-        ends = [np.zeros(0) if i is None else np.asarray(i) for i in (x.senders, x.receivers)]
-        nodes, edges = columns_of(x.nodes, count), columns_of(x.edges, len(ends[0]))
-        return _checked(Graph(nodes, edges, *ends, range(count)))
+def _from_jraph(x: Any) -> Graph:
+    if np.size(x.n_node) != 1:
+        raise ValueError("is a batch of graphs; give a list of them, as jraph.unbatch does")
+    count, ends = int(np.sum(x.n_node)), [[], []] if x.senders is None else [x.senders, x.receivers]
+    return from_ends(
+        columns_of(x.nodes, count), columns_of(x.edges, len(ends[0])), ends, range(count)
+    )
+
+
+def _from_networkx(x: Any, wanted: Sequence[str]) -> Graph:
+    """The nodes and the edges are in the order in which it lists them."""
     number, edges = {node: i for i, node in enumerate(x)}, list(x.edges(data=True))
-    ends = np.array([(number[u], number[v]) for u, v, _ in edges]).reshape(-1, 2).T
-    features = _attributes(list(x.nodes.values())), _attributes([data for *_, data in edges])
-    graph = _checked(Graph(*features, *ends, list(x)))
+    ends = np.reshape([(number[u], number[v]) for u, v, _ in edges], (-1, 2)).T
+    of_nodes = _attributes(list(x.nodes.values()), wanted)
+    graph = from_ends(of_nodes, _attributes([edge[2] for edge in edges], wanted), ends, list(x))
     return graph if x.is_directed() else graph.both_ways()
 
 
-def as_graph(x: Any, name: str) -> Graph:
+def as_graph(x: Any, name: str, wanted: Sequence[str] = ()) -> Graph:
+    """If some columns are `wanted`, a NetworkX graph's other attributes may hold anything."""
     try:
         if not is_graph(x):
             raise ValueError(f"is a {type(x).__name__}, among graphs")
-        return _converted(x)
+        if isinstance(x, Graph):
+            return x
+        return _from_jraph(x) if hasattr(x, "n_node") else _from_networkx(x, wanted)
     except ValueError as error:
         raise ValueError(f"{name} {error}") from error
 
 
-def _checked(graph: Graph) -> Graph:
-    ends = np.int32([graph.senders, graph.receivers])
-    if not graph.names or ends.min(initial=0) < 0 or ends.max(initial=0) >= len(graph.names):
+def from_ends(nodes: Columns, edges: Columns, ends: Any, names: Sequence) -> Graph:
+    """`ends` has the senders and the receivers."""
+    ends = np.asarray(ends, np.int32)
+    if not names or ends.min(initial=0) < 0 or ends.max(initial=0) >= len(names):
         raise ValueError("has no nodes, or an edge to a node that it lacks; number them from 0")
-    return graph._replace(senders=ends[0], receivers=ends[1])
+    return Graph(nodes, edges, ends[0], ends[1], names)
 
 
 def _answer(graph: Graph, y: Any, pointers: bool) -> np.ndarray:
@@ -138,12 +146,18 @@ def _table(parts: Sequence[Columns], counts: Sequence[int]) -> np.ndarray:
         np.concatenate([x.get(name, np.zeros(n, kind)) for x, n in zip(parts, counts, strict=True)])
         for name, kind in kinds.items()
     ]
-    return np.rec.fromarrays(columns, names=list(kinds)) if kinds else np.zeros((sum(counts), 0))
+    return (
+        np.rec.fromarrays(
+            columns, [(name, x.dtype) for name, x in zip(kinds, columns, strict=True)]
+        )
+        if kinds
+        else np.zeros((sum(counts), 0))
+    )
 
 
 def to_arrays(xs: Sequence, answers: Any, suffix: str, pointers: bool) -> dict[str, np.ndarray]:
     graphs = [as_graph(x, f"x{suffix}[{i}]") for i, x in enumerate(xs)]
-    if not isinstance(answers, Sized) or len(answers) != len(graphs):
+    if not hasattr(answers, "__len__") or len(answers) != len(graphs):
         raise ValueError(f"x{suffix} has {len(graphs)} graphs; give a y{suffix} for each")
     ys = [_answer(graph, y, pointers) for graph, y in zip(graphs, answers, strict=True)]
     nodes, edges = [len(x.names) for x in graphs], [len(x.senders) for x in graphs]
@@ -210,13 +224,11 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> Answered:
         raise ValueError(f"has a y of shape {y.shape}; give one answer a node, an edge or a graph")
     per, y_rows = rows[len(y)]
     graphs = [
-        _checked(
-            Graph(
-                {name: x[at] for name, x in nodes.items()},
-                {name: x[own] for name, x in edges.items()},
-                *(ends[:, own] - at.start),
-                range(at.stop - at.start),
-            )
+        from_ends(
+            {name: x[at] for name, x in nodes.items()},
+            {name: x[own] for name, x in edges.items()},
+            ends[:, own] - at.start,
+            range(at.stop - at.start),
         )
         for at, own in zip(node_rows, edge_rows, strict=True)
     ]

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from adrnn_jax.arrays.files import Part, as_array
+from adrnn_jax.arrays.files import MOST_CHANNELS, Part, as_array
 from adrnn_jax.base.files import listed
 from adrnn_jax.supervised.examples import UNGRADED
 
 MOST_SYMBOLS = MOST_CLASSES = 1024
 MOST_POSITIONS = 2048**2  # of one example
-MOST_CHANNELS = 4  # that a picture has; a longer last axis may be one of positions
 SIDES = "length", "height, width", "depth, height, width"
 CONSTANT = 1e-6  # of a channel's mean: a deviation that is only float32's rounding
 
@@ -90,8 +89,6 @@ class Layout(NamedTuple):
     padded: Sequence[int] | None = None
     longest: int = 0
 
-    answers = "classes"  # type: ignore[misc]
-
     @classmethod
     def of(cls, parts: Sequence[Part], axes: int = 0) -> Self:
         """Of a training set."""
@@ -123,6 +120,10 @@ class Layout(NamedTuple):
         sizes = {part.x.shape[1 : 1 + layout.axes] for part in parts}
         padded = tuple(np.max(list(sizes), 0).tolist()) if len(sizes) > 1 else None
         return layout._replace(classes=classes, padded=padded, longest=max(map(max, sizes)))
+
+    @property
+    def answers(self) -> str:
+        return "classes"
 
     @property
     def channels(self) -> tuple[int, ...]:

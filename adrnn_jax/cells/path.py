@@ -2,13 +2,13 @@
 
 import functools
 import itertools
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import ArrayLike, Float
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.layers.neighbourhoods import (
@@ -39,11 +39,11 @@ KINDS = Kind(), Kind(True), Kind(sign=-1), Kind(True, -1), Kind(sign=-1, exponen
 class Weights(NamedTuple):
     """Of each channel, which is the last axis. The last three are set, and not trained."""
 
-    sources: Float[Array, "flags amounts channels"]
-    costs: Float[Array, "one_and_link_flags link_amounts channels"]
-    infinite: Float[Array, "flags channels"]  # 1 or −1, for a flag whose source is ±∞
-    closed: Float[Array, "link_flags channels"]  # 1, for a flag whose links pass nothing
-    kind: Float[Array, "fields channels"]
+    sources: Float[Any, "flags amounts channels"]
+    costs: Float[Any, "one_and_link_flags link_amounts channels"]
+    infinite: Float[Any, "flags channels"]  # 1 or −1, for a flag whose source is ±∞
+    closed: Float[Any, "link_flags channels"]  # 1, for a flag whose links pass nothing
+    kind: Float[Any, "fields channels"]
 
 
 class Drive(NamedTuple):
@@ -96,11 +96,11 @@ class PathCell(Cell):
         for i, (source, shut, kind) in zip(range(features), itertools.cycle(starts)):
             if source is not None and not self.sums:
                 sources[np.arange(flags) != source, 0, i] = HIGH
-            closed[np.int32(shut), i] = 1
+            closed[np.asarray(shut, np.int32), i] = 1
             kinds.append(kind)
-        kind = np.float32(kinds).T
+        kind = np.asarray(kinds, np.float32).T
         first = jax.random.uniform(rngs.params(), (outline.link_amounts, features), maxval=0.4)
-        first *= np.where(kind[2], 1, kind[1])
+        first *= jnp.where(kind[2], 1, kind[1])
         self.sources = nnx.Param(jnp.asarray(sources + 0.1 * self.sums))
         self.costs = nnx.Param(jnp.zeros((1 + link_flags, *first.shape)).at[0].set(first))
         self.infinite, self.closed = (
@@ -131,7 +131,7 @@ class PathCell(Cell):
 
     def drive(self, h0: AtPositions, links: Links) -> Drive:  # type: ignore[override]
         weights, costs, floors = self.weights(), [], []
-        free = weights.costs[1:] * np.float32(self.outline.link_flags)[:, None, None]
+        free = weights.costs[1:] * np.asarray(self.outline.link_flags, np.float32)[:, None, None]
         for features, real in zip(links.features, links.real, strict=True):
             flags, amounts = flags_and_amounts(features, len(free))
             factors = weights.costs[0] + jnp.tensordot(flags, free, 1, precision="highest")

@@ -40,7 +40,7 @@ Callback = Callable[[int, dict[str, float]], object]
 
 def _evaluation(name: str, summary: dict[str, Any], plain: Collection[str] = ()) -> Evaluation:
     """`plain` names the scores that are no shares, which JSON does not tell from the others."""
-    others = {key: Number(x) if key in plain else x for key, x in summary.items()}
+    others: dict[str, Any] = {key: Number(x) if key in plain else x for key, x in summary.items()}
     examples, accuracy, steps, capped = map(
         others.pop, ("examples", "accuracy", "mean_steps", "capped")
     )

@@ -19,7 +19,7 @@ class Example(NamedTuple):
         name: of a user's file.
     """
 
-    x: np.ndarray
+    x: Any
     y: Any
     difficulty: int
     aids: dict[str, np.ndarray] | None = None

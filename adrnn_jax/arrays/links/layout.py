@@ -73,16 +73,19 @@ class Column(NamedTuple):
     def checked(self, values: np.ndarray, name: str) -> np.ndarray:
         if not self.symbols:
             with np.errstate(over="ignore"):
-                if values.dtype.kind not in "biuf" or not np.isfinite(np.float32(values)).all():
+                if (
+                    values.dtype.kind not in "biuf"
+                    or not np.isfinite(np.asarray(values, np.float32)).all()
+                ):
                     raise ValueError(f"{name} has values that are not finite numbers; fill them in")
-            return np.float32(values)
+            return np.asarray(values, np.float32)
         if unknown := set(np.unique(values).tolist()) - set(self.symbols):
             raise ValueError(
                 f"{name} has the symbol {min(unknown)!r} in its column {self.name!r}, which "
                 f"training does not; use only {listed(self.symbols)}, or train on floats if "
                 "they are amounts"
             )
-        return np.float32(self.codes)[np.searchsorted(self.symbols, values)]
+        return np.asarray(self.codes, np.float32)[np.searchsorted(self.symbols, values)]
 
 
 def _surveyed(parts: Sequence[Columns], centred: bool) -> tuple[Column, ...]:
@@ -153,10 +156,9 @@ class LinkLayout(NamedTuple):
         def frozen(x: Any) -> Any:
             return tuple(map(frozen, x)) if isinstance(x, list | tuple) else x
 
-        found = {key: frozen(x) for key, x in facts.items()}
-        return cls(
-            **found | {key: tuple(Column(*x) for x in found[key]) for key in ("nodes", "edges")}
-        )
+        found: dict[str, Any] = {key: frozen(x) for key, x in facts.items()}
+        found |= {key: tuple(Column(*x) for x in found[key]) for key in ("nodes", "edges")}
+        return cls(**found)
 
     @classmethod
     def of(cls, parts: Sequence[Part], answers: str) -> Self:
@@ -224,7 +226,7 @@ class LinkLayout(NamedTuple):
             wanted = "a graph" if self.is_graph else "an array"
             raise ValueError(f"{name} is a {type(x).__name__}; this model takes {wanted}")
         if self.is_graph:
-            return self._tables(as_graph(x, name), name)
+            return self._tables(self.graph(x, name), name)
         x, channels = as_array(x, name), len(self.nodes)
         if (
             x.ndim < self.axes
@@ -238,6 +240,10 @@ class LinkLayout(NamedTuple):
         if (count := math.prod(sides := x.shape[: self.axes])) > MOST_POSITIONS:
             raise ValueError(f"{name} has over {MOST_POSITIONS:,} positions; give a smaller one")
         return _table(self.nodes, _channels(x[None], self.axes), count, name).reshape(*sides, -1)
+
+    def graph(self, x: Any, name: str) -> Graph:
+        names = [column.name for column in (*self.nodes, *self.edges)]
+        return as_graph(x, name, () if any(map(str.isdigit, names)) else names)
 
     def _tables(self, graph: Graph, name: str) -> Tables:
         if max(len(graph.names), len(graph.senders) / 4) > MOST_POSITIONS:
@@ -272,7 +278,7 @@ class LinkLayout(NamedTuple):
                 f"{name} has shape {y.shape}; give an answer for each {self.per}, as {shape}"
             )
         if self.answers == "numbers":
-            return np.float32(y)
+            return np.asarray(y, np.float32)
         y = whole(y, name)
         if self.answers == "pointers":
             near = (y == UNGRADED) | (y == np.arange(len(y)))

@@ -15,7 +15,7 @@ from jaxtyping import Array, Int
 
 from adrnn_jax.arrays.links.layout import Column, LinkLayout, Tables
 from adrnn_jax.base.drivers import choose_driver
-from adrnn_jax.halting.step import Cap, Mask
+from adrnn_jax.halting.step import Cap, Mask, Pondered
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.layers.neighbourhoods import Edges, Lattice, Links, Outline
 from adrnn_jax.supervised.curriculum import Batch
@@ -56,7 +56,7 @@ class Names(NamedTuple):
 
 
 def _flags(columns: Sequence[Column], table: Array) -> Array:
-    found = [table[..., i, None] == np.float32(x.codes) for i, x in enumerate(columns)]
+    found = [table[..., i, None] == np.asarray(x.codes, np.float32) for i, x in enumerate(columns)]
     return jnp.concatenate([table[..., :0], *found], -1)
 
 
@@ -201,7 +201,9 @@ class LinkedNetwork(Network):
             return h0
         # So that a rare flag, such as a source's, weighs as much as a common one.
         weights = np.pad(
-            np.float32(shares) ** -0.5, (0, h0.shape[-1] - len(shares)), constant_values=1
+            np.asarray(shares, np.float32) ** -0.5,
+            (0, h0.shape[-1] - len(shares)),
+            constant_values=1,
         )
         return nnx.relu(self.embedding(h0 * weights))
 
@@ -218,6 +220,10 @@ class LinkedNetwork(Network):
         """The answer that the cell's output gives."""
         return self.readout(self._for_head(output, links), mask)
 
+    def answer(self, out: Pondered, h0: Array, links: Links, mask: Mask | None) -> Array:
+        """The same once the rule has stopped."""
+        return self.read(out.output, h0, links, mask)
+
     def grade(self, output: Array, batch: Batch) -> Grade:
         (links,) = self.context(batch["x"], batch.get("mask"))
         return self.readout.grade(self._for_head(output, links), batch, False)
@@ -227,7 +233,7 @@ class LinkedNetwork(Network):
             h0, (links,) = self.encode(x, mask), self.context(x, mask)
             options.setdefault("max_steps", self.step_limit(h0.shape[1:]))
             out = self.layer(h0, links, mask=mask, **options)
-            return out._replace(output=self.read(out.output, h0, links, mask))
+            return out._replace(output=self.answer(out, h0, links, mask))
 
 
 def padded(x: Tables, nodes: int, edges: int) -> Tables:
@@ -264,7 +270,8 @@ def answer_each(
 ) -> Iterator[Answers]:
     """The answer for each input in turn. Inputs of one padded size run together."""
     choose_driver([], driver)
-    found, alike, layout = {}, collections.defaultdict(list), model.stem.layout
+    found: dict[int, Answers] = {}
+    alike, layout = collections.defaultdict(list), model.stem.layout
     for i, x in enumerate(inputs):
         alike[_bucket(x), cap(x)].append(i)
     for (size, steps), rows in alike.items():
@@ -288,7 +295,8 @@ def after_steps(
     model: LinkedNetwork, x: Any, steps: Int[np.ndarray, " counts"]
 ) -> tuple[Array, Array]:
     """For one input, the cell's output and the answer after each of `steps`, which rise."""
-    cell, x = model.layer.cell, jax.tree.map(lambda a: a[None], x)
+    cell: Any = model.layer.cell
+    x = jax.tree.map(lambda a: a[None], x)
     h0, (links,) = model.encode(x), model.context(x)
     drive = cell.drive(h0, links)
 

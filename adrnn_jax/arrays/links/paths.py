@@ -1,16 +1,17 @@
 """Numbers and pointers from a `PathCell`: how they are read, graded and printed."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from adrnn_jax.arrays.links.network import Amount, LinkedNetwork
 from adrnn_jax.cells.path import INFINITE, Drive, Kind, PathCell
-from adrnn_jax.halting.step import Mask
+from adrnn_jax.halting.step import Mask, Pondered
 from adrnn_jax.layers.neighbourhoods import AtPositions, Links
 from adrnn_jax.supervised.curriculum import Batch
 from adrnn_jax.supervised.examples import UNGRADED
@@ -41,6 +42,10 @@ class Rule(NamedTuple):
 
 class PathNetwork(LinkedNetwork):
     """Its output is the numbers or the pointers themselves."""
+
+    @property
+    def cell(self) -> PathCell:
+        return cast(PathCell, self.layer.cell)
 
     def _kind(self, cell: PathCell) -> Kind:
         return Kind(*cell.weights().kind)
@@ -81,12 +86,27 @@ class PathNetwork(LinkedNetwork):
         return jnp.where(drive.source <= best, jnp.arange(count)[:, None], first)
 
     def read(self, output: Array, h0: Array, links: Links, mask: Mask | None) -> Array:
-        cell, layout = self.layer.cell, self.stem.layout
+        cell, layout = self.cell, self.stem.layout
         if layout.answers == "pointers":
             return self._pointers(cell, output, cell.drive(h0, links))[..., 0]
         values = self._numbers(cell, output)[..., 0]
         numbers = layout.scale * values + self._shift(cell)
         return jnp.where(abs(values) > INFINITE / 2, values * jnp.inf, numbers)
+
+    def answer(self, out: Pondered, h0: Array, links: Links, mask: Mask | None) -> Array:
+        """Rounding in long sums would decide near ties between pointers. So the cell relaxes once
+        more, on each cost less the rise in value along its link, where the sums are tiny.
+        """
+        cell, values = self.cell, out.output
+        if self.stem.layout.answers != "pointers" or cell.sums:
+            return self.read(values, h0, links, mask)
+        drive, around = cell.drive(h0, links), links.around
+        base = jnp.where(out.halted[:, None, None] & (self._kind(cell).bottleneck == 0), values, 0)
+        ends = zip(around.at_senders(base), around.at_receivers(base), drive.costs, strict=True)
+        reduced = drive._replace(source=drive.source - base, costs=[u - v + x for u, v, x in ends])
+        again = lax.fori_loop(0, out.steps.max(), lambda _, x: cell(x, reduced), reduced.source)
+        again = jnp.where(out.halted[:, None, None], again, values)
+        return self._pointers(cell, again, reduced)[..., 0]
 
     def residuals(self, cell: PathCell, values: AtPositions, batch: Batch) -> AtPositions:
         """Of each position and channel. An infinite answer asks only for one that is far."""
@@ -116,25 +136,27 @@ class PathNetwork(LinkedNetwork):
         return true - other
 
     def wrong_pointers(self, values: AtPositions, batch: Batch) -> Bool[Array, "batch nodes"]:
-        found = self.read(values, *self.stem(batch["x"], batch["mask"]), None)
+        h0, links = self.stem(batch["x"], batch["mask"])
+        found = self.read(values, h0, links, None)
         return (found != batch["y"]) & (batch["y"] != UNGRADED)
 
     def grade(self, output: Array, batch: Batch) -> Grade:
         """Each channel by itself. `error` follows their losses, so that the best is known."""
-        cell = self.layer.cell.softened(1)
-        errors: Float[Array, "batch channels"] = jnp.log1p(abs(self.residuals(cell, output, batch)))
-        errors = errors.mean(range(1, errors.ndim - 1))
-        following = jnp.square(cell.error[...] - jax.lax.stop_gradient(errors))
-        nearly = errors.min(-1) < MARGIN / 5
+        cell = self.cell.softened(1)
+        residuals = abs(self.residuals(cell, output, batch)).reshape(len(output), -1, cell.features)
+        errors: Float[Array, "batch channels"] = jnp.log1p(residuals).mean(1)
+        following = jnp.square(cell.error[...] - lax.stop_gradient(errors))
+        allowed = MARGIN if self.stem.layout.answers == "pointers" else self.stem.layout.tolerance
+        right = residuals[..., errors.mean(0).argmin()].max(1) <= allowed
         # The value is the best channel's, for the log, and the gradient is that of all.
         total = (errors + following).sum(-1)
         shown = errors.mean(0).min()
-        return Grade(total + jax.lax.stop_gradient(shown - total), nearly, nearly)
+        return Grade(total + lax.stop_gradient(shown - total), right, right)
 
     def rule(self) -> Rule:
         """What the model has learned. Pointers tell it only up to a common factor."""
-        cell, names, layout = self.layer.cell, self.stem.names, self.stem.layout
-        weights = jax.tree.map(lambda x: np.float64(x)[..., 0], cell.weights())
+        cell, names, layout = self.cell, self.stem.names, self.stem.layout
+        weights = jax.tree.map(lambda x: np.asarray(x, float)[..., 0], cell.weights())
         bottleneck, sign, exponential = weights.kind
         unit = -1 if exponential else sign * layout.scale
         shift = 0 if exponential else self._shift(cell)

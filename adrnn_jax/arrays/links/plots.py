@@ -89,7 +89,8 @@ def plot_answer(layout: LinkLayout, x: Any, answer: np.ndarray, doubt: np.ndarra
 
 
 def plot_states(layout: LinkLayout, x: Any, steps: Sequence[int], states: np.ndarray) -> Figure:
-    at, rows = pictures.places(x), []
+    at = pictures.places(x)
+    rows: list[Row] = []
     shown = np.unique(np.linspace(0, len(steps) - 1, MOST_STEPS).round().astype(int))
     for number, values in enumerate(np.moveaxis(states, -1, 0)):
         if (values != values.flat[0]).any() or (not rows and number == states.shape[-1] - 1):

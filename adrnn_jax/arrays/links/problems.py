@@ -13,7 +13,7 @@ import numpy as np
 import scipy
 from jaxtyping import Float, Int
 
-from adrnn_jax.arrays.graphs import Graph
+from adrnn_jax.arrays.graphs import Graph, from_ends
 from adrnn_jax.arrays.problems import PROBLEMS, Named, drawn, from_block, terrain
 
 Pairs = Int[np.ndarray, "2 edges"]
@@ -63,9 +63,7 @@ def _thinned(rng: Rng, pairs: Pairs, size: int) -> Pairs:
 
 def marked(rng: Rng, size: int, pairs: Pairs, **edges: np.ndarray) -> Graph:
     """A directed graph with one source."""
-    return Graph(
-        {"source": np.arange(size) == rng.integers(size)}, edges, *np.int32(pairs), range(size)
-    )
+    return from_ends({"source": np.arange(size) == rng.integers(size)}, edges, pairs, range(size))
 
 
 def from_source(graph: Graph, costs: np.ndarray | None) -> Float[np.ndarray, " nodes"]:
@@ -113,7 +111,7 @@ def distances(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
 def travel_times(rng: Rng, size: int, family: Family = erdos_renyi) -> tuple:
     """From the source, where a road takes its length times a factor for its kind."""
     pairs = family(rng, size)
-    kinds = rng.integers(len(SLOWNESS), size=pairs.shape[1])
+    kinds = rng.choice(len(SLOWNESS), len(pairs.T))
     graph = marked(rng, size, pairs, length=weights(rng, pairs), kind=kinds).both_ways()
     return graph, from_source(graph, graph.edges["length"] * np.take(SLOWNESS, graph.edges["kind"]))
 
@@ -153,8 +151,9 @@ def water(rng: Rng, size: int) -> tuple:
     """To which level does water fill a terrain? A large one has higher hills and wider lakes."""
     waves = np.hypot(*np.meshgrid(np.fft.fftfreq(size), np.fft.rfftfreq(size), indexing="ij"))
     spectrum = np.fft.rfft2(rng.normal(size=(size, size))) / np.where(waves, waves, np.inf) ** 1.5
-    heights = np.float32(
-        rng.uniform(200, 2000) + rng.uniform(1, 6) * np.fft.irfft2(spectrum, (size, size))
+    heights = np.asarray(
+        rng.uniform(200, 2000) + rng.uniform(1, 6) * np.fft.irfft2(spectrum, (size, size)),
+        np.float32,
     )
     return heights, filled(heights)
 

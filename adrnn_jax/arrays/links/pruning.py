@@ -28,14 +28,14 @@ Error = Callable[[Weights], float]
 
 def _with(model: PathNetwork, weights: Weights) -> PathNetwork:
     """With these weights in every channel."""
-    cell = (model := nnx.clone(model)).layer.cell
+    cell = (model := nnx.clone(model)).cell
     for name, x in weights._asdict().items():
         setattr(cell, name, nnx.Param(jnp.repeat(x[..., None], cell.features, -1)))
     return model
 
 
 def _at_rest(model: PathNetwork, batch: Batch) -> Array:
-    cell, (h0, links) = model.layer.cell, model.stem(batch["x"], batch.get("mask"))
+    cell, (h0, links) = model.cell, model.stem(batch["x"], batch.get("mask"))
     drive, cap = cell.drive(h0, links), model.step_limit(h0.shape[1:])
 
     def step(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
@@ -51,7 +51,7 @@ def _residuals(model: PathNetwork, weights: Weights, batch: Batch) -> Array:
     values = _at_rest(model := _with(model, weights), batch)
     if model.stem.layout.answers == "pointers":
         return jnp.float32(model.wrong_pointers(values, batch)).ravel()
-    return model.residuals(model.layer.cell, values, batch).ravel()
+    return model.residuals(model.cell, values, batch).ravel()
 
 
 @jax.jit
@@ -88,7 +88,7 @@ def _fitted(model: PathNetwork, batch: Batch, error: Error, weights: Weights) ->
     return weights
 
 
-def _changed(array: np.ndarray, index: int, value: float) -> np.ndarray:
+def _changed(array: np.ndarray, index: int | np.integer, value: float) -> np.ndarray:
     (copy := array.copy())[index] = value
     return copy
 
@@ -122,7 +122,7 @@ def _simplified(weights: Weights, error: Error, sums: bool) -> Weights:
 
 
 def pruned(model: PathNetwork, batch: Batch) -> PathNetwork:
-    cell, pointers = model.layer.cell, model.stem.layout.answers == "pointers"
+    cell, pointers = model.cell, model.stem.layout.answers == "pointers"
 
     def error(weights: Weights) -> float:
         return float(np.log1p(abs(np.nan_to_num(_residuals(model, weights, batch), nan=1))).mean())
@@ -134,7 +134,7 @@ def pruned(model: PathNetwork, batch: Batch) -> PathNetwork:
         if not pointers:
             return _fitted(model, batch, error, weights)
         # Their scale is free. With a factor of 1, sums of whole weights are exact, and so are ties.
-        weights = weights._replace(kind=np.float32(Kind(weights.kind[0])))
+        weights = weights._replace(kind=np.array(Kind(weights.kind[0]), np.float32))
         return _unflat(weights, _flat(weights) / (abs(weights.costs).max() or 1))
 
     def idle(weights: Weights) -> bool:

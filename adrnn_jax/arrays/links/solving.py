@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from adrnn_jax.arrays.graphs import Graph, as_graph
+from adrnn_jax.arrays.graphs import Graph
 from adrnn_jax.arrays.links.layout import LinkLayout
+from adrnn_jax.base.graph_files import read_graph
 from adrnn_jax.base.task import Options
 
 OPTIONS: Options = {
@@ -16,8 +17,6 @@ OPTIONS: Options = {
 
 
 def _from_file(layout: LinkLayout, path: Path, undirected: bool) -> Graph:
-    from adrnn_jax.base.graph_files import read_graph
-
     if [bool(x.symbols) for x in layout.edges] not in ([], [False]) or len(layout.nodes) > 1:
         names = ", ".join(x.name for x in (*layout.nodes, *layout.edges))
         raise ValueError(f"a file has only weights, and this model needs {names}; call predict")
@@ -34,7 +33,7 @@ def read(layout: LinkLayout, given: Any, source: Any = None, undirected: bool = 
         graph = _from_file(layout, given, undirected)
         source = graph.names[0] if source is None and layout.nodes else source
     else:
-        graph = as_graph(given, "it")
+        graph = layout.graph(given, "it")
         graph = graph.both_ways() if undirected and not graph.doubled else graph
     if source is None:
         return graph
@@ -52,5 +51,5 @@ def by_name(layout: LinkLayout, graph: Graph, y: np.ndarray) -> dict[str, Any]:
         return {}
     answers = [x if np.isfinite(x) else str(x) for x in y.tolist()]
     if layout.answers == "pointers":
-        answers = [graph.names[min(i, len(y) - 1)] for i in answers]
+        answers = [graph.names[min(i, len(y) - 1)] for i in y.tolist()]
     return {layout.answers: dict(zip(graph.names, answers, strict=True))}

@@ -13,7 +13,6 @@ from jaxtyping import Array
 
 from adrnn_jax.arrays import task as arrays
 from adrnn_jax.arrays.files import Row
-from adrnn_jax.arrays.graphs import as_graph
 from adrnn_jax.arrays.links import network, pictures, solving
 from adrnn_jax.arrays.links.layout import LinkLayout, Tables
 from adrnn_jax.arrays.links.network import EMBEDDING, Features, LinkedNetwork
@@ -52,7 +51,7 @@ class Linked(arrays.Arrays):
 
     @property
     def solve_options(self) -> Options:  # type: ignore[override]
-        return RUNNING | solving.OPTIONS if self.layout.is_graph else RUNNING
+        return {**RUNNING, **solving.OPTIONS} if self.layout.is_graph else RUNNING
 
     @property
     def plots(self) -> Any:
@@ -175,16 +174,16 @@ class Linked(arrays.Arrays):
     def said(self, given: Any, answer: Answers, doubt: Doubt) -> dict[str, Any]:
         """An undirected edge has one answer, as it has one place in the user's graph."""
         said = super().said(given, answer, doubt)
-        if self.layout.per == "edge" and as_graph(given, "x").doubled:
+        if self.layout.per == "edge" and self.layout.graph(given, "x").doubled:
             y, doubt = (said[key].reshape(2, -1) for key in ("y", "doubt"))
             said |= {"y": y[0], "doubt": doubt[0] | doubt[1]}  # type: ignore[operator]
         return said
 
-    def solve(self, model: Any, source: Any, max_steps: int | None, **options: Any) -> Solved:
+    def solve(self, model: Any, given: Any, /, max_steps: int | None, **options: Any) -> Solved:
         if not self.layout.is_graph:
-            return super().solve(model, source, max_steps, **options)
+            return super().solve(model, given, max_steps, **options)
         own = {name: options.pop(name) for name in solving.OPTIONS if name in options}
-        graph = solving.read(self.layout, source, **own)
+        graph = solving.read(self.layout, given, **own)
         ((line, written),) = super().solve(model, graph, max_steps, **options)
         return [(line | solving.by_name(self.layout, graph, line["y"]), written)]
 

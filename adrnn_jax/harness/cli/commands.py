@@ -40,11 +40,8 @@ def train(arguments: Namespace) -> int:
     results = train_and_evaluate(config, workdir, [key for key, _ in arguments.overrides])
     if hosts.leads():
         print(evaluation.table({marked(name, results): x for name, x in results["tests"].items()}))
-        if (
-            results.get("best_step")
-            == results.get("tested_step", results["steps"])
-            != results["steps"]
-        ):
+        last = results.get("last_step", results["steps"])
+        if results.get("best_step") == results.get("tested_step", last) != last:
             print(f"These are of step {results['tested_step']}, which validated best.")
         print(f"The model, its results and report.html are in {workdir}.")
         if "verdict" in results:

@@ -82,6 +82,7 @@ class Attempt:
         outcome = {
             "best_step": notes["best"],
             "tested_step": tested,
+            "last_step": config.train.steps,
             **{clock: notes[clock] for clock in CLOCKS},
             "parameters": sum(x.size for x in jax.tree.leaves(weights)),
             "devices": f"{mesh.size} × {jax.devices()[0].device_kind}",

@@ -128,10 +128,14 @@ def test_tied_turns_leave_four_classes_and_four_channels_as_they_are(prepared):
         ({"x": GRIDS * 1.0, "y": GRIDS}, r"x\[..., None\]"),
         ({"x": ROWS * 1.0, "y": FOUR}, "floats have a further axis"),
         ({"x": FLOATS.astype(int), "y": GRIDS}, "astype"),
+        ({"x": RNG.random((8, 28, 28)), "y": FOUR}, r"x\[..., None\].*train.axes=1"),
+        ({"x": RNG.random((8, 2, 8, 8)), "y": FOUR}, "moveaxis.*train.axes=2"),
+        ({"x": RNG.integers(9, size=(8, 6, 6, 3)), "y": FOUR}, "astype.*train.axes=3"),
+        ({"x": ROWS, "y": ROWS, "x_val": ROWS, "val_x": ROWS}, "twice"),
         ({"x": FLOATS * np.inf, "y": GRIDS}, "not finite"),
         ({"x": ROWS.astype(str), "y": ROWS}, "whole numbers"),
         ({"x": ROWS * 2**40, "y": ROWS}, "32 bits"),
-        ({"x": ROWS, "y": ROWS / 2}, "whole numbers"),
+        ({"x": ROWS, "y": FOUR / 2}, "whole numbers"),
         ({"x": ROWS, "y": ROWS * 0}, "1 classes"),
         ({"x": GRIDS, "y": np.where(GRIDS == 2, -100, GRIDS)}, "-100"),
         ({"x": ROWS, "y": FOUR - 1}, "number the classes from 0"),
@@ -154,6 +158,49 @@ def test_a_file_that_is_not_arrays_gets_one_line(adrnn, content):
     Path("p.npz").write_bytes(content)
     adrnn("train", "--config=locrnn_arrays:smoke", "--config.train.data=p.npz").refused("np.savez")
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("names", ["{role}_{set}", "{set}_{role}", "{set}_{word}"])
+def test_sets_have_the_names_that_people_give_them_and_labels_may_be_a_column(prepared, names):
+    arrays = {
+        names.format(role=role, word=word, set=name): array[:count]
+        for name, count in [("train", 8), ("val", 3), ("test", 2)]
+        for role, word, array in [("x", "images", GRIDS), ("y", "labels", FOUR[:, None])]
+    }
+    task, train, tests = prepared(arrays)
+    assert task.layout.one_label and [one.y for one in train] == FOUR.tolist()
+    assert {name: len(x) for name, x in tests.items()} == {"val": 3, "test": 2}
+
+
+@pytest.mark.parametrize(
+    "shape, axes, channels", [((6, 6), 2, 1), ((6, 6, 3), 2, 3), ((6, 6, 6), 3, 1)]
+)
+def test_images_of_bytes_are_amounts(prepared, shape, axes, channels):
+    images = RNG.integers(256, size=(8, *shape), dtype=np.uint8)
+    layout = prepared({"train_images": images, "train_labels": FOUR[:, None]})[0].layout
+    assert (layout.axes, layout.channels) == (axes, (channels,))
+
+
+def test_a_shape_with_two_readings_is_read_as_the_user_says(prepared):
+    x = RNG.random((8, 2, 8, 8))
+    layouts = [
+        prepared({"x": x, "y": FOUR}, **{"train.axes": 2})[0].layout,
+        prepared({"x": np.moveaxis(x, 1, -1), "y": FOUR})[0].layout,
+    ]
+    assert [(x.axes, x.channels) for x in layouts] == [(2, (8,)), (2, (2,))]
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_that_is_damaged_anywhere_is_refused_or_read_whole(tmp_path, save):
+    save(file := tmp_path / "data.npz", x=GRIDS, y=GRIDS)
+    content, refused = file.read_bytes(), 0
+    for place in range(0, len(content), 7):
+        file.write_bytes(content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :])
+        try:
+            assert_array_equal(files.read_sets(file)[""][0].part[:2], [GRIDS, GRIDS])
+        except ValueError:
+            refused += 1
+    assert refused > 20
 
 
 def test_a_function_or_lists_become_sets_by_size():

@@ -147,10 +147,8 @@ def test_positions_that_are_not_graded_need_not_be_clear(adrnn, no_plots):
 @pytest.mark.parametrize(
     "x, y, message",
     [
-        (nx.path_graph(4), None, "x is a graph"),
-        ([nx.path_graph(4)] * 2, [[0, 1, 0, 1]] * 2, r"x\[0\] is a graph"),
-        (lambda rng, size: (nx.path_graph(size), [0] * size), None, "is a graph"),
-        (np.zeros((8, 3, 3, 3), int), np.arange(8 * 27).reshape(8, 3, 3, 3) % 2, "are volumes"),
+        (nx.path_graph(4), None, "x is one graph"),
+        (np.zeros((8, 3, 3, 3, 3), int), np.arange(8) % 2, "up to 3 axes"),
         (["abc", "cab"], [0, 1], "is text"),
         ({"a": 1}, [0], "is a dict"),
         ((row for row in [[0, 1]]), [0], "is a generator"),
