@@ -20,11 +20,14 @@ class Stack(NamedTuple):
         frames: slot 0 is the bottom, which is never written. It is the top of an empty stack.
         depth: how many frames each stack holds.
         overflowed: whether a push has ever found it full. That push was dropped.
+        newest: a copy of the top frame, made just after the write. Were `top` to read `frames`,
+            XLA would keep that read safe from the next write by copying them all at each step.
     """
 
     frames: Float[Array, "..."]
     depth: Int[Array, "*batch"]
     overflowed: Bool[Array, "*batch"]
+    newest: Float[Array, "..."]
 
     @classmethod
     def empty(cls, bottom: Float[Array, "..."], capacity: int, batch_dims: int = 0) -> "Stack":
@@ -34,7 +37,7 @@ class Stack(NamedTuple):
             jnp.expand_dims(bottom, batch_dims), (*batch, capacity + 1, *frame)
         )
         depth = jnp.zeros(batch, jnp.int32)
-        return cls(frames, depth, depth.astype(bool))
+        return cls(frames, depth, depth.astype(bool), jnp.asarray(bottom, frames.dtype))
 
     def _slot(self, depth: Int[Array, "*batch"]) -> tuple[Array, ...]:
         # Not `jnp.indices`, which refuses the symbolic shapes of an export.
@@ -42,7 +45,7 @@ class Stack(NamedTuple):
 
     def top(self) -> Float[Array, "..."]:
         """The newest frame of each stack."""
-        return self.frames[self._slot(self.depth)]
+        return self.newest
 
     def apply(self, operation: Int[ArrayLike, "*#batch"], frame: Float[Array, "..."]) -> "Stack":
         """Pop, do nothing, or push `frame`. A pop leaves an empty stack empty."""
@@ -51,4 +54,5 @@ class Stack(NamedTuple):
         frame = jnp.asarray(frame, self.frames.dtype)
         frames = self.frames.at[self._slot(self.depth + 1)].set(frame, mode="drop")
         depth = self.depth + jnp.asarray(operation, self.depth.dtype) - NOOP
-        return Stack(frames, depth.clip(0, capacity), self.overflowed | (depth > capacity))
+        overflowed, depth = self.overflowed | (depth > capacity), depth.clip(0, capacity)
+        return Stack(frames, depth, overflowed, frames[self._slot(depth)])

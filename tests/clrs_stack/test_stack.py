@@ -1,3 +1,5 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -35,3 +37,16 @@ def test_the_gradient_reaches_the_frame_that_is_read_and_no_other():
         return 3 * stack.top()
 
     assert_array_equal(jax.jit(jax.grad(read))(jnp.ones(5)), [0, 3, 0, 0, 0])
+
+
+def test_a_loop_that_reads_the_top_and_pushes_something_else_copies_no_frames():
+    """A copy at each step makes the loop quadratic."""
+
+    def tops(operations, frames):
+        empty = Stack.empty(jnp.zeros((2, 3)), capacity=98, batch_dims=1)
+        return jax.lax.scan(lambda x, y: (x.apply(*y), x.top()), empty, (operations, frames))[1]
+
+    arguments = np.zeros((50, 2), np.int32), np.zeros((50, 2, 3), np.float32)
+    with jax.default_device(jax.devices("cpu")[0]):
+        loops = jax.jit(tops).lower(*arguments).compile().as_text().partition("\nENTRY")[0]
+    assert "f32[2,99,3]" in loops and not re.search(r"f32\[2,99,3]\S* copy\(", loops)
