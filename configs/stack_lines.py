@@ -3,15 +3,29 @@
 python experiments/run.py --config=configs/stack_lines.py:brackets
 python experiments/run.py --config=configs/stack_lines.py --config.train.data=lines.tsv
 
-The presets differ only in their data, except that `listops`, which made `stack-listops`, trains for
-longer and with less noise.
+The presets differ only in their data, except that `listops` has a bilinear term, and trains for
+longer, with SOAP and with less noise. `listops_fine_tune` goes on from that run, in `runs/listops`,
+with longer lines, and made `stack-listops`.
 """
 
 from ml_collections import ConfigDict
 
-from adrnn_jax.presets import Presets, compose
+from adrnn_jax.presets import Presets, Settings, compose
 from clrs_stack.lines.keys import KEYS
 
+LISTOPS: Settings = {
+    "lines.problem": "wide_listops",
+    "lines.ignored": ("(", ")"),  # in the original files they give the parse away
+    "model.noise": 0.05,
+    "model.bilinear": 64,
+    "optimizer.name": "soap",
+    "optimizer.learning_rate": 0.003,
+    "optimizer.weight_decay": 0.05,
+    "search.steps": 2000,
+    "train.steps": 24000,
+    "train.lengths": (8, 12, 16, 24, 48),
+    "test.lengths": (100, 1000),
+}
 MODEL: Presets = {
     "default": {
         "task": "lines",
@@ -29,13 +43,15 @@ MODEL: Presets = {
     "arithmetic": {},
     "reverse": {"lines.problem": "reverse"},
     "brackets": {"lines.problem": "brackets", "test.lengths": (40, 1000)},
-    "listops": {
-        "lines.problem": "listops",
-        "lines.ignored": ("(", ")"),  # in the original files they give the parse away
-        "model.noise": 0.1,
-        "train.steps": 20000,
-        "train.lengths": (8, 16, 32, 100),
-        "test.lengths": (100, 1000),
+    "listops": LISTOPS,
+    # Small errors add up in a list of many lists, for which short lines have no room.
+    "listops_fine_tune": {
+        **LISTOPS,
+        "optimizer.learning_rate": 0.0007,
+        "search.steps": 0,
+        "train.init_from": "runs/listops",
+        "train.steps": 4000,
+        "train.lengths": (16, 60, 96, 128),
     },
     "smoke": {
         "model.features": 8,

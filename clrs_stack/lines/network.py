@@ -8,7 +8,7 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array, Float, Int, Key
 
-from adrnn_jax.base.keys import Count, NonNegative
+from adrnn_jax.base.keys import Count, Natural, NonNegative
 from clrs_stack.stack import NOOP, POP, PUSH, Stack
 
 Tokens = Int[Array, "batch length"]
@@ -27,6 +27,15 @@ def _mlp(inputs: int, hidden: int, outputs: int, rngs: nnx.Rngs) -> nnx.Sequenti
 
 def _by_time(*arrays: Array) -> tuple[Array, ...]:
     return tuple(x.swapaxes(0, 1) for x in arrays)
+
+
+class _Bilinear(nnx.Module):
+    def __init__(self, features: int, rank: int, rngs: nnx.Rngs) -> None:
+        self.left, self.right = (nnx.Linear(features, rank, rngs=rngs) for _ in range(2))
+        self.out = nnx.Linear(rank, features, rngs=rngs)
+
+    def __call__(self, left: State, right: State) -> State:
+        return self.out(self.left(left) * self.right(right))
 
 
 class _Discrete(NamedTuple):
@@ -55,6 +64,8 @@ class StackRNN(nnx.Module):
         hidden: the width of the hidden layer in each of its two MLPs.
         noise: the standard deviation of what is added to the state in training. It makes the
             network correct its own small errors, which would add up over a long sequence.
+        bilinear: the rank of a term that multiplies the state by what is read, or 0 for none.
+            With it, sums of many numbers modulo another are learned far sooner.
         rngs: the random streams for the initial weights.
 
     References:
@@ -68,6 +79,7 @@ class StackRNN(nnx.Module):
         features: Count = 64,
         hidden: Count = 256,
         noise: NonNegative = 0.5,
+        bilinear: Natural = 0,
         *,
         rngs: nnx.Rngs,
     ) -> None:
@@ -79,6 +91,7 @@ class StackRNN(nnx.Module):
         self.returned = _mlp(features, hidden, features, rngs)
         self.update = _mlp(2 * features, hidden, features, rngs)
         self.norm = nnx.RMSNorm(features, use_scale=False, rngs=rngs)
+        self.bilinear = _Bilinear(features, bilinear, rngs) if bilinear else None
 
     def operations(self, tokens: Tokens) -> Int[Array, "batch length"]:
         """`POP`, `NOOP` or `PUSH` for each token."""
@@ -87,7 +100,8 @@ class StackRNN(nnx.Module):
     def _step(self, state: State, top: State, token: State, operation: Array) -> State:
         pop, noop = operation[:, POP, None], operation[:, NOOP, None]
         context, value = noop * state + pop * top, token + pop * self.returned(state)
-        return self.norm(self.update(jnp.hstack([context, value])))
+        new = self.update(jnp.hstack([context, value]))
+        return self.norm(new + self.bilinear(context, value) if self.bilinear else new)
 
     def _noise(self, tokens: Tokens, keys: Keys | None) -> States:
         shape, bound = (tokens.shape[1], self.features), self.noise * 3**0.5
@@ -183,6 +197,7 @@ class LSTM(nnx.Module):
     Args:
         features: the width of the embedding, and of that network's state.
         hidden: the width of that network's hidden layers.
+        bilinear: the rank of that network's bilinear term.
     """
 
     def __init__(
@@ -190,11 +205,12 @@ class LSTM(nnx.Module):
         vocabulary: int,
         features: Count = 64,
         hidden: Count = 256,
+        bilinear: Natural = 0,
         *,
         rngs: nnx.Rngs,
     ) -> None:
-        # 4 width (width + features) = 5 features hidden
-        self.features = round(((features**2 + 5 * features * hidden) ** 0.5 - features) / 2)
+        weights = features * (5 * hidden + 3 * bilinear)  # = 4 width (width + features)
+        self.features = round(((features**2 + weights) ** 0.5 - features) / 2)
         unit = nnx.initializers.normal(1)
         self.embed = nnx.Embed(vocabulary, features, embedding_init=unit, rngs=rngs)
         self.cell = nnx.OptimizedLSTMCell(features, self.features, rngs=rngs)

@@ -1,11 +1,12 @@
 """Problems on sequences of tokens. Each makes a line of at most so many tokens, with its answer."""
 
+import itertools
 import random
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from clrs_stack.lines.vocabulary import Line, Vocabulary
+from clrs_stack.lines.vocabulary import Line, Vocabulary, Words
 
 DIGITS, MODULUS = tuple("0123456789"), 5
 LETTERS = tuple("abcde")
@@ -23,6 +24,12 @@ LIST_OPERATORS: dict[str, Callable[[list[int]], int]] = {
     "[SM": lambda values: sum(values) % 10,
 }
 ARGUMENTS = 2, 5  # the fewest and the most that a list has
+# A wide median is the hardest to learn, and only a sum passes on every mistake in its arguments.
+WIDE_ARGUMENTS = (2, 3), (2, 5), (2, 10), (2, 10), (6, 10), (6, 10)
+WIDE_OPERATORS = {"[MIN": 1, "[MAX": 1, "[MED": 4, "[SM": 3}  # how often each is drawn
+REPETITIVE = 0.3  # the share of wide lists that draw from a few digits only
+DEEP, DEEP_FROM = 0.15, 61  # the share that are chains, of lines with room for a depth of 20
+ARENA_ARGUMENTS, ARENA_DEPTH, ARENA_LISTS, ARENA_TOKENS = (2, 10), 10, 0.25, (500, 2000)
 
 
 def reverse(rng: random.Random, length: int) -> Line:
@@ -100,26 +107,76 @@ def list_value(tokens: Sequence[str]) -> int:
     return open_lists[0][1][0]
 
 
-def listops(rng: random.Random, length: int) -> Line:
-    """Nangia and Bowman's (2018), grown to a length by turning digits into lists."""
-    tokens, (fewest, most) = [rng.choice(DIGITS)], ARGUMENTS
-    while (room := length - len(tokens) - 1) >= fewest:
-        while tokens[place := rng.randrange(len(tokens))] not in DIGITS:
+def _grown(
+    rng: random.Random, length: int, make_list: Callable[[int], Words], chain: bool = False
+) -> Line:
+    """Turn digits into lists: any digit, or in a `chain` one of the newest list.
+
+    `make_list` is told for how many arguments there is room.
+    """
+    tokens, places = [rng.choice(DIGITS)], range(1)
+    while (room := length - len(tokens) - 1) >= 2:
+        while tokens[place := rng.randrange(places.start, places.stop)] not in DIGITS:
             pass
-        arguments = rng.choices(DIGITS, k=rng.randint(fewest, min(most, room)))
-        tokens[place : place + 1] = rng.choice(tuple(LIST_OPERATORS)), *arguments, "]"
+        tokens[place : place + 1] = new = make_list(room)
+        places = range(place, place + len(new)) if chain else range(len(tokens))
     return Line(tuple(tokens), (DIGITS[list_value(tokens)],))
 
 
+def listops(rng: random.Random, length: int) -> Line:
+    """Nangia and Bowman's (2018), grown to a length."""
+
+    def make_list(room: int) -> Words:
+        arguments = rng.choices(DIGITS, k=rng.randint(ARGUMENTS[0], min(ARGUMENTS[1], room)))
+        return rng.choice(tuple(LIST_OPERATORS)), *arguments, "]"
+
+    return _grown(rng, length, make_list)
+
+
+def wide_listops(rng: random.Random, length: int) -> Line:
+    """With up to 10 arguments, as in the Long Range Arena, and more of what is hard to learn."""
+    arguments = rng.choice(WIDE_ARGUMENTS)
+
+    def make_list(room: int) -> Words:
+        few = rng.random() < REPETITIVE
+        digits = rng.choices(DIGITS, k=rng.randint(1, 4)) if few else DIGITS
+        operator = rng.choices(tuple(WIDE_OPERATORS), tuple(WIDE_OPERATORS.values()))
+        return *operator, *rng.choices(digits, k=min(rng.randint(*arguments), room)), "]"
+
+    return _grown(rng, length, make_list, length >= DEEP_FROM and rng.random() < DEEP)
+
+
+def arena(rng: random.Random, lengths: tuple[int, int] = ARENA_TOKENS) -> Line:
+    """As Tay et al. (2021) draw ListOps: random trees, until one is between these lengths."""
+
+    def tree(depth: int) -> Iterator[str]:
+        if depth == ARENA_DEPTH or rng.random() >= ARENA_LISTS:
+            yield rng.choice(DIGITS)
+            return
+        yield rng.choice(tuple(LIST_OPERATORS))
+        for _ in range(rng.randint(*ARENA_ARGUMENTS)):
+            yield from tree(depth + 1)
+        yield "]"
+
+    while not lengths[0] < len(tokens := tuple(itertools.islice(tree(1), lengths[1]))) < lengths[1]:
+        pass
+    return Line(tokens, (DIGITS[list_value(tokens)],))
+
+
 class Problem(NamedTuple):
+    """`benchmarks` names other authors' generators of the same problem, which give test sets."""
+
     make: Callable[[random.Random, int], Line]
     vocabulary: Vocabulary
+    benchmarks: tuple[tuple[str, Callable[[random.Random], Line]], ...] = ()
 
 
 RESIDUES = DIGITS[:MODULUS]
+LISTS = Vocabulary((*DIGITS, *LIST_OPERATORS, "]"), DIGITS)
 PROBLEMS = {
     "reverse": Problem(reverse, Vocabulary(LETTERS, LETTERS, several=True)),
     "arithmetic": Problem(arithmetic, Vocabulary((*RESIDUES, *ARITHMETIC, "(", ")"), RESIDUES)),
     "brackets": Problem(brackets, Vocabulary(BRACKETS, ("no", "yes"))),
-    "listops": Problem(listops, Vocabulary((*DIGITS, *LIST_OPERATORS, "]"), DIGITS)),
+    "listops": Problem(listops, LISTS),
+    "wide_listops": Problem(wide_listops, LISTS, (("Long Range Arena", arena),)),
 }

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from adrnn_jax.base.task import Facts, Requirements, Sets, Solved, Task
 from clrs_stack.animation import MILLISECONDS, MOMENTS
 from clrs_stack.lines import animation, files, inference
 from clrs_stack.lines.bands import Bands
+from clrs_stack.lines.coverage import Coverage
 from clrs_stack.lines.keys import KEYS
 from clrs_stack.lines.network import READERS, Network, StackRNN
 from clrs_stack.lines.problems import PROBLEMS, Problem
@@ -32,6 +33,8 @@ MOST_KINDS = 4096  # of token, and of word in an answer
 MOST_ANIMATED = 8  # lines of a file
 IDLENESS_SHARE = 0.5  # of the search, over which that loss fades
 WIDTH_STEP = 8  # a batch's width is a multiple of this, so that few shapes are compiled
+MOST_SURVEYED = 1000  # generated batches, spread over the run
+SURE = 0.9  # the least confidence of an answer that is sure
 
 
 class Batch(NamedTuple):
@@ -76,11 +79,13 @@ class Lines(Task):
         reader = READERS[options.pop("name")](words.more + 1, **options, rngs=rngs)
         return Network(reader, words.end + words.several, rngs)
 
-    def batch(self, step: int, rows: range, examples: Sequence[Sequence[Line]] | None) -> Batch:
-        config, words = self.config, self.vocabulary
+    def _drawn(
+        self, step: int, examples: Sequence[Sequence[Line]] | None
+    ) -> tuple[list[Line], random.Random]:
+        """A step's lines, and its random stream."""
+        config = self.config
         rng, size = random.Random(f"train {config.seed} {step}"), config.train.batch_size
         searching = step < config.search.steps
-        # Every process makes the whole batch, since its longest line sets the width.
         if examples:
             band = 0 if searching else rng.randrange(1, len(examples[0]))
             lines = [examples[row][band] for row in range(size)]
@@ -88,6 +93,12 @@ class Lines(Task):
             bounds = list(itertools.pairwise([0, *sorted(set(config.train.lengths))]))
             over, most = (0, config.search.length) if searching else rng.choice(bounds)
             lines = [self.problem.make(rng, rng.randint(over + 1, most)) for _ in range(size)]
+        return lines, rng
+
+    def batch(self, step: int, rows: range, examples: Sequence[Sequence[Line]] | None) -> Batch:
+        config, words = self.config, self.vocabulary
+        # Every process makes the whole batch, since its longest line sets the width.
+        lines, rng = self._drawn(step, examples)
         lengths = np.array([words.steps(line) for line in lines], np.int32)
         width = -(-int(lengths.max()) // WIDTH_STEP) * WIDTH_STEP
         whole = (
@@ -96,7 +107,7 @@ class Lines(Task):
             lengths,
             np.array([rng.getrandbits(31) for _ in lines], np.int32),
         )
-        kind = SearchBatch if searching and config.model.name == "stack" else Batch
+        kind = SearchBatch if step < config.search.steps and config.model.name == "stack" else Batch
         return kind(*(x[rows] for x in whole))
 
     def loss(self, model: Any, batch: Batch, step: Array) -> tuple[Array, dict[str, Array]]:
@@ -121,9 +132,14 @@ class Lines(Task):
         return [self.problem.make(rng, length) for _ in range(count)]
 
     def test_sets(self) -> dict[str, list[Line]]:
+        if self.config.train.data:
+            return {}
         test = self.config.test
-        lengths = () if self.config.train.data else test.lengths
-        return {f"{n} tokens": self._generated("test", n, test.examples) for n in lengths}
+        sets = {f"{n} tokens": self._generated("test", n, test.examples) for n in test.lengths}
+        for name, make in self.problem.benchmarks:
+            rng = random.Random(f"test {test.seed} {name}")
+            sets[name] = [make(rng) for _ in range(test.examples)]
+        return sets
 
     def validation_sets(self) -> dict[str, list[Line]]:
         config = self.config
@@ -132,14 +148,14 @@ class Lines(Task):
             return {}
         return {f"{length} tokens": self._generated("validation", length, count)}
 
-    def _parse(self, text: str, *, answered: bool) -> list[Line]:
+    def _parse(self, path: Path, *, answered: bool) -> dict[int, Line]:
         """Until a run has surveyed its data, any word will do."""
         surveying = self.config.train.data and "tokens" not in self.facts
         known, ignored = None if surveying else self.vocabulary, self.config.lines.ignored or ()
-        return files.parse(text, ignored, known, answered=answered)
+        return files.parse(read_text(path, files.MOST_BYTES), ignored, known, answered=answered)
 
     def read(self, path: Path) -> list[Line]:
-        return self._parse(read_text(path, files.MOST_BYTES), answered=True)
+        return list(self._parse(path, answered=True).values())
 
     def identity(self, item: Line) -> tuple[bytes, bytes]:
         return " ".join(item.tokens).encode(), " ".join(item.answer).encode()
@@ -158,6 +174,32 @@ class Lines(Task):
             raise ValueError(f"it has no line of up to {longest} tokens; raise train.longest")
         return dataclasses.asdict(words)
 
+    def survey_trained(self, model: Network, train: Sequence | None) -> Facts:
+        steps = self.config.train.steps
+        spread = range(0, steps, -(-steps // MOST_SURVEYED))
+        generated = (line for step in spread for line in self._drawn(step, None)[0])
+        lines = train.lines if isinstance(train, Bands) else generated
+        coverage = Coverage.of((line.tokens for line in lines), self._by_token(model))
+        return {"coverage": coverage._asdict()}
+
+    def _judged(
+        self, model: Network, lines: Sequence[Words], max_steps: int | None
+    ) -> Iterator[tuple[inference.Answer, str]]:
+        """Each line's answer, and why it is not sure, or "" if it is."""
+        stored, operations = self.facts.get("coverage"), self._by_token(model)
+        answers = inference.answer(model, self.vocabulary, lines, max_steps)
+        for tokens, said in zip(lines, answers, strict=True):
+            if stored and (novelty := Coverage(**stored).novelty(tokens, operations)):
+                yield said._replace(confidence=0.0), novelty
+            elif not stored:
+                yield said, "the model has no record of its training lines; a run ends with one"
+            elif not said.halted:
+                yield said, "the network did not finish its answer"
+            elif self.verdict and not self.verdict.passed:
+                yield said, "the model failed validation"
+            else:
+                yield said, f"the confidence is under {SURE}" * (said.confidence < SURE)
+
     def examples(self, items: Sequence[Line], training: bool) -> Sequence:
         return Bands(items, self.config.search.length) if training else items
 
@@ -170,18 +212,22 @@ class Lines(Task):
 
     def score(self, model: Network, examples: Sequence[Line], max_steps: int | None) -> list[dict]:
         tokens = [line.tokens for line in examples]
-        answer = functools.partial(inference.answer, model, self.vocabulary, tokens, max_steps)
 
         def right(said: inference.Answer, line: Line) -> bool:
             return said.halted and said.words == line.answer
 
-        records = [
-            {"steps": said.steps, "halted": said.halted, "reason": said.reason}
-            | {"correct": right(said, line), "difficulty": len(line.tokens)}
-            for said, line in zip(answer(), examples, strict=True)
-        ]
+        records = []
+        for (said, doubt), line in zip(
+            self._judged(model, tokens, max_steps), examples, strict=True
+        ):
+            record = {"steps": said.steps, "halted": said.halted, "reason": said.reason}
+            record |= {"correct": right(said, line), "difficulty": len(line.tokens)}
+            if "coverage" in self.facts:
+                record |= {"sure": not doubt, "sure_but_wrong": not (doubt or record["correct"])}
+            records.append(record)
         if isinstance(model.reader, StackRNN):
-            for record, said, line in zip(records, answer(zero_stack=True), examples, strict=True):
+            zeroed = inference.answer(model, self.vocabulary, tokens, max_steps, zero_stack=True)
+            for record, said, line in zip(records, zeroed, examples, strict=True):
                 record["zeroed_stack_accuracy"] = right(said, line)
         return records
 
@@ -191,6 +237,9 @@ class Lines(Task):
         if isinstance(model.reader, StackRNN):
             return np.asarray(model.reader.operations(jnp.asarray(kinds)))
         return np.full_like(kinds, NOOP)
+
+    def _by_token(self, model: Network) -> dict[str, int]:
+        return dict(zip(self.vocabulary.tokens, self._operations(model).tolist(), strict=False))
 
     def _frames(self, model: Network, tokens: Words, steps: int, count: int) -> list[Image.Image]:
         words = self.vocabulary
@@ -202,27 +251,29 @@ class Lines(Task):
         return animation.frames(read, operations, guesses, count)
 
     def solve(self, model: Network, source: Any, max_steps: int | None) -> Solved:
+        places: list[dict[str, int]] = [{}]
         if isinstance(source, Path):
-            text = read_text(source, files.MOST_BYTES)
+            numbered = self._parse(source, answered=False)
+            places, lines = [{"line": n} for n in numbered], [x.tokens for x in numbered.values()]
         elif isinstance(source, list | tuple):
-            text = " ".join(map(str, source))
+            text, ignored = " ".join(map(str, source)), self.config.lines.ignored or ()
+            lines = [files.tokens_in(text, "the list", ignored, self.vocabulary)]
         else:
             raise ValueError("give a file of lines, or a list of tokens")
-        words, operations = self.vocabulary, self._operations(model)
-        lines = [x.tokens for x in self._parse(text, answered=False)]
+        operations = self._by_token(model)
         found = {
-            name: [token for token, x in zip(words.tokens, operations, strict=False) if x == wanted]
+            name: [token for token, x in operations.items() if x == wanted]
             for name, wanted in [("pushes", PUSH), ("pops", POP)]
         }
         solutions = []
-        for i, said in enumerate(inference.answer(model, words, lines, max_steps)):
-            answer = said._asdict()
-            answer = {"output": " ".join(answer.pop("words"))} | answer | found
+        for i, (said, doubt) in enumerate(self._judged(model, lines, max_steps)):
+            answer = said._asdict() | {"sure": not doubt, "why_not_sure": doubt}
+            answer = places[i] | {"output": " ".join(answer.pop("words"))} | answer | found
             drawn = {}
             if i < MOST_ANIMATED:
                 frames = self._frames(model, lines[i], said.steps, MOMENTS)
                 drawn["stack.gif"] = gif(frames, milliseconds=MILLISECONDS)
-            solutions.append((({"line": i + 1} if len(lines) > 1 else {}) | answer, drawn))
+            solutions.append((answer, drawn))
         return solutions
 
     def film(self, model: Network, line: Line) -> list[tuple[str, np.ndarray]]:

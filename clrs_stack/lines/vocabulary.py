@@ -54,12 +54,13 @@ class Vocabulary:
         return len(self.answers)
 
     @functools.cached_property
-    def _numbers(self) -> tuple[dict[str, int], ...]:
+    def numbers(self) -> tuple[dict[str, int], ...]:
+        """Of the tokens, and of the answers' words."""
         return tuple({x: i for i, x in enumerate(words)} for words in (self.tokens, self.answers))
 
     def encode(self, lines: Sequence[Words], width: int) -> Int[np.ndarray, "lines width"]:
         """Padded with `more`."""
-        rows, numbers = np.full((len(lines), width), self.more, np.int32), self._numbers[0]
+        rows, numbers = np.full((len(lines), width), self.more, np.int32), self.numbers[0]
         for row, tokens in zip(rows, lines, strict=True):
             row[: len(tokens)] = [numbers[token] for token in tokens]
         return rows
@@ -69,7 +70,7 @@ class Vocabulary:
         return len(line.tokens) + self.several * len(line.answer)
 
     def targets(self, lines: Sequence[Line], width: int) -> Int[np.ndarray, "lines width"]:
-        rows, numbers = np.full((len(lines), width), UNGRADED, np.int32), self._numbers[1]
+        rows, numbers = np.full((len(lines), width), UNGRADED, np.int32), self.numbers[1]
         for row, line in zip(rows, lines, strict=True):
             classes = [numbers[word] for word in line.answer] + [self.end] * self.several
             row[len(line.tokens) - 1 : self.steps(line)] = classes

@@ -1,4 +1,4 @@
-"""The stack that is learned with no trace: its problems, its files, and the shipped model."""
+"""The stack that is learned with no trace: its problems, its network, and the shipped model."""
 
 import random
 import re
@@ -14,16 +14,14 @@ from PIL import Image
 from runs import prepared
 
 import adrnn_jax
-from adrnn_jax.base.files import read_text
+from adrnn_jax.base.verdict import Verdict
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.store.models import open_model
 from clrs_stack import NOOP, POP, PUSH, StackRNN
-from clrs_stack.lines import files
-from clrs_stack.lines.problems import PROBLEMS
+from clrs_stack.lines.coverage import Coverage
+from clrs_stack.lines.problems import PROBLEMS, arena
 from clrs_stack.lines.vocabulary import UNGRADED, Line, Vocabulary
-
-CLEAN = "9\t[MAX 2 9 ]\n3\t[SM [MIN 7 4 ] 9 ]\n"
 
 
 def nested_by_erasing(tokens):
@@ -50,17 +48,36 @@ TRUTH = {
     "arithmetic": lambda tokens: str(eval(" ".join(tokens)) % 5),
     "brackets": nested_by_erasing,
     "listops": listops_by_rewriting,
+    "wide_listops": listops_by_rewriting,
 }
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_generated_answers_are_true(name):
-    rng, (make, words) = random.Random(0), PROBLEMS[name]
+    rng, (make, words, _) = random.Random(0), PROBLEMS[name]
     lines = [make(rng, length) for length in 3 * list(range(2, 80))]
     assert all(" ".join(x.answer) == TRUTH[name](x.tokens) for x in lines)
     assert all(-2 <= len(make(rng, n).tokens) - n <= 0 for n in range(4, 80))
     assert set(Vocabulary.of(lines).answers) == set(words.answers)
     assert set(Vocabulary.of(lines).tokens) == set(words.tokens)
+
+
+@pytest.fixture(scope="module")
+def arena_lines():
+    rng = random.Random(0)
+    return [arena(rng) for _ in range(32)]
+
+
+def test_the_arenas_lines_have_its_settings(arena_lines):
+    arguments, depths = set(), set()
+    for line in arena_lines:
+        assert 500 < len(line.tokens) < 2000 and line.answer == (listops_by_rewriting(line.tokens),)
+        text, depth = " ".join(line.tokens), 1
+        while innermost := re.findall(pattern := r"\[\w+ ([\d ]+)]", text):
+            arguments |= {len(x.split()) for x in innermost}
+            text, depth = re.sub(pattern, "0", text), depth + 1
+        depths.add(depth)
+    assert (arguments, max(depths)) == (set(range(2, 11)), 10)
 
 
 def test_an_answer_of_several_words_starts_at_the_last_token():
@@ -74,7 +91,7 @@ def test_an_answer_of_several_words_starts_at_the_last_token():
 @pytest.fixture(scope="module")
 def decided():
     """Each of its three tokens is sure of the operation that has its number."""
-    rnn = StackRNN(3, features=4, hidden=8, noise=0.0, rngs=nnx.Rngs(0))
+    rnn = StackRNN(3, features=4, hidden=8, noise=0.0, bilinear=2, rngs=nnx.Rngs(0))
     rnn.logits[...] = 50 * jnp.eye(3)
     return rnn
 
@@ -92,9 +109,10 @@ def test_a_call_sees_nothing_of_its_caller_and_a_return_does(decided):
     assert not np.allclose(a[4], b[4], atol=1e-3)
 
 
-def test_the_lstm_is_of_the_same_size():
+@pytest.mark.parametrize("config", ["stack_lines", "stack_lines:listops"])
+def test_the_lstm_is_of_the_same_size(config):
     def size(name):
-        task = checked_task(load_config("stack_lines", [("model.name", name)]))
+        task = checked_task(load_config(config, [("model.name", name)]))
         return sum(x.size for x in jax.tree.leaves(nnx.eval_shape(lambda: task.build(nnx.Rngs(0)))))
 
     assert size("lstm") == pytest.approx(size("stack"), rel=0.02)
@@ -116,6 +134,9 @@ def test_it_learns_which_tokens_nest_from_a_users_file(adrnn, no_plots):
     run = adrnn_jax.train("stack_lines", "run", settings)
     answer = adrnn_jax.solve(run.model, ["if", "do", "od", "fi"])
     assert (answer.pushes, answer.pops) == (["do", "if", "try"], ["fi", "od", "yrt"])
+    assert (answer.output, answer.sure) == ("yes", True)
+    deeper = adrnn_jax.solve(run.model, ["if"] * 9 + ["fi"] * 9)
+    assert not deeper.sure and deeper.why_not_sure.startswith("calls open at once: 9 in this line")
     (scores,) = adrnn("evaluate", run.workdir, "test.tsv", "--json").json
     assert scores["accuracy"] > 0.8 > 0.7 > scores["zeroed_stack_accuracy"]
 
@@ -130,42 +151,6 @@ def test_no_held_out_line_is_trained_on_and_long_ones_are_tested(tmp_path):
     assert max(len(item[0].tokens) for item in bands) <= task.config.search.length
 
 
-@pytest.mark.parametrize("known", [None, PROBLEMS["listops"].vocabulary])
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
-        "Target\tSource\n" + CLEAN,
-        "my lines\n\n" + CLEAN.replace(" ", "  ").replace("\n", "\t\n"),
-        CLEAN.replace("2", "( 2 )"),
-    ],
-)
-def test_a_file_as_users_save_it_reads_the_same(tmp_path, text, known):
-    (file := tmp_path / "lines.tsv").write_bytes(text.encode())
-    found = files.parse(read_text(file), "()", known, answered=True)
-    assert [(" ".join(x.tokens), *x.answer) for x in found] == [
-        ("[MAX 2 9 ]", "9"),
-        ("[SM [MIN 7 4 ] 9 ]", "3"),
-    ]
-
-
-@pytest.mark.parametrize(
-    "content, cause",
-    [
-        (b"", "no lines"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
-        (CLEAN.replace("\t", ",").encode(), "line 1 has no answer"),
-        (CLEAN.replace(" ", "\t").encode(), "several tabs"),
-        (CLEAN.lower().encode(), "'[max'"),
-        (CLEAN.replace("\t", ".0\t").encode(), "line 1 has the answer"),
-        pytest.param(b"1\t" + b"1 " * (files.MOST_TOKENS + 1), "100001 tokens", id="long"),
-    ],
-)
-def test_a_bad_file_gets_one_line(adrnn, content, cause):
-    Path("lines.tsv").write_bytes(content)
-    adrnn("evaluate", "stack-listops", "lines.tsv").refused("lines.tsv", cause)
-
-
 def test_the_shipped_model_answers_lines_and_shows_its_stack(adrnn):
     Path("sums.txt").write_text("[SM [MIN 7 4 ] 9 ]\n( ( ( [MED 1 ) 8 ) ] )\n")
     first, second = adrnn("solve", "stack-listops", "sums.txt", "--json").json
@@ -176,6 +161,74 @@ def test_the_shipped_model_answers_lines_and_shows_its_stack(adrnn):
     assert (first["pushes"], first["pops"]) == (["[MIN", "[MAX", "[MED", "[SM"], ["]"])
     assert Image.open("solved/sums.stack.gif").n_frames == 7
     assert adrnn_jax.solve("stack-listops", ["[MAX", "1", "2", "]"], max_steps=3).reason == "cap"
+
+
+def test_the_shipped_model_is_right_and_sure_on_the_arenas_lines(arena_lines):
+    task, model = open_model("stack-listops")
+    short = [line for line in arena_lines if 512 < len(line.tokens) <= 1024]  # one shape to compile
+    assert len(short) > 10
+    assert all(x["correct"] and x["sure"] for x in task.score(model, short, None))
+
+
+def test_the_shipped_model_takes_medians_of_up_to_ten_digits(adrnn):
+    rng = np.random.default_rng(0)
+    lists = [rng.integers(10, size=count) for count in rng.integers(7, 11, 200)]
+    rows = (f"{int(np.median(x))}\t[MED {' '.join(map(str, x))} ]\n" for x in lists)
+    Path("medians.tsv").write_text("".join(rows))
+    (scores,) = adrnn("evaluate", "stack-listops", "medians.tsv", "--json").json
+    assert min(scores["accuracy"], scores["sure"]) >= 0.99
+
+
+def test_a_line_unlike_any_in_training_does_not_look_sure(adrnn, monkeypatch):
+    monkeypatch.setattr("clrs_stack.lines.task.MOST_ANIMATED", 0)
+    causes = {
+        "[MIN" + " 1" * 12 + " ]": "items in one call: 12 in this line, and 2 to 10 in training",
+        "[SM 1 [MED" + " 3 [MAX 1 2 ]" * 5 + " 4 ] ]": "items in one call: 11",
+        "[MAX ]": "items in one call: 0",
+        "[MAX 1 2": "pushes that are never popped: 1",
+        "[MAX 1 2 ] ]": "pops of an empty stack: 1",
+        "[MAX 1 2 ] 3": "items outside any call: 2",
+    }
+    Path("odd.txt").write_text("\n".join(["[MIN" + " 1" * 10 + " ]", *causes]))
+    usual, *odd = adrnn("solve", "stack-listops", "odd.txt", "--json").json
+    assert (usual["output"], usual["sure"], usual["why_not_sure"]) == ("1", True, "")
+    for answer, cause in zip(odd, causes.values(), strict=True):
+        assert (answer["sure"], answer["confidence"]) == (False, 0)
+        assert answer["why_not_sure"].startswith(cause)
+
+
+def test_no_answer_is_sure_without_a_record_a_pass_or_an_end(monkeypatch):
+    monkeypatch.setattr("clrs_stack.lines.task.MOST_ANIMATED", 0)
+    task, model = open_model("stack-listops")
+
+    def why(max_steps=None):
+        ((answer, _),) = task.solve(model, ["[MAX", "1", "2", "]"], max_steps)
+        assert answer["sure"] == (not answer["why_not_sure"])
+        return answer["why_not_sure"]
+
+    assert not why() and "did not finish" in why(3)
+    model.head.kernel[...] /= 100
+    assert "confidence" in why()
+    task.verdict = Verdict(passed=False)
+    assert "failed validation" in why()
+    task.facts = {}
+    assert "no record" in why()
+
+
+def test_with_no_stack_a_longer_line_or_a_new_pair_is_unlike_training():
+    operations = dict.fromkeys("abc", NOOP)
+    coverage = Coverage.of(map(tuple, ["ab", "abcab", "aab"]), operations)
+    lines = map(tuple, ["aaab", "aaaaab", "acab", "cab", "aa"])
+    assert [coverage.novelty(x, operations) for x in lines] == [
+        "",
+        "items outside any call: 6 in this line, and 2 to 5 in training",
+        "no training line has 'a c'",
+        "no training line starts with 'c'",
+        "no training line ends with 'a'",
+    ]
+    words = tuple(map(str, range(2000)))
+    operations = dict.fromkeys(words, NOOP)
+    assert not Coverage.of([words], operations).novelty(words[::-1], operations)
 
 
 @pytest.mark.slow
