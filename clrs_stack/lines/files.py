@@ -31,9 +31,8 @@ class Row(NamedTuple):
 
     def cells(self, separator: str = "\t") -> list[str]:
         """A row is read alone, so that a stray quote cannot swallow those that follow it."""
-        is_token = f'{separator}" ' in separator + self.text
-        quoting = csv.QUOTE_NONE if is_token else csv.QUOTE_MINIMAL
-        reader = csv.reader([self.text], delimiter=separator, quoting=quoting, strict=True)
+        quote = None if f'{separator}" ' in separator + self.text else '"'  # alone, it is a token
+        reader = csv.reader([self.text], delimiter=separator, quotechar=quote, strict=True)
         try:
             return [cell.strip() for cell in next(reader)]
         except csv.Error:

@@ -192,7 +192,7 @@ class Lines(Task):
             if stored and (novelty := Coverage(**stored).novelty(tokens, operations)):
                 yield said._replace(confidence=0.0), novelty
             elif not stored:
-                yield said, "the model has no record of its training lines; a run ends with one"
+                yield said, "the model has no record of its training lines; train it one more step"
             elif not said.halted:
                 yield said, "the network did not finish its answer"
             elif self.verdict and not self.verdict.passed:
@@ -267,8 +267,9 @@ class Lines(Task):
         }
         solutions = []
         for i, (said, doubt) in enumerate(self._judged(model, lines, max_steps)):
-            answer = said._asdict() | {"sure": not doubt, "why_not_sure": doubt}
-            answer = places[i] | {"output": " ".join(answer.pop("words"))} | answer | found
+            answer = {**places[i], "output": " ".join(said.words), **said._asdict()}
+            answer |= {"sure": not doubt, "why_not_sure": doubt, **found}
+            del answer["words"]
             drawn = {}
             if i < MOST_ANIMATED:
                 frames = self._frames(model, lines[i], said.steps, MOMENTS)
