@@ -34,8 +34,9 @@ class Attempt:
 
     def __init__(self, task: Task, splits: Splits) -> None:
         self.task, self.splits, config = task, splits, task.config
-        self.mesh = devices.make_mesh(config.train.batch_size, config.run.accumulate)
-        self.make_rows = feed.batch_maker(task, devices.own_rows(config.train.batch_size), splits)
+        layout = config.train.batch_size, config.run.accumulate
+        self.mesh = devices.make_mesh(*layout)
+        self.make_rows = feed.rows_maker(task, devices.own_rows(*layout), splits)
         with user_input(config.train.data):
             self.validation = Validation(task, splits)
         model = task.build(nnx.Rngs(config.seed))
@@ -73,7 +74,9 @@ class Attempt:
         if (tested := storage.tested_step(config.train.steps, notes)) != config.train.steps:
             weights = storage.best(weights)
 
-        model = self.model_of(weights)
+        with devices.precision(config):
+            model = task.finished(self.model_of(weights), self.splits.train or ())
+        weights = jax.device_get(nnx.state(model, dropout.WEIGHTS))
         judged = make_task(config, task.facts, validation.verdict(model))
         storage.close(weights, Provenance.of(judged, self.splits.trained), tested == notes["best"])
         outcome = {
