@@ -106,7 +106,7 @@ def _data(name: str, seed: int) -> tuple[dict[str, Any], dict[str, Callable[[], 
     makers = {
         x.__name__: functools.partial(make, family=x) for x in FAMILIES if NAMED[name].smaller
     }
-    tests = {
+    tests: dict[str, Callable[[], Pair]] = {
         key: functools.partial(drawn, x, size) for key, x in (makers or {str(size): make}).items()
     }
     tests |= (

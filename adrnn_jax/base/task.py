@@ -170,6 +170,10 @@ class Task(abc.ABC):
         """The `facts` of the training items, none held out yet. It may refuse any of the sets."""
         return {}
 
+    def survey_trained(self, model: Any, train: Sequence | None) -> Facts:
+        """Further `facts`, which need the trained model. `train` is as `batch` draws from it."""
+        return {}
+
     def examples(self, items: Sequence, training: bool) -> Sequence:
         """Items as `batch` takes them, or as `score` does, once the `facts` are known."""
         return items

@@ -11,7 +11,7 @@ from adrnn_jax.base.graph_files import read_graph
 from adrnn_jax.base.task import Options
 
 OPTIONS: Options = {
-    "source": {"metavar": "NODE", "help": "the node to mark; in a file, by default the first"},
+    "start": {"metavar": "NODE", "help": "the node to mark; in a file, by default the first"},
     "undirected": {"action": "store_true", "help": "follow a graph's edges both ways"},
 }
 
@@ -28,20 +28,20 @@ def _from_file(layout: LinkLayout, path: Path, undirected: bool) -> Graph:
     return graph if found.directed else graph.both_ways()
 
 
-def read(layout: LinkLayout, given: Any, source: Any = None, undirected: bool = False) -> Graph:
+def read(layout: LinkLayout, given: Any, start: Any = None, undirected: bool = False) -> Graph:
     if isinstance(given, Path):
         graph = _from_file(layout, given, undirected)
-        source = graph.names[0] if source is None and layout.nodes else source
+        start = graph.names[0] if start is None and layout.nodes else start
     else:
         graph = layout.graph(given, "it")
         graph = graph.both_ways() if undirected and not graph.doubled else graph
-    if source is None:
+    if start is None:
         return graph
     marks = [x.name for x in layout.nodes if x.symbols == (0, 1)]
     if len(marks) != 1:
-        raise ValueError("--source needs a model whose nodes have one mark, of 0 or 1")
-    if not (marked := np.array([str(name) == str(source) for name in graph.names])).any():
-        raise ValueError(f"has no node {source!r}; give --source a name such as {graph.names[0]!r}")
+        raise ValueError("--start needs a model whose nodes have one mark, of 0 or 1")
+    if not (marked := np.array([str(name) == str(start) for name in graph.names])).any():
+        raise ValueError(f"has no node {start!r}; give --start a name such as {graph.names[0]!r}")
     return graph._replace(nodes=graph.nodes | {marks[0]: marked})
 
 

@@ -179,11 +179,11 @@ class Linked(arrays.Arrays):
             said |= {"y": y[0], "doubt": doubt[0] | doubt[1]}  # type: ignore[operator]
         return said
 
-    def solve(self, model: Any, given: Any, /, max_steps: int | None, **options: Any) -> Solved:
+    def solve(self, model: Any, source: Any, max_steps: int | None, **options: Any) -> Solved:
         if not self.layout.is_graph:
-            return super().solve(model, given, max_steps, **options)
+            return super().solve(model, source, max_steps, **options)
         own = {name: options.pop(name) for name in solving.OPTIONS if name in options}
-        graph = solving.read(self.layout, given, **own)
+        graph = solving.read(self.layout, source, **own)
         ((line, written),) = super().solve(model, graph, max_steps, **options)
         return [(line | solving.by_name(self.layout, graph, line["y"]), written)]
 

@@ -183,7 +183,8 @@ def _training(group: Group) -> str:
     data = config.train.data or config.train.get("problem")
     text = (
         f"{results['parameters']:,} parameters, trained{f' on {data}' * bool(data)} for "
-        f"{results.get('last_step', results['steps']):,} steps ({results['seconds']:,.0f} s on {results['devices']}), "
+        f"{results.get('last_step', results['steps']):,} steps "
+        f"({results['seconds']:,.0f} s on {results['devices']}), "
         f"with seed{'s' * (len(group.runs) > 1)} {seeds}."
     )
     if (best := results.get("best_step")) and best != (tested := results["tested_step"]):

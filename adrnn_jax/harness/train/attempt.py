@@ -77,7 +77,8 @@ class Attempt:
         with devices.precision(config):
             model = task.finished(self.model_of(weights), self.splits.train or ())
         weights = jax.device_get(nnx.state(model, dropout.WEIGHTS))
-        judged = make_task(config, task.facts, validation.verdict(model))
+        facts = task.facts | task.survey_trained(model, self.splits.train)
+        judged = make_task(config, facts, validation.verdict(model))
         storage.close(weights, Provenance.of(judged, self.splits.trained), tested == notes["best"])
         outcome = {
             "best_step": notes["best"],

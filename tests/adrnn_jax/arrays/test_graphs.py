@@ -231,10 +231,10 @@ def test_rounding_does_not_decide_a_near_tie():
 def test_the_shipped_model_solves_a_file_and_is_exported(adrnn):
     """The fewest hops lead elsewhere; b and c tie as the parent of d; and e is cut off."""
     Path("roads.csv").write_text("from,to,km\na,d,9\na,b,1\nb,c,2\nb,d,6\nc,d,4\ne,f,1\n")
-    (line,) = adrnn("solve", SHIPPED, "roads.csv", "--source=a", "--json").json
+    (line,) = adrnn("solve", SHIPPED, "roads.csv", "--start=a", "--json").json
     assert line["pointers"] == {"a": "a", "d": "b", "b": "a", "c": "b", "e": "e", "f": "f"}
     assert line["sure"] and Path("solved/roads.search.gif").exists()
-    adrnn("solve", SHIPPED, "roads.csv", "--source=z").refused("no node 'z'")
+    adrnn("solve", SHIPPED, "roads.csv", "--start=z").refused("no node 'z'")
 
     graph, y = problems.dijkstra(np.random.default_rng(0), 500, problems.delaunay)
     assert adrnn("export", SHIPPED, "model.jax").status == 0

@@ -58,7 +58,7 @@ def test_the_papers_network_has_the_size_that_the_docs_explain():
         ("locrnn-mazes-labels", "locrnn_mazes:labels_only"),
         ("locrnn-mazes", "locrnn_mazes:long"),
         ("locrnn-routes", "locrnn_routes:fine_tune"),
-        ("stack-listops", "stack_lines:listops"),
+        ("stack-listops", "stack_lines:listops_fine_tune"),
         *((f"stack-{name}", f"{name}_exact") for name in EXACT),
     ],
 )
