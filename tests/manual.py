@@ -7,6 +7,7 @@ ROOT = Path(__file__).parents[1]
 LANGUAGES = {
     "README.md": "python",
     "docs/arrays.md": "python",
+    "docs/graphs.md": "python|sh",
     "docs/generation.md": "python",
     "docs/lines.md": "python",
     "docs/library.md": "python|sh",

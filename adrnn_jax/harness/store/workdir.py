@@ -20,7 +20,7 @@ from adrnn_jax.harness.store.models import FILES, find_model
 from adrnn_jax.presets import Settings
 
 DATA = "data.npz"  # what `fit` was given
-MAY_CHANGE = ("train.steps", "run.", "test.", "validation.", "restarts.times", "restarts.for_")
+MAY_CHANGE = ("train.steps", "run.", "test.", "validation.", "restarts.times")
 _RECORDS = re.compile(r"\w+\.json|report\.html|checkpoints/\d+/(notes/metadata|_CHECK\w+)")
 
 
@@ -114,6 +114,7 @@ def changes(stored: dict[str, Any], config: ConfigDict) -> dict[str, tuple[Any, 
         if then != now
         and not key.startswith("run.")
         and not (key == "train.data" and then and now)
+        and not (key.startswith("restarts.for_") and then is None)  # its data had no use for it
         and not (key == "train.init_from" and _moved(then or ""))
     }
 
