@@ -97,7 +97,7 @@ def on_a_cpu():
 def no_plots(monkeypatch):
     """For a test that trains, and never looks at the report: its plots take a second or two."""
     monkeypatch.setattr("adrnn_jax.harness.report.plots.PLOTS", {})
-    monkeypatch.setattr("adrnn_jax.harness.train.results._comparison", lambda *_: None)
+    monkeypatch.setattr("adrnn_jax.arrays.answering.Answering.comparison", lambda *_: None)
 
 
 @pytest.fixture

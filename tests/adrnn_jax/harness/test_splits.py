@@ -129,9 +129,9 @@ def test_a_users_sets_are_used_as_made_and_the_rest_is_named(tmp_path, caplog, c
 @pytest.mark.parametrize("config", ["locrnn_arrays", "locrnn_mazes"])
 def test_an_array_that_is_not_used_is_named(tmp_path, caplog, config):
     WRITERS[config](path := tmp_path / "data.npz", range(9))
-    np.savez(path, **dict(np.load(path)), val_x=[1])
+    np.savez(path, **dict(np.load(path)), weights=[1])
     splits_of(config, path)
-    assert "left out val_x" in caplog.text
+    assert "left out weights" in caplog.text
 
 
 @pytest.fixture
