@@ -24,8 +24,7 @@ from adrnn_jax.supervised import inference
 from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.network import Network
 
-# Of the weights in a second run, each with the spread that must change no answer in validation.
-SPREADS = {0.05: 0.1, 0.025: 0.025, 0.01: 0.01}
+SPREADS = 0.05, 0.025, 0.01  # tried in turn, until one changes no answer in validation
 TRIALS = 48  # validation examples, on which the second run is tried
 AGREEING = 0.9  # of those: a symmetry that holds so often is the problem's, and the rest are slips
 NEVER_GRADED = 1e30  # a floor that no lead reaches
@@ -196,5 +195,5 @@ class Checks:
 
         axes = range(self.layout.axes if isinstance(xs[0], np.ndarray) else 0)
         mirrors = [i for i in axes if agreeing(mirrors=[i]) >= AGREEING]
-        spread = next((x for x, tried in SPREADS.items() if agreeing(spread=tried) == 1), 0.0)
+        spread = next((x for x in SPREADS if agreeing(spread=x) == 1), 0.0)
         return evidence._replace(mirrors=mirrors, spread=spread)
