@@ -18,7 +18,8 @@ MODEL = {
         "cell.features": 128,
         "cell.kernel_size": 5,
         "cell.norm": "channel",
-        "objective.halting_warm_up": 10**9,
+        "objective.halting_warm_up": 10**9,  # it never halts in training
+        "objective.schedule_limit": 0.0,
     },
 }
 

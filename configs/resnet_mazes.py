@@ -15,7 +15,7 @@ MODEL = {
         "halting.rule": "fixed",
         "halting.steps": 1,
     },
-    "paper": {"cell.features": 100, "cell.kernel_size": 3, "cell.norm": "none", "halting.steps": 1},
+    "paper": {"cell.features": 100, "cell.kernel_size": 5, "cell.norm": "none", "halting.steps": 1},
 }
 
 get_config = functools.partial(recipe, MODEL)

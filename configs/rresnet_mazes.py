@@ -9,7 +9,7 @@ from adrnn_jax.mazes.presets import recipe
 
 MODEL = {
     "default": {"name": "R-ResNet-30", "cell.name": "rresnet", "cell.features": 16},
-    "paper": {"cell.features": 100, "cell.kernel_size": 3, "cell.norm": "none"},
+    "paper": {"cell.features": 100, "cell.kernel_size": 5, "cell.norm": "none"},
 }
 
 get_config = functools.partial(recipe, MODEL)

@@ -9,7 +9,7 @@ from adrnn_jax.pathfinder.presets import recipe
 
 MODEL = {
     "default": {"name": "R-ResNet-30", "cell.name": "rresnet", "cell.features": 28},
-    "paper": {"cell.features": 64, "cell.kernel_size": 3, "cell.norm": "none"},
+    "paper": {"cell.features": 64, "cell.kernel_size": 9, "cell.norm": "none"},
 }
 
 get_config = functools.partial(recipe, MODEL)

@@ -60,7 +60,8 @@ PRESETS: Presets = {
     "paper": {
         **PAPER,
         "stem.pitch": 1,
-        "stem.layers": ((1, 3, 128),),
+        "stem.layers": ((1, 7, 128),),
+        "optimizer.schedule": "step",
         "objective.route_weight": 1.0,
         "objective.margin": 0.0,
         "objective.noise": 0.0,

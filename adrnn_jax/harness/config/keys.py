@@ -44,7 +44,8 @@ KEYS: Keys = {
     "optimizer.learning_rate": Key(float, 1e-3, POSITIVE,
         "The peak learning rate."),
     "optimizer.schedule": Key(str, "constant", SCHEDULES,
-        "`linear` rises over the first 2% of the run, and then falls to zero."),
+        "`linear` rises over the first 2% of the run, and then falls to zero. `step` rises with "
+        "a time constant of 2.5% of the run, and falls to a tenth at 50% and again at 75%."),
     "optimizer.weight_decay": Key(float, 0.0, NON_NEGATIVE,
         "Decoupled weight decay."),
     "optimizer.clip_norm": Key(float, 0.0, NON_NEGATIVE,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 import jax
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 from ml_collections import ConfigDict
@@ -58,6 +59,12 @@ def _linear(peak: float, steps: int) -> optax.Schedule:
     return optax.join_schedules([up, down], [rise])
 
 
+def _step(peak: float, steps: int) -> optax.Schedule:
+    """An exponential warm-up, and two falls to a tenth (Schwarzschild et al., 2021)."""
+    falling = optax.piecewise_constant_schedule(peak, {steps // 2: 0.1, 3 * steps // 4: 0.1})
+    return lambda step: falling(step) * -jnp.expm1(-40 * (step + 1) / steps)
+
+
 OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
     "adamw": _adamw,
     "muon": _muon,
@@ -66,6 +73,7 @@ OPTIMIZERS: dict[str, Callable[..., optax.GradientTransformation]] = {
 SCHEDULES: dict[str, Callable[[float, int], optax.Schedule]] = {
     "constant": lambda peak, steps: optax.constant_schedule(peak),
     "linear": _linear,
+    "step": _step,
 }
 
 

@@ -42,7 +42,44 @@ def test_every_config_has_its_presets_and_a_matched_size(name):
         on_pathfinder = name.endswith("pf")
         expected = 27_000 if on_pathfinder else 11_000
         assert parameters(default.layer.cell) == pytest.approx(expected, rel=0.27)
-        assert not on_pathfinder or parameters(paper) == pytest.approx(160_653, rel=0.08)
+        matched = on_pathfinder and "resnet" not in name  # the supplement's kernels are too large
+        assert not matched or parameters(paper) == pytest.approx(160_653, rel=0.08)
+
+
+# From the first paper's supplement, and from its authors' program where that differs.
+PAPERS = {
+    "pf": {"train.batch_size": 256, "train.steps": 20 * 2_100_000 // 256, "readout.pool": "mean"}
+    | {"optimizer.learning_rate": 1e-4, "optimizer.schedule": "constant", "stem.name": "gabor"},
+    "mazes": {"train.batch_size": 64, "train.steps": 50 * 100_000 // 64}
+    | {"optimizer.schedule": "step", "stem.layers": ((1, 7, 128),), "objective.margin": 0},
+}
+WIDTHS_AND_KERNELS = {  # on PathFinder, and on mazes
+    "locrnn": ((32, 7), (128, 5)),
+    "convgru": ((21, 7), (128, 5)),
+    **dict.fromkeys(["hconvgru", "hconvgru_stable", "contractive"], ((21, 13), (128, 5))),
+    **dict.fromkeys(["resnet", "rresnet"], ((64, 9), (100, 5))),
+}
+
+
+@pytest.mark.parametrize("problem", PAPERS)
+@pytest.mark.parametrize("model", WIDTHS_AND_KERNELS)
+def test_a_paper_preset_has_the_papers_values(model, problem):
+    task = make_task(config := resolve(load_config(f"{model}_{problem}:paper")))
+    assert {key: config[key] for key in PAPERS[problem]} == PAPERS[problem]
+    cell = config.cell.features, config.cell.kernel_size
+    assert cell == WIDTHS_AND_KERNELS[model][problem == "mazes"]
+    assert [stage["unroll"] + stage["burn_in"] for stage in config.train.curriculum] == [12]
+    if config.halting.rule == "act":
+        assert (task.objective_options.halting_warm_up, config.halting.initial_bias) == (60_000, -5)
+    if config.halting.rule == "stability":
+        assert task.objective_options.halting_warm_up > config.train.steps
+
+
+def test_the_call_stacks_paper_preset_has_the_papers_values():
+    config = resolve(load_config("dfs_stack:paper"))
+    values = {"model.features": 128, "model.frame_features": 64, "model.teacher_forcing": 0.5}
+    values |= {"train.steps": 15_000, "train.batch_size": 32, "optimizer.learning_rate": 1e-3}
+    assert {key: config[key] for key in values} == values and config.optimizer.clip_norm == 1
 
 
 def test_the_papers_network_has_the_size_that_the_docs_explain():
