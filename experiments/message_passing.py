@@ -17,8 +17,8 @@ from flax import nnx
 from jax import lax
 from jaxtyping import Array
 
-from adrnn_jax.arrays.links import network
-from adrnn_jax.arrays.links.network import Features
+from adrnn_jax.arrays.links.features import Features
+from adrnn_jax.arrays.links.inference import padded
 from adrnn_jax.supervised.curriculum import stacked
 from adrnn_jax.supervised.examples import UNGRADED, Example
 
@@ -110,7 +110,7 @@ def score(model: MPNN, examples: Sequence[Example]) -> dict[str, float]:
     """The shares of examples that are wholly right, and of positions."""
     layout, xs, found = model.stem.layout, [one.x for one in examples], []
     if layout.is_graph:
-        xs = [network.padded(x, len(x.nodes), max(len(x.edges) for x in xs)) for x in xs]
+        xs = [padded(x, len(x.nodes), max(len(x.edges) for x in xs)) for x in xs]
     for steps in TESTED_STEPS:
         answers = (np.asarray(_answer(model, x, steps)) for x in xs)
         right = [layout.right(a, one.y) for a, one in zip(answers, examples, strict=True)]

@@ -67,12 +67,11 @@ class Answering(Supervised):
     def score(
         self, model: Network, examples: Sequence[Example], max_steps: int | None, **options: Any
     ) -> list[Record]:
+        checks = self.checks
+
         def record(example: Example, answer: Answers, doubt: Doubt) -> Record:
             found, sure = self.outcome(model, answer, example), not doubt.reason
-            clear = (
-                self.checks.lead(answer.output)[example.y != UNGRADED]
-                >= self.config.readout.sure_margin
-            )
+            clear = checks.lead(answer.output)[example.y != UNGRADED] >= checks.margin
             wrong = bool(sure and not found["correct"])
             return found | {"sure": sure, "sure_but_wrong": wrong, "_clear": bool(clear.all())}
 

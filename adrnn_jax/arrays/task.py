@@ -47,11 +47,8 @@ class Arrays(Answering):
 
     @classmethod
     def for_facts(cls, facts: Facts) -> type["Arrays"]:
-        return (
-            pkgutil.resolve_name("adrnn_jax.arrays.links.task:Linked")
-            if "answers" in facts
-            else cls
-        )
+        linked = "adrnn_jax.arrays.links.task:Linked"  # by name, since it inherits from this
+        return pkgutil.resolve_name(linked) if "answers" in facts else cls
 
     @functools.cached_property
     def layout(self) -> Any:
@@ -63,9 +60,8 @@ class Arrays(Answering):
 
     @property
     def axes(self) -> int:  # type: ignore[override]
-        return (
-            self.layout.axes if self.config.cell.name in POSITION_AXES else max(2, self.layout.axes)
-        )
+        axes = self.layout.axes
+        return axes if self.config.cell.name in POSITION_AXES else max(2, axes)
 
     @property
     def cells(self) -> list[str]:

@@ -9,7 +9,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from adrnn_jax.arrays.links.network import Amount, LinkedNetwork
+from adrnn_jax.arrays.links.features import Amount
+from adrnn_jax.arrays.links.network import LinkedNetwork
 from adrnn_jax.cells.path import INFINITE, Drive, Kind, PathCell
 from adrnn_jax.halting.step import Mask, Pondered
 from adrnn_jax.layers.neighbourhoods import AtPositions, Links

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ from jaxtyping import Array
 
 from adrnn_jax.arrays import task as arrays
 from adrnn_jax.arrays.files import Row
-from adrnn_jax.arrays.links import network, pictures, solving
+from adrnn_jax.arrays.links import inference, pictures, solving
+from adrnn_jax.arrays.links.features import Features
 from adrnn_jax.arrays.links.layout import LinkLayout, Tables
-from adrnn_jax.arrays.links.network import EMBEDDING, Features, LinkedNetwork
+from adrnn_jax.arrays.links.network import EMBEDDING, LinkedNetwork
 from adrnn_jax.arrays.links.paths import PathNetwork
 from adrnn_jax.arrays.links.pruning import pruned
 from adrnn_jax.arrays.sure import Doubt
@@ -34,7 +36,7 @@ MOST_DRAWN = 2**20  # positions and edges, in all the frames of a film
 
 
 class Linked(arrays.Arrays):
-    answer_each = staticmethod(network.answer_each)  # type: ignore[assignment]
+    answer_each = staticmethod(inference.answer_each)  # type: ignore[assignment]
 
     @functools.cached_property
     def layout(self) -> LinkLayout:
@@ -92,10 +94,9 @@ class Linked(arrays.Arrays):
             )
             lines.append(f"x: the {kind} have " + ("; ".join(said) or "no features"))
         directed = [f"x: the graphs are {'un' * (not layout.directed)}directed"] * layout.is_graph
-        classes = f" {listed(layout.classes)}" if layout.classes else ""
-        return "\n".join(
-            [*lines, *directed, f"y: for each {layout.per}, one of the {layout.answers}{classes}"]
-        )
+        answer = {"numbers": "a number", "pointers": "a pointer"}.get(layout.answers)
+        answer = answer or f"one of the classes {listed(layout.classes)}"
+        return "\n".join([*lines, *directed, f"y: for each {layout.per}, {answer}"])
 
     def padded(self, example: Example) -> Example:
         layout, x, y = self.layout, example.x, example.y
@@ -108,7 +109,7 @@ class Linked(arrays.Arrays):
                 y, (0, (edges if layout.per == "edge" else nodes) - len(y)), constant_values=blank
             )
         mask = np.arange(nodes) < len(x.nodes)
-        return example._replace(x=network.padded(x, nodes, edges), y=y, aids={"mask": mask})
+        return example._replace(x=inference.padded(x, nodes, edges), y=y, aids={"mask": mask})
 
     def grade(self, model: Any, batch: Batch, output: Array, t: Array | None) -> Grade:
         return model.grade(output, batch)
@@ -133,7 +134,7 @@ class Linked(arrays.Arrays):
     def after_steps(
         self, model: Any, x: Any, steps: np.ndarray, decoded: bool = True
     ) -> np.ndarray:
-        return np.asarray(network.after_steps(model, x, steps)[decoded])
+        return np.asarray(inference.after_steps(model, x, steps)[decoded])
 
     def by_fixed_steps(
         self, model: Any, examples: Sequence[Example], steps: int
@@ -145,21 +146,12 @@ class Linked(arrays.Arrays):
         self, model: Any, x: Any, max_steps: int | None, frames: int = FRAMES, **options: Any
     ) -> tuple[Answers, dict[int, np.ndarray]]:
         """A second run gives the frames, which are its answers so far."""
-        (answer,), last = self.answer(model, [x], max_steps, **options), {}
-        size = sum(leaf.size for leaf in jax.tree.leaves(x)[-1:]) + np.prod(
-            x.shape[: self.layout.axes]
-        )
+        (answer,) = self.answer(model, [x], max_steps, **options)
+        size = math.prod(x.shape[: self.layout.axes]) + len(getattr(x, "senders", ()))
         count = min(frames, max(4, MOST_DRAWN // size))
         steps = np.unique(np.linspace(0, answer.steps, count).round().astype(np.int32))
-        if len(steps):
-            last = dict(
-                zip(
-                    steps.tolist(),
-                    map(self._labels, self.after_steps(model, x, steps)),
-                    strict=True,
-                )
-            )
-        return answer, last
+        outputs = [*self.after_steps(model, x, steps)[:-1], answer.output]
+        return answer, dict(zip(steps.tolist(), map(self._labels, outputs), strict=False))
 
     def frames(self, x: Any, search: Sequence[np.ndarray]) -> list[Rgb]:
         return pictures.frames(self.layout, x, search)

@@ -228,6 +228,16 @@ def test_rounding_does_not_decide_a_near_tie():
     assert [y[4] for y in adrnn_jax.predict(SHIPPED, graphs).y] == [3, 2]
 
 
+def test_a_graph_may_have_no_edge_or_a_loop_of_no_cost():
+    assert adrnn_jax.solve(SHIPPED, nx.empty_graph("ab"), start="b").pointers == {
+        "a": "a",
+        "b": "b",
+    }
+    looped = nx.empty_graph(2)
+    looped.add_weighted_edges_from([(0, 1, 0.5), (0, 0, 0.0)])
+    assert adrnn_jax.solve(SHIPPED, looped, start=1).y.tolist() == [1, 1]
+
+
 def test_the_shipped_model_solves_a_file_and_is_exported(adrnn):
     """The fewest hops lead elsewhere; b and c tie as the parent of d; and e is cut off."""
     Path("roads.csv").write_text("from,to,km\na,d,9\na,b,1\nb,c,2\nb,d,6\nc,d,4\ne,f,1\n")
