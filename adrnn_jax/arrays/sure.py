@@ -24,9 +24,10 @@ from adrnn_jax.supervised import inference
 from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.network import Network
 
-SPREADS = 0.05, 0.025, 0.01  # tried in turn, until one changes no answer in validation
+SPREADS = 0.05, 0.025, 0.01  # tried in turn, until one is borne in validation
 TRIALS = 48  # validation examples, on which the second run is tried
 AGREEING = 0.9  # of those: a symmetry that holds so often is the problem's, and the rest are slips
+BORNE = 0.97  # of those: one slip is no reason to weaken the check of a model that slips
 NEVER_GRADED = 1e30  # a floor that no lead reaches
 
 Map = Bool[np.ndarray, "*answer"]
@@ -195,5 +196,5 @@ class Checks:
 
         axes = range(self.layout.axes if isinstance(xs[0], np.ndarray) else 0)
         mirrors = [i for i in axes if agreeing(mirrors=[i]) >= AGREEING]
-        spread = next((x for x in SPREADS if agreeing(spread=x) == 1), 0.0)
+        spread = next((x for x in SPREADS if agreeing(spread=x) >= BORNE), 0.0)
         return evidence._replace(mirrors=mirrors, spread=spread)
