@@ -100,7 +100,7 @@ class Supervised(Task):
 
     @property
     def step_limit(self) -> StepLimit:
-        return StepLimit(self.config.halting.max_steps)
+        return StepLimit(self.config.halting.get("max_steps", 0))
 
     def default_cap(self, x: np.ndarray) -> int:
         """The most steps for this input, unless the user says."""
