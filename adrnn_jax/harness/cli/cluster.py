@@ -40,13 +40,20 @@ def _initialize(**options: Any) -> None:
         if (waited := waited + 0.1 * bool(signals.caught)) > PATIENCE:
             # A plain exit would wait at JAX's barrier, for processes that never came.
             os._exit(complain(Stopped("stopped before all had joined", 128 + signals.caught[0])))
-    if "Failed to start RPC server" in str(joined.exception()):
-        address = options.get("coordinator_bind_address", "its port")
+    joined.result()
+
+
+def _check_free(address: str) -> None:
+    """JAX may crash on an address where it cannot listen."""
+    host, _, port = address.rpartition(":")
+    try:
+        family, *_, place = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(place, family=family).close()
+    except OSError as error:
         raise UsageError(
             f"--coordinator: cannot listen on {address}; give a free port and an address of this "
             f"host, or set {BIND} to one if HOST is forwarded to it"
-        )
-    joined.result()
+        ) from error
 
 
 def visible_gpus() -> list[str]:
@@ -101,7 +108,9 @@ def join(
         if not address or not 0 < int(address[2]) < 2**16:
             raise UsageError(f"--coordinator: {coordinator} has no port; give HOST:PORT")
         # Left to itself, JAX listens on every interface.
-        options["coordinator_bind_address"] = os.environ.get(BIND) or coordinator
+        options["coordinator_bind_address"] = own = os.environ.get(BIND) or coordinator
+        if process == 0:
+            _check_free(own)
     if detect:
         try:
             _initialize(**options, **timeouts)

@@ -150,11 +150,10 @@ def test_the_coordinator_listens_on_its_own_address_unless_told_another(monkeypa
     monkeypatch.setattr(jax.distributed, "initialize", lambda **options: calls.append(options))
     monkeypatch.setattr(cluster, "_share_gpus", lambda *_: None)
     monkeypatch.setenv(cluster.BIND, own or "")
-    cluster.join("head.example:1234", 2, 0, False, 30)
+    cluster.join("head.example:1234", 2, 1, False, 30)
     assert calls[0]["coordinator_bind_address"] == (own or "head.example:1234")
 
 
-@pytest.mark.slow
 def test_a_coordinator_whose_port_is_taken_is_refused(launch, toy):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
