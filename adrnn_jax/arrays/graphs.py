@@ -124,10 +124,10 @@ def _answer(graph: Graph, y: Any, pointers: bool) -> np.ndarray:
     """From an array, or a dict by node or by edge. An edge's answer is doubled as the edge is."""
     if isinstance(y, Mapping):
         names = graph.names
-        edges = [(names[u], names[v]) for u, v in zip(graph.senders, graph.receivers, strict=True)]
         if all(name in y for name in names):
             number = {name: i for i, name in enumerate(names)}
             return np.array([number.get(y[name], -2) if pointers else y[name] for name in names])
+        edges = [(names[u], names[v]) for u, v in zip(graph.senders, graph.receivers, strict=True)]
         if not all(edge in y or (graph.doubled and edge[::-1] in y) for edge in edges):
             raise ValueError("y lacks an answer for some node or edge; give one for each")
         return np.array([y.get(edge, y.get(edge[::-1])) for edge in edges])

@@ -24,6 +24,20 @@ def whole(array: np.ndarray, name: str) -> np.ndarray:
     return found
 
 
+def finite(array: np.ndarray, name: str) -> np.ndarray:
+    """As float32."""
+    with np.errstate(over="ignore"):
+        found = array.astype(np.float32) if array.dtype.kind in "biuf" else None
+    if found is None or not np.isfinite(found).all():
+        raise ValueError(f"{name} has values that are not finite numbers; fill them in")
+    return found
+
+
+def check_classes(classes: Sequence[int]) -> None:
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise ValueError(f"y has {len(classes)} classes; it needs from 2 to {MOST_CLASSES}")
+
+
 def _distinct(arrays: Iterable[np.ndarray]) -> tuple[int, ...]:
     return tuple(np.unique(np.concatenate([np.unique(x) for x in arrays])).tolist())
 
@@ -105,8 +119,7 @@ class Layout(NamedTuple):
             raise ValueError(
                 f"x has over {MOST_SYMBOLS} symbols; if they are amounts, use x[..., None] / 1.0"
             )
-        if not 2 <= len(classes) <= MOST_CLASSES:
-            raise ValueError(f"y has {len(classes)} classes; it needs from 2 to {MOST_CLASSES}")
+        check_classes(classes)
         if layout.symbols:  # so that a rare one, such as a seed, weighs as much as a common one
             counts = np.unique(np.concatenate([p.x for p in parts], None), return_counts=True)[1]
             layout = layout._replace(deviation=_rounded(np.sqrt(counts / counts.sum())))
@@ -148,10 +161,7 @@ class Layout(NamedTuple):
                     f"{listed(self.symbols)}"
                 )
             return x
-        with np.errstate(over="ignore"):
-            if x.dtype.kind not in "biuf" or not np.isfinite(x := x.astype(np.float32)).all():
-                raise ValueError(f"{name} has values that are not finite numbers; fill them in")
-        return x
+        return finite(x, name)
 
     def input(self, x: Any, name: str) -> np.ndarray:
         """One example as the network takes it."""

@@ -2,14 +2,15 @@
 
 import base64
 import dataclasses
-import html
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
+from adrnn_jax.harness import markup
 from adrnn_jax.harness.evaluation.summaries import rows_of
+from adrnn_jax.harness.markup import tag
 
 
 class _Keyed:
@@ -24,10 +25,6 @@ class _Keyed:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *vars(self)[self._keyed]]
-
-
-def _tag(name: str, text: object) -> str:
-    return f"<{name}>{html.escape(str(text))}</{name}>"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +59,7 @@ class Solution(_Keyed):
             f'{base64.b64encode(self.pictures[name]).decode()}">'
             for end, name in drawn[:1]
         )
-        return _tag("p", ", ".join(f"{key}: {x}" for key, x in plain.items())) + "".join(pictures)
+        return tag("p", ", ".join(f"{key}: {x}" for key, x in plain.items())) + "".join(pictures)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,8 +111,7 @@ class Evaluation(_Keyed):
 def _table(tests: list[Evaluation]) -> str:
     own = "examples", "accuracy", "mean_steps", "capped"
     head, *rows = rows_of({x.set: {key: getattr(x, key) for key in own} | x.others for x in tests})
-    lines = [[_tag("th", x) for x in head], *([_tag("td", x) for x in row] for row in rows)]
-    return "<table>" + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table>"
+    return markup.table(head, rows)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,5 +133,5 @@ class Run:
     verdict: str = ""
 
     def _repr_html_(self) -> str:
-        stored = _tag("p", f"The model and report.html are in {self.workdir}.")
-        return _tag("p", self.verdict) + _table(list(self.tests.values())) + stored
+        stored = tag("p", f"The model and report.html are in {self.workdir}.")
+        return tag("p", self.verdict) + _table(list(self.tests.values())) + stored

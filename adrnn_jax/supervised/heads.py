@@ -9,7 +9,7 @@ import numpy as np
 import optax
 import scipy
 from flax import nnx
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from adrnn_jax.halting.rules.base import Features
 from adrnn_jax.halting.step import Mask
@@ -32,6 +32,11 @@ LOSSES = {  # with classes
     "cross_entropy": lambda logits, one_hot: -(jax.nn.log_softmax(logits) * one_hot).sum(-1),
     "squared_hinge": _squared_hinge,
 }
+
+
+def position_record(right: Bool[np.ndarray, " graded"]) -> dict[str, Any]:
+    record = {"correct": right.all(), "position_accuracy": right.mean() if right.size else 1.0}
+    return record | {"_labels": (right.size, np.sum(~right))}
 
 
 class Head(nnx.Module, abc.ABC):
@@ -155,9 +160,7 @@ class PositionHead(Head):
         return Grade(errors.mean(axes), right.all(axes), right.all(axes))
 
     def record(self, logits: np.ndarray, y: Any) -> dict[str, Any]:
-        right = (self.labels(logits) == y)[y != UNGRADED]
-        record = {"correct": right.all(), "position_accuracy": right.mean() if right.size else 1.0}
-        return record | {"_labels": (right.size, np.sum(~right))}
+        return position_record((self.labels(logits) == y)[y != UNGRADED])
 
     def activity(self, x: Features) -> Float[Array, "batch *positions"]:
         logits = self(x)

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from adrnn_jax.arrays.files import Part, as_array
 from adrnn_jax.arrays.graphs import Columns, Graph, as_graph, is_graph
-from adrnn_jax.arrays.layout import MOST_CLASSES, MOST_POSITIONS, whole
+from adrnn_jax.arrays.layout import MOST_POSITIONS, check_classes, finite, whole
 from adrnn_jax.base.files import listed
 from adrnn_jax.supervised.examples import UNGRADED
 
@@ -61,9 +61,7 @@ class Column(NamedTuple):
         if words or (few and codes):
             symbols = found if words else found.astype(int)
             return cls(name, tuple(symbols.tolist()), tuple((counts / counts.sum()).tolist()))
-        return cls(
-            name, (), (), *_unit(cls(name).checked(values, "x"), centred), bool(found[0] > 0)
-        )
+        return cls(name, (), (), *_unit(finite(values, "x"), centred), bool(found[0] > 0))
 
     @property
     def codes(self) -> Sequence[Any]:
@@ -72,13 +70,7 @@ class Column(NamedTuple):
 
     def checked(self, values: np.ndarray, name: str) -> np.ndarray:
         if not self.symbols:
-            with np.errstate(over="ignore"):
-                if (
-                    values.dtype.kind not in "biuf"
-                    or not np.isfinite(np.asarray(values, np.float32)).all()
-                ):
-                    raise ValueError(f"{name} has values that are not finite numbers; fill them in")
-            return np.asarray(values, np.float32)
+            return finite(values, name)
         if unknown := set(np.unique(values).tolist()) - set(self.symbols):
             raise ValueError(
                 f"{name} has the symbol {min(unknown)!r} in its column {self.name!r}, which "
@@ -188,16 +180,15 @@ class LinkLayout(NamedTuple):
             layout = layout._replace(padded=tuple(np.maximum(np.max(shapes, 0), 1).tolist()))
         y = np.concatenate([np.ravel(y) for part in parts for y in part.y])
         if numbers:
-            if y.dtype.kind not in "biuf" or not len(finite := y[np.isfinite(y)]):
+            if y.dtype.kind not in "biuf" or not len(bounded := y[np.isfinite(y)]):
                 raise ValueError("y has no finite number; there is nothing to learn")
-            shift, scale = _unit(finite, True)
-            far = 1 + 1.5 * float(abs(finite - shift).max()) / scale
+            shift, scale = _unit(bounded, True)
+            far = 1 + 1.5 * float(abs(bounded - shift).max()) / scale
             return layout._replace(shift=shift, scale=scale, far=far)
-        classes = tuple(np.unique(whole(y, "y")[y >= 0]).astype(int).tolist()) * (
-            answers == "classes"
-        )
-        if answers == "classes" and not 2 <= len(classes) <= MOST_CLASSES:
-            raise ValueError(f"y has {len(classes)} classes; it needs from 2 to {MOST_CLASSES}")
+        y = whole(y, "y")
+        if answers == "pointers":
+            return layout
+        check_classes(classes := tuple(np.unique(y[y >= 0]).tolist()))
         return layout._replace(classes=classes)
 
     @property

@@ -27,7 +27,7 @@ from adrnn_jax.base.task import RUNNING, Options, Requirements, Sets, Solved
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.supervised.curriculum import Batch, stacked
 from adrnn_jax.supervised.examples import UNGRADED, Example
-from adrnn_jax.supervised.heads import PositionHead
+from adrnn_jax.supervised.heads import PositionHead, position_record
 from adrnn_jax.training.objective import Grade
 from adrnn_jax.vision.pictures import FRAMES, Rgb
 
@@ -123,13 +123,7 @@ class Linked(arrays.Arrays):
     def record(self, model: Any, logits: np.ndarray, example: Example) -> dict[str, Any]:
         if self.layout.classes:
             return super().record(model, logits, example)
-        right = self.layout.right(logits, example.y)[self.layout.graded(example.y)]
-        share = right.mean() if right.size else 1.0
-        return {
-            "correct": right.all(),
-            "position_accuracy": share,
-            "_labels": (right.size, np.sum(~right)),
-        }
+        return position_record(self.layout.right(logits, example.y)[self.layout.graded(example.y)])
 
     def after_steps(
         self, model: Any, x: Any, steps: np.ndarray, decoded: bool = True

@@ -13,8 +13,10 @@ import numpy as np
 from PIL import Image
 
 from adrnn_jax.base.task import Task
+from adrnn_jax.harness import markup
 from adrnn_jax.harness.errors import user_input
 from adrnn_jax.harness.evaluation.summaries import COUNTS, MISSING
+from adrnn_jax.harness.markup import tag
 from adrnn_jax.harness.report import plots
 from adrnn_jax.harness.report.runs import Group, group_runs, marked, paper_table, read_run
 from adrnn_jax.harness.store import buckets
@@ -52,18 +54,12 @@ figure:only-child img { max-width: min(42rem, 90vw) }
 """
 
 
-def _tag(name: str, text: object) -> str:
-    return f"<{name}>{html.escape(str(text))}</{name}>"
-
-
 def _note(text: str) -> str:
-    return f"<p>{_tag('small', text)}</p>"
+    return f"<p>{tag('small', text)}</p>"
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = ["".join(_tag("th", text) for text in head)]
-    lines += ["".join(_tag("td", text) for text in row) for row in rows]
-    return "<div><table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
+    return f"<div>{markup.table(head, rows)}</div>"
 
 
 def packed(pixels: np.ndarray) -> str:
@@ -82,13 +78,13 @@ def _image(content: str, kind: str, description: str) -> str:
 def _plot(title: str, note: str, svg: str) -> str:
     """As an image and not inline, so that no script in a stored file could run."""
     content = base64.b64encode(svg.encode()).decode()
-    return _tag("h3", title) + _note(note) + _image(content, "svg+xml", title)
+    return tag("h3", title) + _note(note) + _image(content, "svg+xml", title)
 
 
 def _pictures(title: str, pngs: Iterable[tuple[str, str]]) -> str:
     """`pngs` have their captions first."""
-    figures = (f"<figure>{_image(x, 'png', y)}{_tag('figcaption', y)}</figure>" for y, x in pngs)
-    return f'{_tag("h3", title)}<div class="pictures">{"".join(figures)}</div>'
+    figures = (f"<figure>{_image(x, 'png', y)}{tag('figcaption', y)}</figure>" for y, x in pngs)
+    return f'{tag("h3", title)}<div class="pictures">{"".join(figures)}</div>'
 
 
 def _verdicts(group: Group) -> Iterator[str]:
@@ -97,11 +93,11 @@ def _verdicts(group: Group) -> Iterator[str]:
             continue
         word = "passed" if results["held"] else "failed"
         heading = word.title() + f" (seed {config.seed})" * (len(group.runs) > 1)
-        lines = [_tag("p", results[key]) for key in ("verdict", "advice") if results.get(key)]
+        lines = [tag("p", results[key]) for key in ("verdict", "advice") if results.get(key)]
         if len(attempts) > 1:
             kept = next(attempt.label for attempt in attempts if attempt.kept)
             lines.append(_note(f"The best of {len(attempts)} attempts was kept ({kept})."))
-        yield f'<div class="{word}">{_tag("strong", heading)}{"".join(lines)}</div>'
+        yield f'<div class="{word}">{tag("strong", heading)}{"".join(lines)}</div>'
 
 
 def _tests(group: Group) -> Iterator[str]:
@@ -134,7 +130,7 @@ def _comparison(groups: Sequence[Group]) -> Iterator[str]:
 
 def _published(groups: Sequence[Group]) -> Iterator[str]:
     if table := paper_table(groups):
-        yield _tag("h3", "Beside the published results") + _table(table[0], table[1:])
+        yield tag("h3", "Beside the published results") + _table(table[0], table[1:])
         yield _note(f"Per cent right: ours as mean ± standard error, or {MISSING} if not tested.")
 
 
@@ -197,7 +193,7 @@ def _section(group: Group, groups: Sequence[Group]) -> Iterator[str]:
     config, results = group.runs[0].config, group.runs[0].results
     alone, pictured = len(groups) == 1, len(groups) <= MOST_PICTURED
     compared = sum(other.runs[0].config.task == config.task for other in groups) > 1
-    yield _tag("h1" if alone else "h2", f"{config.task}: {group.label}") + _training(group)
+    yield tag("h1" if alone else "h2", f"{config.task}: {group.label}") + _training(group)
     yield from _verdicts(group)
     yield from _tests(group)
     if alone:
@@ -216,13 +212,13 @@ def _section(group: Group, groups: Sequence[Group]) -> Iterator[str]:
 
 def _body(groups: Sequence[Group]) -> Iterator[str]:
     if len(groups) > 1:
-        yield _tag("h1", f"A comparison of {sum(len(group.runs) for group in groups)} runs")
+        yield tag("h1", f"A comparison of {sum(len(group.runs) for group in groups)} runs")
         if len(groups) > MOST_PICTURED:
             yield _note("The pictures of a run are in its own report.html.")
         tasks = itertools.groupby(groups, lambda group: group.runs[0].config.task)
         by_task = {task: list(alike) for task, alike in tasks}
         for task, alike in by_task.items():
-            yield from [_tag("h3", task), *_comparison(alike), *_published(alike)]
+            yield from [tag("h3", task), *_comparison(alike), *_published(alike)]
         for task, alike in by_task.items():
             for title, note, svg in plots.draw(alike) if len(alike) > 1 else ():
                 yield _plot(title + f" ({task})" * (len(by_task) > 1), note, svg)
@@ -234,7 +230,7 @@ def write(workdirs: Sequence[Path], out: Path, varied: Sequence[str] = ()) -> No
     runs = [read_run(workdir) for workdir in dict.fromkeys(w.resolve() for w in workdirs)]
     tasks = ", ".join(sorted({run.config.task for run in runs}))
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    head += f"{_tag('title', f'adrnn report: {tasks}')}<style>{STYLE}</style>"
+    head += f"{tag('title', f'adrnn report: {tasks}')}<style>{STYLE}</style>"
     body = "\n".join(_body(group_runs(runs, varied)))
     write_whole(out, f'<!doctype html><html lang="en">{head}\n{body}'.encode())
 
