@@ -234,10 +234,15 @@ class Supervised(Task):
     def record(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         return model.readout.record(logits, example.y)
 
+    def unusable(self, output: np.ndarray) -> np.ndarray:
+        """The values that make an answer wrong, whatever its label."""
+        return ~np.isfinite(output)
+
     def _checked(self, model: Network, logits: np.ndarray, example: Example) -> dict[str, Any]:
         """A NaN is over nothing, so it would pass for "no" or for the first class."""
-        record = self.record(model, np.where(np.isnan(logits), 0, logits), example)
-        if not np.isnan(logits).any():
+        unusable = self.unusable(logits)
+        record = self.record(model, np.where(unusable, 0, logits), example)
+        if not unusable.any():
             return record
         return {key: np.zeros_like(x) for key, x in record.items() if key != "_labels"}
 

@@ -120,6 +120,10 @@ class Linked(arrays.Arrays):
         count = max(4, PRUNING // self.layout.longest**self.layout.axes)
         return pruned(model, stacked(list(map(self.padded, sample(train, count)))))
 
+    def unusable(self, output: np.ndarray) -> np.ndarray:
+        """A number may be infinite."""
+        return super().unusable(output) if self.layout.classes else np.isnan(output)
+
     def record(self, model: Any, logits: np.ndarray, example: Example) -> dict[str, Any]:
         if self.layout.classes:
             return super().record(model, logits, example)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import adrnn_jax
 from adrnn_jax.arrays import files
+from adrnn_jax.halting.stream import Answers
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.training.symmetry import tie
 
@@ -242,3 +243,10 @@ def test_a_function_resumes_with_other_tests_and_not_as_another_function(adrnn, 
     assert "x_size_10" in np.load("run/data.npz")
     with pytest.raises(adrnn_jax.UsageError, match="data changed"):
         fit(1, 10)
+
+
+@pytest.mark.parametrize("logit, correct", [(9.0, True), (np.inf, False), (np.nan, False)])
+def test_a_logit_that_is_not_finite_is_never_right(prepared, logit, correct):
+    task, (one, *_), _ = prepared({"x": ROWS, "y": ROWS})
+    answer = Answers(np.where(np.eye(2)[one.y], logit, 0), 1, True, 0)
+    assert task.outcome(random_model(task), answer, one)["correct"] == correct
