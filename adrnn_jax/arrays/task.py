@@ -145,7 +145,7 @@ class Arrays(Answering):
     def own_data(self) -> Sets | None:
         if not (name := self.config.train.problem):
             return None
-        return dict(files.grouped(self.pack(NAMED[name].make, None, None)))
+        return dict(files.grouped(self.pack(NAMED[name].generator(self.config.train.seed), None, None)))
 
     def identity(self, item: Row) -> tuple[Any, np.ndarray]:
         """In the types that the network takes, so that the file's do not matter."""

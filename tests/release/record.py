@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 import adrnn_jax
-from adrnn_jax.arrays.problems import prefix_sums
+from adrnn_jax.arrays.problems.rows import prefix_sums
 from adrnn_jax.harness.cli import main
 
 COPIED = ["docs/examples", "configs"]

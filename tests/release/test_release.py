@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from runs import contents
 
 import adrnn_jax
-from adrnn_jax.arrays.problems import prefix_sums
+from adrnn_jax.arrays.problems.rows import prefix_sums
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.report import page, plots
 from adrnn_jax.harness.store import buckets

@@ -14,7 +14,8 @@ import scipy
 from jaxtyping import Float, Int
 
 from adrnn_jax.arrays.graphs import Graph, from_ends
-from adrnn_jax.arrays.problems import PROBLEMS, Named, drawn, from_block, terrain
+from adrnn_jax.arrays.problems import PROBLEMS, Named
+from adrnn_jax.arrays.problems.grids import drawn, from_block, terrain
 
 Pairs = Int[np.ndarray, "2 edges"]
 Family = Callable[[np.random.Generator, int], Pairs]

@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import ndimage
 
-from adrnn_jax.arrays.problems import FIRST, PROBLEMS, SECOND, WALL
+from adrnn_jax.arrays.problems import PROBLEMS
+from adrnn_jax.arrays.problems.grids import FIRST, SECOND, WALL
 
 
 def graph(x):

@@ -1,14 +1,11 @@
-"""Named problems. Each is a function `(rng, size) -> (x, y)` that makes one example.
+"""Named problems on grids and volumes."""
 
-Classical algorithms make the labels. Each docstring names a shortcut, and the inputs that undo it.
-"""
-
+import itertools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import scipy
-from jaxtyping import Int
+from jaxtyping import Int, Num
 
 from adrnn_jax.mazes import carving
 from adrnn_jax.mazes.carving import Open
@@ -16,10 +13,13 @@ from adrnn_jax.mazes.distances import MOVES, Distances, distances
 from adrnn_jax.mazes.problem import Block, Problem
 
 Symbols = Int[np.ndarray, "*positions"]
-Pair = tuple[Symbols, Int[np.ndarray, "*answer"]]
+Pair = tuple[Num[np.ndarray, "*input"], Int[np.ndarray, "*answer"]]
 
 EMPTY, WALL, FIRST, SECOND = range(4)  # the symbols; a grain of sand is a FIRST
 NEITHER, NEARER_FIRST, NEARER_SECOND, TIE = range(4)
+LAMP, RISING, FALLING = range(2, 5)  # the last two are mirrors, as / and \
+CRITICAL = 0.592746  # the share of open sites at which a square lattice percolates
+GREYS, LOW, HIGH = 255, 0.5, 0.85  # of `hysteresis`
 
 
 def _carved(rng: np.random.Generator, size: int, carve: Callable) -> Open:
@@ -181,31 +181,65 @@ def connected(rng: np.random.Generator, size: int) -> Pair:
             return drawn(grid, *marks), np.asarray(y)
 
 
-def prefix_sums(rng: np.random.Generator, size: int) -> Pair:
-    """The sum of the bits so far, modulo 2. No window of bounded width decides it."""
-    bits = (rng.random(size) < rng.uniform(0.1, 0.9)).astype(np.int8)
-    return bits, (bits.cumsum() % 2).astype(np.int8)
+def _joined_to(among: Open, sources: Open) -> Open:
+    return scipy.ndimage.binary_propagation(sources & among, mask=among)
 
 
-class Named(NamedTuple):
-    """A generator, the size to train on with any `smaller` ones, and the size to test at."""
+def percolation(rng: np.random.Generator, size: int) -> Pair:
+    """Does an open path join the top row to the bottom row, at the critical density?
 
-    make: Callable[[np.random.Generator, int], tuple]
-    trained: int
-    tested: int
-    answers: str = ""
-    smaller: tuple[int, ...] = ()
-    examples: int = 10_000
+    The share of open blocks says less and less as the grid grows, and often one block decides.
+    """
+    grid = rng.random((size, size)) < CRITICAL
+    wet = _joined_to(grid, np.arange(size)[:, None] == 0)
+    return drawn(grid), np.asarray(int(wet[-1].any()))
 
 
-PROBLEMS: dict[str, Named] = {
-    "flood": Named(flood, 16, 128),
-    "curves": Named(curves, 16, 128),
-    "sand": Named(sand, 16, 128),
-    "nearer_seed": Named(nearer_seed, 16, 128),
-    "maze": Named(maze, 15, 127),
-    "shortest_route": Named(shortest_route, 15, 127),
-    "connected": Named(connected, 16, 64),
-    "prefix_sums": Named(prefix_sums, 32, 512),
-}
-"""The named problems, by `train.problem`."""
+def lamps(rng: np.random.Generator, size: int) -> Pair:
+    """Which blocks are lit? Lamps shine four ways, mirrors turn the light, and walls stop it.
+
+    Spreading light without its direction fails where two beams cross or run side by side.
+    """
+    wall, lamp, mirror = rng.uniform([0.01, 0.002, 0.01], [0.1, 0.02, 0.1])
+    shares = [1 - wall - lamp - 2 * mirror, wall, lamp, mirror, mirror]
+    x = rng.choice(len(shares), (size, size), p=shares).astype(np.int8)
+    walled, lit = np.pad(x, 1, constant_values=WALL).tolist(), x == LAMP
+    for (row, column), (down, right) in itertools.product(np.argwhere(lit).tolist(), MOVES):
+        while (met := walled[row + down + 1][column + right + 1]) not in (WALL, LAMP):
+            row, column = row + down, column + right
+            lit[row, column] = True
+            if met != EMPTY:
+                down, right = (right, down) if met == FALLING else (-right, -down)
+    return x, lit.astype(np.int8)
+
+
+def life(rng: np.random.Generator, size: int) -> Pair:
+    """The board after two steps of Conway's Life. All is dead beyond the edge.
+
+    The answer reads 25 blocks, so a table of the patches that were seen fails on a large board.
+    """
+    x = y = (rng.random((size, size)) < rng.uniform(0.15, 0.6)).astype(np.int8)
+    for _ in range(2):
+        alive = scipy.ndimage.correlate(y, np.ones((3, 3), np.int8), mode="constant")
+        y = ((alive == 3) | (alive - y == 3)).astype(np.int8)
+    return x, y
+
+
+def hysteresis(rng: np.random.Generator, size: int) -> Pair:
+    """Which pixels over a low threshold are joined, through such pixels, to one over a high one?
+
+    The picture is of floats, in 256 greys. A rough threshold fails, since one pixel that is a grey
+    too dark cuts a region off.
+    """
+    field = scipy.ndimage.gaussian_filter(rng.normal(size=(size, size)), rng.uniform(0.5, 1.5))
+    x = np.round(GREYS * scipy.special.expit(field / field.std())) / GREYS
+    return x[..., None].astype(np.float32), _joined_to(x > LOW, x > HIGH).astype(np.int8)
+
+
+def pores(rng: np.random.Generator, size: int) -> Pair:
+    """Which open blocks of a volume are closed off from the outside?
+
+    Taking small or deep pores to be closed fails on the winding ones near the critical density.
+    """
+    solid = rng.random((size,) * 3) >= rng.uniform(0.2, 0.5)
+    return drawn(~solid), (scipy.ndimage.binary_fill_holes(solid) & ~solid).astype(np.int8)
