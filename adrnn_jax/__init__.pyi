@@ -26,6 +26,8 @@ from .cells.transformer import UniversalTransformerCell as UniversalTransformerC
 from .cells.lookup import LookupCell as LookupCell
 from .cells.relaxation import RelaxationCell as RelaxationCell
 from .cells.path import PathCell as PathCell
+from .cells.exchange import ExchangeCell as ExchangeCell
+from .cells.latch import LatchCell as LatchCell
 from .cells.transport import TransportCell as TransportCell
 from .cells.rounded import Rounded as Rounded
 from .cells import CELLS as CELLS

@@ -11,24 +11,44 @@ import functools
 
 from adrnn_jax.arrays.presets import recipe
 
+FORGETS = "cell.forgets=True objective.change_weight=0.02 "
+LONGER = "train.steps=1300 objective.halting_warm_up=550 "
 # Until a model passes validation, the run starts again with the next of these.
 RESTARTS = (
-    "cell.directional=True",
-    "cell.name=transport cell.features=4 objective.noise=0 objective.change_weight=0 "
-    "train.steps=1000",
-    "",
-    "cell.directional=True",
-    # Strong decay slows a cell down, until a long computation no longer ends within training's cap.
-    "optimizer.weight_decay=0.01",
-    "optimizer.weight_decay=0.01 train.curriculum.0.unroll=24",
+    FORGETS + LONGER,
+    LONGER + "cell.diagonals=True",
+    "cell.directional=True train.symmetries=False",
+    FORGETS + "cell.features=8",
+    LONGER + "optimizer.learning_rate=0.02",
+)
+EXCHANGE = (
+    "cell.name=exchange stem.layers=None state.spacing=1e-6 state.tolerance=0 objective.noise=0 "
+    "optimizer.learning_rate=0.05 optimizer.weight_decay=0 "
+    "train.symmetries=False restarts.refinements=0 objective.closing_steps=0 "
+    "objective.delay_weight=0 train.curriculum.0.unroll=16 "
+)
+MOVING = EXCHANGE + (
+    "readout.initial_scale=0 train.steps=300 objective.halting_warm_up=140 objective.soft_pooling=0"
+)
+CANCELLING = EXCHANGE + (
+    "cell.cancels=True readout.initial_scale=4 train.batch_size=32 train.steps=700 "
+    "objective.halting_warm_up=340 objective.soft_pooling=400"
 )
 MODEL = {
     "default": {
         "name": "Recipe",
-        "cell.name": "relaxation",
+        "cell.name": "latch",
         "cell.features": 16,
+        "adapt.directed": "cell.directional=True",
+        "adapt.rows": "train.batch_size=16",
+        "adapt.one_label": (
+            LONGER + "cell.features=8 train.batch_size=12 readout.initial_scale=4 "
+            "train.curriculum.0.unroll=20 train.curriculum.0.burn_in=40"
+        ),
         "restarts.times": len(RESTARTS),
         "restarts.settings": RESTARTS,
+        "restarts.for_moving": (MOVING,),
+        "restarts.for_cancelling": (CANCELLING,) * 4,
     },
 }
 

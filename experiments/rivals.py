@@ -1,6 +1,6 @@
 """Two published ways to learn a local rule from answers, on the recipe's data and updates.
 
-Each is written from its paper's description, at a width that costs about what the recipe does.
+Each is written from its paper's description.
 Neither halts, so each is scored after several fixed numbers of steps, and the best counts.
 """
 
@@ -24,7 +24,7 @@ from adrnn_jax.supervised.examples import Example
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.training.recurrence import Recurrence
 
-FEATURES, STEPS = 16, 24
+STEPS = 24
 PROGRESSIVE = 0.5  # Deep Thinking's α
 POOL, NOISY = 256, 0.1  # the automaton's states, and the share of batches that are disturbed
 
@@ -71,19 +71,19 @@ def _pooled(model: Network, x: Array, y: Array, pool: Maps, key: Array) -> tuple
     return errors.mean() + nnx.relu(abs(states) - 1).mean(), lax.stop_gradient(states[-1])
 
 
-RIVALS: dict[str, tuple[Callable[..., Cell], Loss, float]] = {  # with its learning rate
-    "deep_thinking": (functools.partial(RecallCell, norm="none"), _progressive, 1e-3),
-    "automaton": (Automaton, _pooled, 2e-3),
+RIVALS: dict[str, tuple[Callable[..., Cell], Loss]] = {
+    "deep_thinking": (functools.partial(RecallCell, norm="none"), _progressive),
+    "automaton": (Automaton, _pooled),
 }
 
 
-def train(name: str, task: Any, examples: Sequence[Example]) -> Network:
+def train(name: str, task: Any, examples: Sequence[Example], rate: float, features: int) -> Network:
     """With Adam, and the task's stem, head, seed, batch size and number of updates."""
-    (make_cell, loss, rate), config = RIVALS[name], task.config
+    (make_cell, loss), config = RIVALS[name], task.config
     rngs, rng = nnx.Rngs(config.seed), np.random.default_rng(config.seed)
     stem, updates, size = task.stem(rngs), config.train.steps, config.train.batch_size
-    layer = FixedSteps(make_cell(stem.features, FEATURES, rngs=rngs), STEPS)
-    model = Network(stem, layer, task.head(FEATURES, rngs))
+    layer = FixedSteps(make_cell(stem.features, features, rngs=rngs), STEPS)
+    model = Network(stem, layer, task.head(features, rngs))
     schedule = optax.warmup_cosine_decay_schedule(0, rate, updates // 20, updates)
     optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule))
 
@@ -95,7 +95,7 @@ def train(name: str, task: Any, examples: Sequence[Example]) -> Network:
 
     x, y = (np.stack(column) for column in zip(*(one[:2] for one in examples), strict=True))
     held, moments = rng.integers(len(x), size=POOL), optimizer.init(model)
-    pool = np.zeros((POOL, *model.encode(x[:1]).shape[1:-1], FEATURES), np.float32)
+    pool = np.zeros((POOL, *model.encode(x[:1]).shape[1:-1], features), np.float32)
     for step in range(updates):
         rows = rng.choice(POOL, size, replace=False)
         fresh = rows if loss is _progressive else rows[: max(1, size // 4)]

@@ -1,13 +1,16 @@
 """The tables of docs/recipe.md.
 
     python experiments/study_recipe.py problems [--only flood sand] [--seeds 0 1 2]
-    python experiments/study_recipe.py sure [--only flood sand] [--seeds 3]
+    python experiments/study_recipe.py held_out
+    python experiments/study_recipe.py examples [--only flood]
     python experiments/study_recipe.py ablations [--only recipe no_noise]
+    python experiments/study_recipe.py rivals [--only automaton]
 
 Each prints a line of JSON for each run. Run it again to resume.
 """
 
 import argparse
+import functools
 import itertools
 import json
 from collections.abc import Iterator, Sequence
@@ -18,6 +21,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import rivals
+from held_out import HELD_OUT
 from jax import lax
 
 import adrnn_jax
@@ -26,30 +30,29 @@ from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.data.sets import generated
-from adrnn_jax.harness.data.splits import Splits, make_splits
-from adrnn_jax.harness.store.models import Provenance, open_model
-from adrnn_jax.harness.train.validation import Validation
+from adrnn_jax.harness.data.splits import make_splits
+from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.supervised.examples import Example
 from adrnn_jax.supervised.inference import after_steps
 
-# This model runs to the cap on many grids, at ten seconds each.
-FEWER_TESTS = {("curves", 2): {"test.examples": 20}}
-WATCHED = 4  # test examples that are followed step by step, without tiles
-EXAMPLES = 10_000, 400, 40, 4
-TESTED = {1: 100, 2: 100, 4: 50, 8: 24, 16: 6}  # examples, by the multiple of the trained size
-DIRECTIONAL = "sand", "prefix_sums"
-ABLATED = "flood", "nearer_seed", "prefix_sums"
+Lines = Iterator[dict[str, Any]]
+
+TESTS = 60  # examples of the tested size
+WATCHED = 2  # of those, which are followed step by step, without tiles
+FEW = "flood", "nearer_seed", "lamps", "prefix_sums"
+EXAMPLES = 10, 30, 150, 1000, 10_000
+ABLATED = "lamps", "nearer_seed", "automaton"
 ABLATIONS: dict[str, dict[str, Any]] = {
     "recipe": {},
-    "locrnn": {"cell.name": "locrnn"},
+    "no_latch": {"cell.forgets": True},
     "adam": {"optimizer.name": "adamw"},
     "no_running_on": {"train.curriculum.0.burn_in": 0},
-    "no_warm_up": {"objective.halting_warm_up": 0},
+    "no_closing": {"objective.closing_steps": 0},
     "no_noise": {"objective.noise": 0.0},
-    "no_price": {"objective.change_weight": 0.0},
-    "no_rounding": {"state.spacing": 0.0, "halting.rest_tolerance": 0.02},
-    "cross_entropy": {"readout.loss": "cross_entropy"},
+    "no_delay": {"objective.delay_weight": 0.0},
+    "no_rounding": {"state.spacing": 2**-10, "state.tolerance": 0.02},
 }
+RATES, WIDTHS = (1e-3, 3e-3, 1e-2), (16, 32)  # of the rivals
 
 
 @jax.jit
@@ -71,110 +74,114 @@ def _halting(workdir: Path) -> dict[str, Any]:
     task: Any
     task, model = open_model(workdir)
     task.config.train.examples = 100  # only the test is needed
+    task.config.validation.reach = 0
     examples = task.examples(task.own_data()[f"size_{task.config.test.sizes[0]}"][:WATCHED], False)
-    steps = [record["steps"] for record in task.score(model, examples, None)]
+    steps = [int(x.steps) for x in task.answer(model, [one.x for one in examples], None)]
     followed = [_followed(model, one.x, n) for one, n in zip(examples, steps, strict=True)]
     needed, fixed = np.transpose(jax.device_get(followed)).tolist()
     return {"steps": steps, "needed": needed, "fixed_points": sum(fixed)}
 
 
-def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
-    for name, seed in ((name, seed) for name in only or PROBLEMS for seed in seeds):
-        workdir = out / f"{name}-{seed}"
-        seeded = dict.fromkeys(["seed", "train.seed", "test.seed"], seed)
-        settings = seeded | FEWER_TESTS.get((name, seed), {})
+def _seeded(seed: int) -> dict[str, Any]:
+    return dict.fromkeys(["seed", "train.seed", "test.seed"], seed)
+
+
+def _results(workdir: Path) -> dict[str, Any]:
+    results = json.loads((workdir / "results.json").read_text())
+    keys = "held", "restarts", "refinements", "seconds", "tests"
+    return {key: results[key] for key in keys if key in results}
+
+
+def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
+    for name, seed in itertools.product(only or PROBLEMS, seeds):
+        workdir, settings = out / f"{name}-{seed}", _seeded(seed) | {"test.examples": TESTS}
         run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
-        results = json.loads((workdir / "results.json").read_text())
-        kept = {key: results[key] for key in ("held", "restarts", "seconds", "tests")}
-        yield {"problem": name, "seed": seed} | kept | (_halting(workdir) if run.held else {})
+        halting = _halting(workdir) if run.held else {}
+        yield {"problem": name, "seed": seed} | _results(workdir) | halting
 
 
-def _counts(model: Any, name: str, sizes: dict[int, int]) -> dict[int, dict[str, int]]:
-    """By size: how many new examples are right, sure, and sure but wrong."""
-    counts = {}
-    for size, count in sizes.items():
-        found = adrnn_jax.evaluate(model, PROBLEMS[name].make, size=size, examples=count, seed=1)
-        shares = {"right": found.accuracy, "sure": found.sure, "wrong": found.sure_but_wrong}
-        counts[size] = {"of": count} | {key: round(count * x) for key, x in shares.items()}
-    return counts
-
-
-def _hardly_larger(workdir: Path, name: str) -> Any:
-    """The run's model, as if its validation examples had been only one position longer a side."""
-    task: Any
-    task, model = open_model(workdir)
-    task.config.test.sizes, task.config.test.examples = (PROBLEMS[name].trained + 1,), 256
-    examples = task.examples(task.unpack(PROBLEMS[name].make), training=False)
-    task.verdict = Validation(task, Splits({}, examples, {}, {"val": examples})).verdict(model)
-    model.provenance = Provenance.of(task)
-    return model
-
-
-def sure(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
-    """A model that fails validation is never sure, and so is not tested."""
-    for seed, count, name in itertools.product(seeds, EXAMPLES, only or PROBLEMS):
-        workdir, trained = out / f"sure-{name}-{count}-{seed}", PROBLEMS[name].trained
-        settings = {"seed": seed, "train.seed": seed, "train.examples": count}
-        settings |= {"test.sizes": trained, "test.examples": 1, "validation.times": 0}
-        one_attempt = {"restarts.times": 0, "cell.directional": name in DIRECTIONAL}
-        settings |= {"restarts.times": 2} if count == EXAMPLES[0] else one_attempt
-        run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
-        line = {"problem": name, "examples": count, "seed": seed, "verdict": run.verdict}
-        if run.held:
-            line["tests"] = _counts(workdir, name, {k * trained: n for k, n in TESTED.items()})
-        near = _hardly_larger(workdir, name)
-        if near.provenance.task().verdict.passed:
-            line["hardly_larger"] = _counts(near, name, {trained + 1: 100, 2 * trained: 16})
-        yield line
+def held_out(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
+    for name, seed in itertools.product(only or HELD_OUT, seeds):
+        workdir, problem = out / f"{name}-{seed}", HELD_OUT[name]
+        settings = {"train.sizes": [problem.trained], "test.sizes": [problem.tested]}
+        settings |= _seeded(seed) | {"test.examples": TESTS}
+        adrnn_jax.fit(problem.make, workdir=workdir, settings=settings)
+        yield {"problem": name, "seed": seed} | _results(workdir)
 
 
 def _one_attempt(name: str, seed: int) -> dict[str, Any]:
-    """A row's cell is told its direction, as the restart that solves it is."""
-    return {
-        "seed": seed,
-        "cell.directional": name == "prefix_sums",
+    """With no validation, and so with no refinement and no restart."""
+    return _seeded(seed) | {
         "restarts.times": 0,
         "validation.target": 0.0,
         "validation.times": 0,
         "validation.reach": 0,
-        "halting.steps_per_position": 0.25,
+        "halting.steps_per_position": 0.1,
         "test.sizes": (3 * PROBLEMS[name].trained,),
         "test.examples": 32,
     }
 
 
-def _at_best_step(model: Any, examples: Sequence[Example], cap: int) -> float:
+def _scores(name: str, workdir: Path, settings: dict[str, Any]) -> dict[str, float]:
+    adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
+    (test,) = (x for key, x in _results(workdir)["tests"].items() if key.startswith("size"))
+    return {key: test[key] for key in ("accuracy", "position_accuracy", "mean_steps")}
+
+
+def examples(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
+    """With 30 examples, also without the symmetries."""
+    cases = [*((count, True) for count in EXAMPLES), (EXAMPLES[1], False)]
+    for name, seed, (count, used) in itertools.product(only or FEW, seeds, cases):
+        settings = _one_attempt(name, seed) | {"train.examples": count}
+        settings |= {} if used else {"train.symmetries": False, "cell.directional": True}
+        row = "recipe" if count == EXAMPLES[-1] else f"examples-{count}-{used}"
+        line = {"problem": name, "seed": seed, "examples": count, "symmetries": used}
+        yield line | _scores(name, out / f"{row}-{name}-{seed}", settings)
+
+
+def ablations(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
+    for row, name, seed in itertools.product(only or ABLATIONS, ABLATED, seeds):
+        settings, workdir = _one_attempt(name, seed) | ABLATIONS[row], out / f"{row}-{name}-{seed}"
+        yield {"row": row, "problem": name, "seed": seed} | _scores(name, workdir, settings)
+
+
+def _at_best_step(model: Any, examples: Sequence[Example], cap: int) -> tuple[float, float]:
+    """The shares of examples and of positions that are right."""
     steps = np.geomspace(rivals.STEPS, cap, 12).astype(np.int32)
-    answers = (np.argmax(after_steps(model, one.x[None], steps), -1) for one in examples)
-    right = [
-        (x == one.y).reshape(len(x), -1).all(1) for x, one in zip(answers, examples, strict=True)
-    ]
-    return float(np.mean(right, 0).max())
+    x, y = (np.stack(column) for column in zip(*(one[:2] for one in examples), strict=True))
+    right = (np.argmax(after_steps(model, x, steps), -1) == y).reshape(len(steps), len(x), -1)
+    return max(zip(right.all(2).mean(1).tolist(), right.mean((1, 2)).tolist(), strict=True))
 
 
-def _ablated(row: str, name: str, seed: int, out: Path) -> dict[str, float]:
-    spec, settings = f"locrnn_arrays:{name}", _one_attempt(name, seed) | ABLATIONS.get(row, {})
-    if "cell.name" in settings:
-        del settings["cell.directional"]
-    if row in ABLATIONS:
-        tests = adrnn_jax.train(spec, out / f"{row}-{name}-{seed}", settings).tests
-        return {key: test.accuracy for key, test in tests.items()}
-    task: Any = checked_task(
-        load_config(spec, [*settings.items(), ("readout.loss", "cross_entropy")])
-    )
-    record, examples, sets, *_ = make_splits(generated(task))
-    task = checked_task(task.config, record["facts"])
-    model = rivals.train(row, task, examples or ())
-    return {key: _at_best_step(model, x, task.default_cap(x[0].x)) for key, x in sets.items()}
+def search_rivals(_: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
+    """The rate is searched at the first width, and the other widths take the best."""
+    for row, name, seed in itertools.product(only or rivals.RIVALS, ABLATED, seeds):
+        settings = _one_attempt(name, seed) | {"readout.loss": "cross_entropy"}
+        settings |= {"train.batch_size": 16} if name == "automaton" else {}  # as the recipe's rows
+        task: Any = checked_task(load_config(f"locrnn_arrays:{name}", list(settings.items())))
+        record, train, sets, *_rest = make_splits(generated(task))
+        task = checked_task(task.config, record["facts"])
+        trained = functools.partial(rivals.train, row, task, train or ())
+        models = {(rate, WIDTHS[0]): trained(rate, WIDTHS[0]) for rate in RATES}
+        val = list(sets["val"])[:8]
+        scores = {k: _at_best_step(x, val, 6 * rivals.STEPS) for k, x in models.items()}
+        rate, _width = max(scores, key=scores.__getitem__)
+        for width in WIDTHS[1:]:
+            models[rate, width] = trained(rate, width)
+            scores[rate, width] = _at_best_step(models[rate, width], val, 6 * rivals.STEPS)
+        best, test = max(scores, key=scores.__getitem__), sets[f"size_{task.config.test.sizes[0]}"]
+        accuracy, positions = _at_best_step(models[best], test, 10 * rivals.STEPS)
+        line = {"row": row, "problem": name, "seed": seed, "rate": best[0], "width": best[1]}
+        yield line | {"accuracy": accuracy, "position_accuracy": positions}
 
 
-def ablations(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Iterator[dict[str, Any]]:
-    for row in only or [*ABLATIONS, *rivals.RIVALS]:
-        for name, seed in ((name, seed) for name in ABLATED for seed in seeds):
-            yield {"row": row, "problem": name, "seed": seed} | _ablated(row, name, seed, out)
-
-
-STUDIES = {"problems": problems, "sure": sure, "ablations": ablations}
+STUDIES = {
+    "problems": problems,
+    "held_out": held_out,
+    "examples": examples,
+    "ablations": ablations,
+    "rivals": search_rivals,
+}
 
 
 def main() -> None:

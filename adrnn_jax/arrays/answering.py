@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STEPS_DRAWN = {1: 256, 2: 8, 3: 8}  # by the axes of positions
+BARELY = 1.6  # times the margin: an answer that leads by less is worth training on
 MOST_WORK = 2**24  # positions times steps, for the report's curve, which runs without tiles
 
 
@@ -71,9 +72,10 @@ class Answering(Supervised):
 
         def record(example: Example, answer: Answers, doubt: Doubt) -> Record:
             found, sure = self.outcome(model, answer, example), not doubt.reason
-            clear = checks.lead(answer.output)[example.y != UNGRADED] >= checks.margin
+            lead = checks.lead(answer.output)[example.y != UNGRADED].min(initial=np.inf)
+            found |= {"_clear": lead >= checks.margin, "_barely": lead < BARELY * checks.margin}
             wrong = bool(sure and not found["correct"])
-            return found | {"sure": sure, "sure_but_wrong": wrong, "_clear": bool(clear.all())}
+            return found | {"sure": sure, "sure_but_wrong": wrong}
 
         answered = self._answered(model, [one.x for one in examples], max_steps, **options)
         return [record(one, *pair) for one, pair in zip(examples, answered, strict=True)]

@@ -92,6 +92,8 @@ class Layout(NamedTuple):
         one_label: whether `y` has one class for each example, and not one for each position.
         padded: if the examples differ in size, the size to which all are padded.
         longest: the longest side.
+        symmetries: those that the examples bear out, each with the fields of a `Symmetry`.
+        conserves: whether they bear out that symbols only move.
     """
 
     axes: int = 2
@@ -102,6 +104,8 @@ class Layout(NamedTuple):
     one_label: bool = False
     padded: Sequence[int] | None = None
     longest: int = 0
+    symmetries: Sequence[Sequence[Sequence[int]]] = ()
+    conserves: bool = False
 
     @classmethod
     def of(cls, parts: Sequence[Part], axes: int = 0) -> Self:

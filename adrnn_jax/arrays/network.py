@@ -13,15 +13,22 @@ from adrnn_jax.layers.conv import Maps
 from adrnn_jax.supervised.heads import LabelHead, PositionHead
 from adrnn_jax.supervised.stems import Stem
 
+BINNED = 3.0  # deviations, to each side of the mean
+LEAST_SOFT = 0.05  # a temperature; under a true maximum, training loses a rule that it had found
+
 
 class ArrayStem(Stem):
-    """Symbols become one-hot, and floats standard. The cell gets so many `axes` of positions."""
+    """Symbols become one-hot, and floats standard. The cell gets so many `axes` of positions.
+
+    A float is also given as `bins` steep ramps, one after another (Gorishniy et al., 2022), so that
+    a sharp threshold needs no large weight.
+    """
 
     def __init__(
-        self, layout: Layout, axes: int, layers: Sequence[Sequence[int]], rngs: nnx.Rngs
+        self, layout: Layout, axes: int, layers: Sequence[Sequence[int]], bins: int, rngs: nnx.Rngs
     ) -> None:
-        super().__init__(len(layout.symbols or layout.mean), layers, rngs)
-        self.layout, self.axes = nnx.static(layout), axes
+        super().__init__(len(layout.symbols or ()) or len(layout.mean) * (1 + bins), layers, rngs)
+        self.layout, self.axes, self.bins = nnx.static(layout), axes, bins
 
     def values(self, x: ArrayLike) -> Maps:
         layout, x = self.layout, jnp.asarray(x)
@@ -35,6 +42,10 @@ class ArrayStem(Stem):
             )
         else:
             x = (x.astype(jnp.float32) - jnp.float32(layout.mean)) / jnp.float32(layout.deviation)
+            if self.bins:
+                passed = (x[..., None] / BINNED + 1) / 2 * self.bins - jnp.arange(self.bins)
+                ramps = 2 * jnp.clip(passed, 0, 1) - 1
+                x = jnp.concatenate([x, ramps.reshape(*x.shape[:-1], -1)], -1)
         return x[:, :, None] if layout.axes == 1 else x
 
     def __call__(self, x: ArrayLike, mask: Mask | None = None) -> Array:
@@ -45,7 +56,7 @@ class ArrayStem(Stem):
 class ArrayLabelHead(LabelHead):
     def soft_maximum(self, maps: Array, axes: tuple[int, ...], temperature: ArrayLike) -> Array:
         """A log-mean-exp, for a state from 0 to 1. The offset of a sum would drown the signal."""
-        temperature, positions = temperature / 2, math.prod(maps.shape[1:-1])
+        temperature, positions = LEAST_SOFT + temperature / 3, math.prod(maps.shape[1:-1])
         return super().soft_maximum(maps, axes, temperature) - temperature * math.log(positions)
 
 

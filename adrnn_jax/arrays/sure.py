@@ -40,12 +40,17 @@ class Doubt(NamedTuple):
     positions: Map
 
 
+def _place(weight: Any) -> Any:
+    return weight.sharding if getattr(weight, "committed", False) else None
+
+
 def perturbed(model: Network, spread: float) -> Network:
     rng, copy = np.random.default_rng(0), nnx.clone(model)
     weights = jax.device_get(nnx.state(copy.layer.cell, nnx.Param))
     noisy = jax.tree.map(lambda x: x * rng.normal(1, spread, x.shape).astype(x.dtype), weights)
-    nnx.update(copy.layer.cell, jax.device_put(noisy))
-    return copy
+    nnx.update(copy.layer.cell, noisy)
+    # Where the model's own weights are, so that its compiled programs serve.
+    return jax.tree.map(lambda new, old: jax.device_put(new, _place(old)), copy, model)
 
 
 def _patience(steps: Any) -> Any:

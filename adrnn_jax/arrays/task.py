@@ -3,6 +3,7 @@
 import collections
 import functools
 import json
+import math
 import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ import jax
 import numpy as np
 from flax import nnx
 
-from adrnn_jax.arrays import files, pictures
+from adrnn_jax.arrays import files, invariants, pictures
 from adrnn_jax.arrays.answering import Answering
 from adrnn_jax.arrays.files import Part, Row
 from adrnn_jax.arrays.keys import KEYS
@@ -21,15 +22,19 @@ from adrnn_jax.arrays.links.layout import LinkLayout
 from adrnn_jax.arrays.links.problems import NAMED
 from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead
 from adrnn_jax.base.files import listed
+from adrnn_jax.base.lazy import sample
 from adrnn_jax.base.task import Facts, Requirements, Sets
 from adrnn_jax.cells import POSITION_AXES
 from adrnn_jax.halting.rules.base import HaltingRule
 from adrnn_jax.layers.neighbourhoods import Outline
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.examples import UNGRADED, Example
+from adrnn_jax.supervised.examples import BATCH, UNGRADED, Example
 from adrnn_jax.supervised.heads import Head, PositionHead
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import Rgb
+
+SURVEYED = 2**19  # positions, for the symmetries; one label says less, so then five times as many
+MOST_MOVING = 12  # symbols; the cell that moves them has a table of their pairs
 
 
 def padded(example: Example, size: Sequence[int], blank: float = UNGRADED) -> Example:
@@ -38,6 +43,20 @@ def padded(example: Example, size: Sequence[int], blank: float = UNGRADED) -> Ex
     x = np.pad(example.x, after + [(0, 0)] * (example.x.ndim - len(size)))
     y = np.pad(example.y, after, constant_values=blank) if example.y.ndim else example.y
     return example._replace(x=x, y=y, aids={"mask": np.pad(np.ones(sides, bool), after)})
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _examples(layout: Any, items: Sequence[Row]) -> list[Example]:
+    parts = {part.suffix: layout.checked(part) for part in files.parts_of(items)}
+
+    def example(row: Row) -> Example:
+        (x, y, suffix, _), i = parts[row.part.suffix], row.number
+        return Example(x[i], y[i], max(x[i].shape[: layout.axes]), name=f"x{suffix}[{i}]")
+
+    return list(map(example, items))
 
 
 class Arrays(Answering):
@@ -55,7 +74,7 @@ class Arrays(Answering):
         """Until the data has been read, any layout that suits the cell will do."""
         known: dict[str, Any] = {"axes": max(POSITION_AXES.get(self.config.cell.name) or [2])}
         for key, value in self.facts.items():  # as tuples, since the stem holds it as static
-            known[key] = tuple(value) if isinstance(value, list) else value
+            known[key] = _frozen(value)
         return Layout(**known)
 
     @property
@@ -65,11 +84,24 @@ class Arrays(Answering):
 
     @property
     def cells(self) -> list[str]:
-        return ["relaxation"] if self.layout.axes == 3 else super().cells
+        return ["latch", "relaxation"] if self.layout.axes == 3 else super().cells
 
     @property
-    def attempts(self) -> Sequence[str] | None:
-        return self.config.restarts.for_volumes if self.layout.axes == 3 else None
+    def attempts(self) -> Sequence[str]:
+        """Each is adapted to the data, and some kinds of data have further ones."""
+        layout, restarts = self.layout, self.config.restarts
+        facts = {"directed": not invariants.is_isotropic(layout), "rows": layout.axes == 1}
+        facts["one_label"] = layout.one_label
+        adapted = " ".join(self.config.adapt[name] for name, holds in facts.items() if holds)
+        first, *later = (f"{adapted} {text}" for text in super().attempts)
+
+        def further(wanted: bool, texts: Sequence[str] | None) -> list[str]:
+            symbols = len(layout.symbols or ())
+            wanted = wanted and 0 < symbols <= MOST_MOVING and layout.axes < 3
+            return [f"{text} cell.features={symbols + 1}" for text in texts or () if wanted]
+
+        cancelling = further(facts["rows"] and layout.one_label, restarts.for_cancelling)
+        return [*further(layout.conserves, restarts.for_moving), first, *cancelling, *later]
 
     @property
     def by_position(self) -> bool:  # type: ignore[override]
@@ -87,9 +119,10 @@ class Arrays(Answering):
         config, layout = self.config, self.layout
         if self.facts or config.cell.name != "path":  # the data decides
             yield from super().requirements()
-        pointwise = layout.axes < 3 or all(row[1] == 1 for row in config.stem.layers)
+        layers = config.stem.layers or ()
+        pointwise = layout.axes < 3 or all(row[1] == 1 for row in layers)
         yield "stem.layers", pointwise, "layers of kernel size 1, for volumes"
-        yield "stem.layers", all(row[0] == 1 for row in config.stem.layers), "layers of stride 1"
+        yield "stem.layers", all(row[0] == 1 for row in layers), "layers of stride 1"
         alone = not (config.train.problem and config.train.data)
         yield "train.problem", alone, "left out if you bring data"
         yield "train.data_from", not config.train.data_from, "0, as there is no generator"
@@ -102,7 +135,8 @@ class Arrays(Answering):
         )
 
     def stem(self, rngs: nnx.Rngs) -> ArrayStem:
-        return ArrayStem(self.layout, self.axes, self.config.stem.layers, rngs)
+        stem = self.config.stem
+        return ArrayStem(self.layout, self.axes, stem.layers or (), stem.bins, rngs)
 
     def layer(self, in_features: int, rngs: nnx.Rngs, **for_cell: Any) -> HaltingRule:
         volume = {"outline": Outline(directions=6)} if self.layout.axes == 3 else {}
@@ -113,7 +147,7 @@ class Arrays(Answering):
 
     def head(self, features: int, rngs: nnx.Rngs) -> Head:
         readout, classes = self.config.readout, len(self.layout.classes)
-        head: Head
+        head: ArrayLabelHead | PositionHead
         if self.layout.one_label:
             head = ArrayLabelHead(
                 features, readout.features, classes=classes, pool=readout.pool, rngs=rngs
@@ -122,6 +156,8 @@ class Arrays(Answering):
             head = (RowHead if self.layout.axes == 1 else PositionHead)(
                 features, classes, rngs=rngs
             )
+        last = head.dense if isinstance(head, ArrayLabelHead) else head.conv
+        last.kernel[...] *= readout.initial_scale
         head.loss = readout.loss
         return head
 
@@ -145,7 +181,9 @@ class Arrays(Answering):
     def own_data(self) -> Sets | None:
         if not (name := self.config.train.problem):
             return None
-        return dict(files.grouped(self.pack(NAMED[name].generator(self.config.train.seed), None, None)))
+        return dict(
+            files.grouped(self.pack(NAMED[name].generator(self.config.train.seed), None, None))
+        )
 
     def identity(self, item: Row) -> tuple[Any, np.ndarray]:
         """In the types that the network takes, so that the file's do not matter."""
@@ -171,6 +209,7 @@ class Arrays(Answering):
             raise ValueError("has both graphs and arrays to train on; give one kind")
         if (answers := self._answers(parts)) == "classes" and parts[0].per == "position":
             layout = Layout.of(parts, self.facts.get("axes") or self.config.train.axes)
+            layout = layout if self.facts else self._with_invariants(layout, train)
         else:
             layout = LinkLayout.of(parts, answers)._replace(tolerance=self.config.readout.tolerance)
         for rows in sets.values():
@@ -178,14 +217,16 @@ class Arrays(Answering):
                 layout.checked(part)
         return json.loads(json.dumps(layout._asdict()))
 
+    def _with_invariants(self, layout: Layout, train: Sequence[Row]) -> Layout:
+        most = SURVEYED * (5 if layout.one_label else 1) / layout.longest**layout.axes
+        examples = _examples(layout, sample(train, math.ceil(most)))
+        return layout._replace(
+            symmetries=invariants.symmetries(layout, examples),
+            conserves=invariants.conserves(layout, examples),
+        )
+
     def examples(self, items: Sequence[Row], training: bool) -> list[Example]:
-        parts = {part.suffix: self.layout.checked(part) for part in files.parts_of(items)}
-
-        def example(row: Row) -> Example:
-            (x, y, suffix, _), i = parts[row.part.suffix], row.number
-            return Example(x[i], y[i], max(x[i].shape[: self.layout.axes]), name=f"x{suffix}[{i}]")
-
-        return list(map(example, items))
+        return _examples(self.layout, items)
 
     def describe(self, train: Sequence[Row], sets: Sets) -> str:
         layout, examples, lines = self.layout, self.examples(train, training=True), []
@@ -212,5 +253,9 @@ class Arrays(Answering):
     def padded(self, example: Example) -> Example:
         return padded(example, self.layout.padded) if self.layout.padded else example
 
-    def training_examples(self, *arguments: Any) -> list[Example]:
-        return list(map(self.padded, super().training_examples(*arguments)))
+    def training_examples(self, step: int, rows: range, *arguments: Any) -> list[Example]:
+        examples = super().training_examples(step, rows, *arguments)
+        if self.config.train.symmetries and isinstance(self.layout, Layout):
+            rngs = (np.random.default_rng([self.config.seed, BATCH, step, 1 + row]) for row in rows)
+            examples = list(map(functools.partial(invariants.varied, self.layout), examples, rngs))
+        return list(map(self.padded, examples))

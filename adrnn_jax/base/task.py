@@ -1,6 +1,7 @@
 """All that the trainer and the commands know about a task."""
 
 import abc
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -118,9 +119,10 @@ class Task(abc.ABC):
         return model
 
     @property
-    def attempts(self) -> Sequence[str] | None:
-        """What each attempt changes, the first too, in place of `restarts.settings`."""
-        return None
+    def attempts(self) -> Sequence[str]:
+        """What each attempt changes, the first too, as `restarts.settings` gives it."""
+        restarts = self.config.restarts
+        return ["", *itertools.islice(itertools.cycle(restarts.settings or [""]), restarts.times)]
 
     def check_training(self, examples: Sequence | None) -> None:  # noqa: B027
         """Raise a ValueError if a new run could not learn. `examples` are those of a data set."""

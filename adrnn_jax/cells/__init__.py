@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.cells.convgru import ConvGRUCell
+from adrnn_jax.cells.exchange import ExchangeCell
 from adrnn_jax.cells.gated import GatedConvCell
 from adrnn_jax.cells.hconvgru import HConvGRUCell
+from adrnn_jax.cells.latch import LatchCell
 from adrnn_jax.cells.locrnn import LocRNNCell
 from adrnn_jax.cells.lookup import LookupCell
 from adrnn_jax.cells.path import PathCell
@@ -23,6 +25,8 @@ CELLS: dict[str, Callable[..., Cell]] = {
     "recall": RecallCell,
     "resnet": ResNetCell,
     "relaxation": RelaxationCell,
+    "latch": LatchCell,
+    "exchange": ExchangeCell,
     "path": PathCell,
     "transport": TransportCell,
     "gated": GatedConvCell,

@@ -21,6 +21,8 @@ class Rounded(Cell):
             can leave a value swinging between two levels for ever.
     """
 
+    strength: ArrayLike | None = None  # in early training, the share of the rounding that applies
+
     def __init__(self, cell: Cell, spacing: float, tolerance: float = 0.0) -> None:
         self.cell, self.features = cell, cell.features
         self.spacing, self.tolerance = spacing, tolerance
@@ -37,7 +39,7 @@ class Rounded(Cell):
 
     def softened(self, share: ArrayLike) -> Self:
         soft = nnx.clone(self)
-        soft.cell = self.cell.softened(share)
+        soft.cell, soft.strength = self.cell.softened(share), nnx.data(share)
         return soft
 
     def drive(self, *inputs: Any) -> PyTree:
@@ -55,7 +57,9 @@ class Rounded(Cell):
                 return new
             level = jnp.round(new / self.spacing) * self.spacing
             value = jnp.where(abs(new - old) <= self.tolerance, old, level)
-            return lax.stop_gradient(value) + (new - lax.stop_gradient(new))
+            if self.strength is not None:
+                value += (1 - self.strength) * (new - value)
+            return lax.stop_gradient(value).astype(new.dtype) + (new - lax.stop_gradient(new))
 
         return jax.tree.map(rounded, self.cell(state, drive), state)
 

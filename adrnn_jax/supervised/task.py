@@ -137,7 +137,7 @@ class Supervised(Task):
     def requirements(self) -> Requirements:
         config = self.config
         if "stem" in config:
-            triples = all(len(layer) == 3 for layer in config.stem.layers)
+            triples = all(len(layer) == 3 for layer in config.stem.layers or ())
             yield "stem.layers", triples, "a list of (stride, kernel size, features)"
         yield (
             "cell.name",

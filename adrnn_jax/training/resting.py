@@ -1,6 +1,7 @@
 """An objective that needs labels alone, and grades the answer on which the cell comes to rest."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -26,11 +27,16 @@ class RestingOptions:
         halting_warm_up: the updates before the cell runs on to convergence.
         noise: the standard deviation of the noise on the state before every step of the window.
         change_weight: the weight of the penalty on any change of the output at the end.
+        closing_steps: further steps with a gradient, between coming to rest and being graded.
+        delay_weight: that of the penalty on how far the output is, during the window, from where
+            it comes to rest. A wave that says nothing then gives way to what each position knows.
     """
 
     halting_warm_up: Natural = 0
     noise: NonNegative = 0.0
     change_weight: NonNegative = 0.3
+    closing_steps: Natural = 0
+    delay_weight: NonNegative = 0.0
 
 
 class _Running(NamedTuple):
@@ -70,27 +76,40 @@ def resting(
     The error at rest is passed back as if those later steps were the identity. So an answer that is
     merely unfinished costs nothing, and the cell gains nothing by a guess. During the warm-up it
     does not run on; over as many updates again, the further steps grow to `burn_in`, and the
-    noise, the penalty on change and whatever the cell has `softened` grow to their full size.
+    noise, the penalties and whatever the cell has `softened` grow to their full size.
     """
     warm_up = options.halting_warm_up
     grown = jnp.clip((update - warm_up) / warm_up, 0, 1) if warm_up else 1.0
     run = Recurrence.of(rule.cell.softened(grown), h0, **inputs)
     noise = grown * options.noise * (window.seeds % 2)  # or the cell could come to depend on it
 
-    def step(state: PyTree, t: ArrayLike) -> tuple[PyTree, None]:
+    @functools.partial(jax.checkpoint, prevent_cse=False)  # quicker than storing every term
+    def step(state: PyTree, t: ArrayLike) -> tuple[PyTree, Array | None]:
         if options.noise:
             state = jitter(state, window.seeds, t, noise)
-        return run.step(state, t), None
+        state = run.step(state, t)
+        return state, run.cell.output(state) if options.delay_weight else None
 
-    state = lax.scan(step, run.initial, 1 + jnp.arange(window.unroll))[0]
+    state, outputs = lax.scan(step, run.initial, 1 + jnp.arange(window.unroll))
     end = run_to_rest(run, state, window.unroll, jnp.floor(grown * window.burn_in))
-    output = run.cell.output(state)
-    graded = grade(run.cell.output(end.state) + (output - lax.stop_gradient(output)), None)
+    state = jax.tree.map(_with_gradient_of, end.state, state)
+    done, output = window.unroll + window.burn_in, run.cell.output(state)
+    if options.closing_steps:
+        output = run.unroll(state, done + 1, options.closing_steps)[-1]
+    graded = grade(output, None)
     loss, metrics = graded.error.mean(), {"accuracy": graded.correct, "steps": end.steps}
     if options.change_weight:
-        metrics["change"] = _change(run, end.state, window.unroll + window.burn_in)
+        metrics["change"] = _change(run, end.state, done)
         loss += grown * options.change_weight * metrics["change"].mean()
+    if outputs is not None:  # only right answers, so that nothing is gained by a guess
+        delay = abs(outputs.mean(0) - run.cell.output(end.state)).reshape(len(output), -1).mean(1)
+        loss += grown * options.delay_weight * (graded.correct * delay).mean()
     return loss, jax.tree.map(jnp.mean, metrics | {"moving": end.moving})
+
+
+def _with_gradient_of(value: Array, other: Array) -> Array:
+    inexact = jnp.issubdtype(value.dtype, jnp.floating)
+    return value + (other - lax.stop_gradient(other)) if inexact else value
 
 
 def _change(run: Recurrence, state: PyTree, done: int) -> Float[Array, " batch"]:

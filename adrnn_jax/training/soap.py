@@ -78,7 +78,8 @@ def scale_by_soap(
     def one(count: Array, grad: Array, old: Moments) -> tuple[Array, Moments]:
         covariances = {axis: _covariance(grad, axis) for axis in old.covariances}
         new = old._replace(covariances=mean(covariances, old.covariances))
-        new = lax.cond((count - 1) % period == 0, _refreshed, lambda x: x, new)
+        if covariances:
+            new = lax.cond((count - 1) % period == 0, _refreshed, lambda x: x, new)
         first = b1 * new.first + (1 - b1) * grad
         second = b2 * new.second + (1 - b2) * _rotated(grad, new.bases) ** 2
         deviation = jnp.sqrt(second / (1 - b2**count)) + eps

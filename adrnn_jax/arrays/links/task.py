@@ -47,9 +47,10 @@ class Linked(arrays.Arrays):
         return ["relaxation" if self.layout.classes else "path"]
 
     @property
-    def attempts(self) -> Sequence[str] | None:
+    def attempts(self) -> Sequence[str]:
         restarts = self.config.restarts
-        return restarts.for_graphs if self.layout.classes else restarts.for_numbers
+        own = restarts.for_graphs if self.layout.classes else restarts.for_numbers
+        return (own or [""])[: 1 + restarts.times]
 
     @property
     def solve_options(self) -> Options:  # type: ignore[override]

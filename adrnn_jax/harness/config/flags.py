@@ -31,7 +31,7 @@ def _parse(text: Any, kind: Any) -> Any:
     if isinstance(text, str):
         with contextlib.suppress(ValueError, SyntaxError):
             value = ast.literal_eval(text.capitalize() if kind is bool else text)
-    if (typing.get_origin(kind) or kind) in (list, tuple):
+    if (typing.get_origin(kind) or kind) in (list, tuple) and value is not None:
         if isinstance(text, str) and value is text:  # names need no quotes
             return tuple(re.findall(r"[^\s,()\[\]]+", text))
         return tuple(value) if isinstance(value, list | tuple) else (value,)

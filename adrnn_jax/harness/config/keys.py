@@ -72,6 +72,13 @@ KEYS: Keys = {
     "restarts.settings": Key(list[str], None, None,
         "What each restart changes, in turn: `KEY=VALUE`, with spaces between several. A key that "
         "you set by hand stands."),
+    "restarts.refinements": Key(int, 0, NON_NEGATIVE,
+        "How often a model that fails validation, but has nearly learned its training examples, "
+        "is trained further on those that it misses, before the run restarts."),
+    "restarts.refining": Key(str, "", None,
+        "What a refinement changes, written as one of `restarts.settings`."),
+    "restarts.refines": Key(bool, False, None,
+        "Whether this attempt is a refinement of the last. The run sets it."),
 
     # None of these changes what is learned, so a resumed run may alter them.
     "run.log_every": Key(int, 50, COUNT,

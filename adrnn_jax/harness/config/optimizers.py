@@ -9,7 +9,7 @@ import optax
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from adrnn_jax.base.keys import keys_of
+from adrnn_jax.base.keys import Share, keys_of
 from adrnn_jax.training.soap import scale_by_soap
 
 
@@ -47,9 +47,16 @@ def _muon(
     )
 
 
-def _soap(rate: optax.Schedule, weight_decay: float) -> optax.GradientTransformation:
+def _soap(
+    rate: optax.Schedule, weight_decay: float, momentum: Share = 0.95
+) -> optax.GradientTransformation:
+    """SOAP (Vyas et al., 2024).
+
+    Args:
+        momentum: the decay of the gradient's running mean.
+    """
     decay = optax.add_decayed_weights(weight_decay)
-    return optax.chain(scale_by_soap(), decay, optax.scale_by_learning_rate(rate))
+    return optax.chain(scale_by_soap(momentum), decay, optax.scale_by_learning_rate(rate))
 
 
 def _linear(peak: float, steps: int) -> optax.Schedule:

@@ -36,6 +36,7 @@ class Splits(NamedTuple):
         validation: of each set that may validate, the examples that do not repeat training.
         trained: the hashes of the training inputs.
         description: for the user.
+        missed: any training examples from which every second row of a batch is drawn.
     """
 
     record: dict[str, Any]
@@ -44,6 +45,7 @@ class Splits(NamedTuple):
     validation: Sets
     trained: bytes = b""
     description: str = ""
+    missed: Sequence = ()
 
 
 NO_DATA = Splits({"digests": {}, "facts": {}, "split": {}}, None, {}, {})  # batches are generated

@@ -86,9 +86,10 @@ def _changed(config: ConfigDict, folder: Path) -> str:
 def _attempts(workdir: Path, stored: workdirs.Stored, config: ConfigDict) -> Iterator[Attempt]:
     """The kept one needs no folder of its own, which a copy of a workdir may lack."""
     folder_of = (migrations if stored.format == 1 else workdirs).attempt_folder
-    for number in range(1 + (stored.results or {}).get("restarts", 0)):
+    further = sum((stored.results or {}).get(kind, 0) for kind in ("restarts", "refinements"))
+    for number in range(1 + further):
         folder, kept = folder_of(workdir, number), number == stored.kept
-        label = f"restart {number}" if number else "first attempt"
+        label = f"attempt {1 + number}" if number else "first attempt"
         if number and (folder / "config.json").exists():
             label += f": {_changed(config, folder)}"
         metrics = workdirs.kept_metrics(workdir, stored) if kept else read_metrics(folder)

@@ -44,6 +44,12 @@ BEFORE_ITS_KEY: Settings = {
 # A run wrote the facts of its data into its config. A user may have set the second kind too.
 FOUND = "arrays.", "masks.classes", "lines.tokens", "lines.answers", "lines.several"
 FOUND_OR_SET = "images.classes", "images.shape", "images.levels", "masks.rarest", "train.crop"
+# `fit` had another recipe, and a stored run keeps its own.
+RECIPE = (
+    *("cell.", "state.", "stem.", "readout.", "objective.", "optimizer.", "restarts.", "adapt."),
+    *("train.curriculum", "train.symmetries"),
+)
+RECIPE_STEPS = 1400
 
 
 def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
@@ -61,7 +67,11 @@ def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
     added = {key: before[key] for key in (before.keys() & schema(settings)) - settings.keys()}
     # Format 1 kept the options of every cell, rule and objective.
     new = merge(ConfigDict(), settings, added, {INHERITED: tuple(settings.items())})
-    return resolve(new).to_dict(), facts, [*added, *(found.keys() & FOUND_OR_SET)]
+    config, unchosen = resolve(new).to_dict(), [*added, *(found.keys() & FOUND_OR_SET)]
+    if settings["task"] == "arrays":
+        unchosen += [key for key in flatten(config) if key.startswith(RECIPE)]
+        unchosen += ["train.steps"] * (settings["train.steps"] == RECIPE_STEPS)
+    return config, facts, unchosen
 
 
 def was_found(key: str, stored: Any, asked: Any) -> bool:

@@ -114,7 +114,6 @@ def changes(stored: dict[str, Any], config: ConfigDict) -> dict[str, tuple[Any, 
         if then != now
         and not key.startswith("run.")
         and not (key == "train.data" and then and now)
-        and not (key.startswith("restarts.for_") and then is None)  # its data had no use for it
         and not (key == "train.init_from" and _moved(then or ""))
     }
 

@@ -30,10 +30,10 @@ class Trained(NamedTuple):
 
 
 class Attempt:
-    """Making one checks the data, before anything is written."""
+    """Making one checks the data, before anything is written. It may `refine` a trained model."""
 
-    def __init__(self, task: Task, splits: Splits) -> None:
-        self.task, self.splits, config = task, splits, task.config
+    def __init__(self, task: Task, splits: Splits, refine: Any = None) -> None:
+        self.task, self.splits, self.refine, config = task, splits, refine, task.config
         layout = config.train.batch_size, config.run.accumulate
         self.mesh = devices.make_mesh(*layout)
         self.make_rows = feed.rows_maker(task, devices.own_rows(*layout), splits)
@@ -45,6 +45,8 @@ class Attempt:
     @functools.cached_property
     def initial_weights(self) -> nnx.State:
         """Those of a new run. A stored run is spared these checks."""
+        if self.refine is not None:
+            return nnx.state(self.refine, dropout.WEIGHTS)
         train, weights = self.task.config.train, self.fresh_weights
         with user_input():
             self.task.check_training(self.splits.train)

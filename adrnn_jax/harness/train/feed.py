@@ -55,7 +55,11 @@ def batch_maker(task: Task, rows: range, splits: Splits = NO_DATA) -> Callable[[
     shuffle = migrations.shuffle if splits.record["split"].get("format") == 1 else _shuffle
 
     def make(step: int) -> Any:
-        examples = Lazy(size, functools.partial(_draw, source, shuffle, config.seed, step * size))
+        def example(row: int) -> Any:
+            among = splits.missed if splits.missed and (step + row) % 2 else source
+            return _draw(among, shuffle, config.seed, step * size, row)
+
+        examples = Lazy(size, example)
         with user_input(config.train.data):
             return task.batch(step, rows, examples)
 

@@ -1,7 +1,6 @@
 """Starting again, with another seed and other settings, when a model fails validation."""
 
 from collections.abc import Collection
-from itertools import cycle, islice
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -11,6 +10,7 @@ from adrnn_jax.harness.config.flags import apply_flags
 from adrnn_jax.harness.config.schema import checked_task, resolve, task_keys
 from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.harness.store.workdir import MAY_CHANGE
+from adrnn_jax.harness.task import make_task
 from adrnn_jax.presets import flatten, merge, section_of
 
 SEED_STRIDE = 1_000_003  # so that runs with nearby seeds share no restart
@@ -26,23 +26,43 @@ def _flags(text: str, config: ConfigDict, by_hand: Collection[str]) -> list[tupl
     return [(name, x) for name, x in flags if name not in by_hand and not name.startswith(chosen)]
 
 
+def _changed(task: Task, config: ConfigDict, text: str, by_hand: Collection[str]) -> ConfigDict:
+    apply_flags(config, _flags(text, config, by_hand))
+    return checked_task(config, task.facts).config
+
+
+def _overruled(text: str, config: ConfigDict, by_hand: Collection[str]) -> bool:
+    """Whether the attempt is for another part than one that the user chose."""
+    keys, flags = task_keys(config.task), _flags(text, config, ())
+    return any(k in by_hand and k in keys and keys[k].options and config[k] != x for k, x in flags)
+
+
 def configs(task: Task, by_hand: Collection[str]) -> list[ConfigDict]:
-    """One for each attempt, checked before any training."""
+    """One for each fresh attempt, checked before any training."""
     config, found = task.config, []
-    settings = task.attempts or [
-        "",
-        *islice(cycle(config.restarts.settings or [""]), config.restarts.times),
-    ]
-    for number, text in enumerate(settings[: 1 + config.restarts.times]):
+    texts = [x for x in task.attempts if not _overruled(x, config, by_hand)] or task.attempts
+    for number, text in enumerate(texts if config.restarts.times else texts[:1]):
         own = resolve(config)
         if number:
             own.seed, own.restarts.times = (config.seed + number * SEED_STRIDE) % 2**32, 0
         try:
-            apply_flags(own, _flags(text, config, by_hand))
-            found.append(checked_task(own, task.facts).config)
+            found.append(_changed(task, own, text, by_hand))
         except UsageError as error:
             raise UsageError(f"restarts.settings: {error}" if number else str(error)) from error
+    if found[0].restarts.refinements:
+        refining(make_task(found[0], task.facts), by_hand)
     return found
+
+
+def refining(last: Task, by_hand: Collection[str]) -> ConfigDict:
+    """The config of an attempt that goes on from the last one's weights."""
+    own = resolve(last.config)
+    own.seed, own.restarts.refines = (own.seed + 1) % 2**32, True
+    own.restarts.refinements = max(0, own.restarts.refinements - 1)
+    try:
+        return _changed(last, own, own.restarts.refining, by_hand)
+    except UsageError as error:
+        raise UsageError(f"restarts.refining: {error}") from error
 
 
 def as_begun(config: ConfigDict, stored: dict[str, Any] | None) -> ConfigDict:

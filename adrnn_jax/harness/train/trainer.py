@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,18 +11,18 @@ from ml_collections import ConfigDict
 
 from adrnn_jax.base.task import Task
 from adrnn_jax.harness import devices, hosts, signals
-from adrnn_jax.harness.config.schema import check_values, checked_task, resolve
+from adrnn_jax.harness.config.schema import check_values, checked_task, resolve, task_keys
 from adrnn_jax.harness.data import sets
 from adrnn_jax.harness.data.splits import Splits, check_unchanged, make_splits
 from adrnn_jax.harness.errors import user_input
 from adrnn_jax.harness.store import buckets, workdir
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.task import make_task
-from adrnn_jax.harness.train import alarms, restarts, results, validation
+from adrnn_jax.harness.train import alarms, misses, restarts, results, validation
 from adrnn_jax.harness.train.attempt import CLOCKS, Attempt, Trained
 from adrnn_jax.harness.train.loop import Callback
 from adrnn_jax.harness.train.storage import RunStorage
-from adrnn_jax.presets import merge
+from adrnn_jax.presets import overwrite
 
 log = logging.getLogger("adrnn")
 FEW = 16  # of each set, to test a model that has failed: it may run to the cap on every one
@@ -68,7 +68,8 @@ def plan(
     if stored := found and workdir.Stored(*found):
         if pinned := workdir.pinned_values(stored, config, by_hand):
             log.warning("%s is from an older release, so it goes on with %s", location, pinned)
-            config = (task := checked_task(merge(config, pinned))).config
+            overwrite(config, task_keys(config.task), pinned)
+            config = (task := checked_task(config)).config
         hosts.by_leader(lambda: workdir.check_config(location, stored, config))
     path = given.write(task) if given else config.train.data and sets.find_data(config.train.data)
     with user_input(path or ""):
@@ -114,7 +115,6 @@ def train_and_evaluate(
         config, facts = task.config, splits.record["facts"]
         own_config, *later = restarts.configs(make_task(config, facts), by_hand)
         first = Attempt(make_task(own_config, facts), splits)
-        later = later if first.validation.judges else []
         hosts.stop_if_signalled(NOT_BEGUN)
 
         with RunStorage(location, config) as run:
@@ -123,19 +123,45 @@ def train_and_evaluate(
             _say(splits.description)
             first.validation.warn_if_idle()
             trained = [first.train(run, 0, callback)]
-            for number, other in enumerate(later, 1):
-                if not (verdict := trained[-1].task.verdict) or verdict.passed:
-                    break
-                if number > run.kept:  # so that a stopped run has its best so far
+            for attempt in _further(trained, later, splits, run, by_hand):
+                if len(trained) > run.kept:  # so that a stopped run has its best so far
                     run.keep(_best(trained))
-                _say(f"{validation.sentence(verdict)} Restart {number} of {len(later)}.")
-                other = restarts.as_begun(other, run.config_of(number))
-                trained.append(
-                    Attempt(make_task(other, facts), splits).train(run, number, callback)
-                )
+                trained.append(attempt.train(run, len(trained), callback))
             run.keep(_best(trained))
             run.finish(outcome := _test(config, trained, run.kept, splits))
             return outcome
+
+
+def _further(
+    trained: list[Trained],
+    fresh: list[ConfigDict],
+    splits: Splits,
+    run: RunStorage,
+    by_hand: Collection[str],
+) -> Iterator[Attempt]:
+    """While the last of `trained` fails: a refinement if that promises well, or else a restart."""
+    restarted, before = 0, misses.Misses()
+    while (verdict := trained[-1].task.verdict) and verdict.scored and not verdict.passed:
+        (task, model, _), missed = trained[-1], misses.Misses()
+        # With wrong labels, the misses would be those.
+        if task.config.restarts.refinements and not task.config.validation.label_noise:
+            missed = misses.search(make_task(task.config, task.facts), model, splits.train or ())
+        if missed.promise(before, verdict):
+            config = restarts.refining(task, by_hand)
+        elif restarted < len(fresh):
+            config = fresh[restarted]
+        else:
+            return
+        config = restarts.as_begun(config, run.config_of(len(trained)))
+        new, said = make_task(config, splits.record["facts"]), validation.sentence(verdict)
+        if config.restarts.refines:
+            _say(f"{said} It goes on with the {missed.share:.1%} of training that it misses.")
+            before = missed._replace(examples=[*before.examples, *missed.examples])
+            yield Attempt(new, splits._replace(missed=before.examples), model)
+        else:
+            restarted, before = restarted + 1, misses.Misses()
+            _say(f"{said} Restart {restarted} of {len(fresh)}.")
+            yield Attempt(new, splits)
 
 
 def _best(trained: list[Trained]) -> int:
@@ -151,7 +177,9 @@ def _test(config: ConfigDict, trained: list[Trained], kept: int, splits: Splits)
     if verdict := task.verdict:
         outcome |= {"held": verdict.passed, "verdict": validation.sentence(verdict)}
         outcome |= {"advice": verdict.advice} if verdict.advice else {}
-        outcome |= {"restarts": len(trained) - 1, "kept_restart": kept}
+        refined = sum(x.task.config.restarts.refines for x in trained)
+        outcome |= {"restarts": len(trained) - 1 - refined, "refinements": refined}
+        outcome |= {"kept_restart": kept}
         most = min(most, FEW) if verdict.right < verdict.scored / 2 else most
     with devices.precision(config):
         outcome |= results.test(task, model, splits.tests, most)

@@ -5,77 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import ndimage
+from truths import TRUTHS, graph, hysteresis, lamps
 
 from adrnn_jax.arrays.problems import PROBLEMS
-from adrnn_jax.arrays.problems.grids import FIRST, SECOND, WALL
-
-
-def graph(x):
-    grid = nx.grid_2d_graph(*x.shape)
-    grid.remove_nodes_from(map(tuple, np.argwhere(x == WALL).tolist()))
-    return grid
-
-
-def mark(x, symbol):
-    ((row, column),) = np.argwhere(x == symbol).tolist()
-    return row, column
-
-
-def flood(x):
-    regions = ndimage.label(x != WALL)[0]
-    return regions == regions[mark(x, FIRST)]
-
-
-def curves(x):
-    """From the edge inward, each region lies across one curve from the last."""
-    regions, inside = ndimage.label(np.pad(x != WALL, 1, constant_values=True))[0], 0
-    seen, y = regions == 1, np.zeros(np.add(x.shape, 2), int)
-    while (
-        new := np.isin(
-            regions, regions[ndimage.binary_dilation(seen, iterations=2) & (regions > 0)]
-        )
-        & ~seen
-    ).any():
-        inside = 1 - inside
-        y[new], seen = inside, seen | new
-    return y[1:-1, 1:-1]
-
-
-def sand(x):
-    x = x.copy()
-    while (falls := (x[:-1] == FIRST) & (x[1:] == 0)).any():
-        x[:-1][falls], x[1:][falls] = 0, FIRST
-    return x == FIRST
-
-
-def nearer_seed(x):
-    first, second = (nx.shortest_path_length(graph(x), mark(x, seed)) for seed in (FIRST, SECOND))
-    y = np.zeros(x.shape, int)
-    for block in first | second:
-        a, b = first.get(block, np.inf), second.get(block, np.inf)
-        y[block] = (a <= b) + 2 * (b <= a)
-    return y
-
-
-def route(x):
-    order = [(1, 0), (0, 1), (-1, 0), (0, -1)]
-    paths = nx.all_shortest_paths(graph(x), mark(x, FIRST), mark(x, SECOND))
-    best = min(paths, key=lambda path: [order.index(tuple(move)) for move in np.diff(path, axis=0)])
-    y = np.zeros(x.shape, int)
-    y[*np.transpose(best)] = 1
-    return y
-
-
-TRUTHS = {
-    "flood": flood,
-    "curves": curves,
-    "sand": sand,
-    "nearer_seed": nearer_seed,
-    "maze": route,
-    "shortest_route": route,
-    "connected": lambda x: flood(x)[mark(x, SECOND)],
-    "prefix_sums": np.bitwise_xor.accumulate,
-}
+from adrnn_jax.arrays.problems.grids import RISING, WALL
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -92,8 +25,8 @@ def test_the_labels_are_right(name):
 def test_the_inputs_that_undo_a_shortcut_are_common():
     rng = np.random.default_rng(0)
 
-    def share(name, hard):
-        return np.mean([hard(*PROBLEMS[name].make(rng, 16)) for _ in range(100)])
+    def share(name, hard, size=16):
+        return np.mean([hard(*PROBLEMS[name].make(rng, size)) for _ in range(100)])
 
     def nested(x, y):
         return (ndimage.binary_fill_holes(x == WALL) & (x != WALL) & (y == 0)).any()
@@ -101,4 +34,16 @@ def test_the_inputs_that_undo_a_shortcut_are_common():
     assert share("curves", nested) > 0.1
     assert share("nearer_seed", lambda x, y: (y == 3).any()) > 0.1
     assert share("shortest_route", lambda x, y: not nx.is_forest(graph(x))) > 0.6
-    assert 0.35 < share("connected", lambda x, y: y) < 0.65
+    for name in "connected", "percolation", "brackets":
+        assert 0.35 < share(name, lambda x, y: y) < 0.65
+    assert share("brackets", lambda x, y: not y and x.mean() == 0.5) > 0.1
+    assert share("lamps", lambda x, y: (y != lamps(np.where(x >= RISING, 0, x))).any()) > 0.5
+    assert share("hysteresis", lambda x, y: (y != hysteresis(x - 1 / 255)).any()) > 0.2
+    assert share("pores", lambda x, y: ((x != WALL) & (y == 0))[2:-2, 2:-2, 2:-2].any(), 8) > 0.5
+
+
+def test_each_seed_draws_another_automaton():
+    made = [PROBLEMS["automaton"].generator(s)(np.random.default_rng(0), 32) for s in (0, 1, 0)]
+    assert_array_equal(made[0][0], made[1][0])
+    assert (made[0][1] != made[1][1]).any()
+    assert_array_equal(made[0][1], made[2][1])
