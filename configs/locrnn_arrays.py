@@ -11,7 +11,7 @@ import functools
 
 from adrnn_jax.arrays.presets import recipe
 
-FORGETS = "cell.forgets=True objective.change_weight=0.02 "
+FORGETS = "cell.forgets=True objective.change_weight=0.02 objective.noise=0.07 "
 LONGER = "train.steps=1300 objective.halting_warm_up=550 "
 # Until a model passes validation, the run starts again with the next of these.
 RESTARTS = (
@@ -22,10 +22,10 @@ RESTARTS = (
     LONGER + "optimizer.learning_rate=0.02",
 )
 EXCHANGE = (
-    "cell.name=exchange stem.layers=None state.spacing=1e-6 state.tolerance=0 objective.noise=0 "
+    "cell.name=exchange stem.layers=None state.spacing=1e-6 state.tolerance=0 "
     "optimizer.learning_rate=0.05 optimizer.weight_decay=0 "
-    "train.symmetries=False restarts.refinements=0 objective.closing_steps=0 "
-    "objective.delay_weight=0 train.curriculum.0.unroll=16 "
+    "train.symmetries=False restarts.refinements=0 "
+    "objective.delay_weight=0 "
 )
 MOVING = EXCHANGE + (
     "readout.initial_scale=0 train.steps=300 objective.halting_warm_up=140 objective.soft_pooling=0"
@@ -43,7 +43,12 @@ MODEL = {
         "adapt.rows": "train.batch_size=16",
         "adapt.one_label": (
             LONGER + "cell.features=8 train.batch_size=12 readout.initial_scale=4 "
-            "train.curriculum.0.unroll=20 train.curriculum.0.burn_in=40"
+            "train.curriculum.0.unroll=22 train.curriculum.0.burn_in=40"
+        ),
+        "restarts.refinements": 3,
+        "restarts.refining": (
+            "train.steps=400 optimizer.learning_rate=0.005 objective.halting_warm_up=0 "
+            "objective.soft_pooling=1"
         ),
         "restarts.times": len(RESTARTS),
         "restarts.settings": RESTARTS,

@@ -3,7 +3,7 @@
     python experiments/study_recipe.py problems [--only flood sand] [--seeds 0 1 2]
     python experiments/study_recipe.py held_out
     python experiments/study_recipe.py examples [--only flood]
-    python experiments/study_recipe.py ablations [--only recipe no_noise]
+    python experiments/study_recipe.py ablations [--only recipe no_latch]
     python experiments/study_recipe.py rivals [--only automaton]
 
 Each prints a line of JSON for each run. Run it again to resume.
@@ -41,14 +41,12 @@ TESTS = 60  # examples of the tested size
 WATCHED = 2  # of those, which are followed step by step, without tiles
 FEW = "flood", "nearer_seed", "lamps", "prefix_sums"
 EXAMPLES = 10, 30, 150, 1000, 10_000
-ABLATED = "lamps", "nearer_seed", "automaton"
+ABLATED = "lamps", "nearer_seed", "curves"
 ABLATIONS: dict[str, dict[str, Any]] = {
     "recipe": {},
     "no_latch": {"cell.forgets": True},
     "adam": {"optimizer.name": "adamw"},
     "no_running_on": {"train.curriculum.0.burn_in": 0},
-    "no_closing": {"objective.closing_steps": 0},
-    "no_noise": {"objective.noise": 0.0},
     "no_delay": {"objective.delay_weight": 0.0},
     "no_rounding": {"state.spacing": 2**-10, "state.tolerance": 0.02},
 }
@@ -157,7 +155,6 @@ def search_rivals(_: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
     """The rate is searched at the first width, and the other widths take the best."""
     for row, name, seed in itertools.product(only or rivals.RIVALS, ABLATED, seeds):
         settings = _one_attempt(name, seed) | {"readout.loss": "cross_entropy"}
-        settings |= {"train.batch_size": 16} if name == "automaton" else {}  # as the recipe's rows
         task: Any = checked_task(load_config(f"locrnn_arrays:{name}", list(settings.items())))
         record, train, sets, *_rest = make_splits(generated(task))
         task = checked_task(task.config, record["facts"])

@@ -39,6 +39,18 @@ class Symmetry(NamedTuple):
         axes = [batch_axes + axis for axis in self.axes]
         return x.swapaxes(*axes) if len(axes) == 2 else np.flip(x, axes)
 
+    def words(self, layout: Layout) -> str:
+        moves = ["", "flipping axis {}", "exchanging axes {} and {}"]
+        said = [moves[len(self.axes)].format(*self.axes)] if self.axes else []
+        tables = {
+            "symbols": (self.symbols, layout.symbols),
+            "classes": (self.classes, layout.classes),
+        }
+        for kind, (table, names) in tables.items():
+            pairs = [(names[i], names[j]) for i, j in enumerate(table) if names and i < j]
+            said += [f"swapping the {kind} {a} and {b}" for a, b in pairs]
+        return ", with ".join(said)
+
     def __call__(self, layout: Layout, example: Example) -> Example:
         x, y = self.moved(example.x), np.asarray(example.y)
         if x.shape != example.x.shape:  # an oblong would no longer fit its batch
@@ -150,7 +162,7 @@ def is_isotropic(layout: Layout) -> bool:
 
 
 def conserves(layout: Layout, examples: Sequence[Example]) -> bool:
-    """Whether the number of each class in an answer follows, linearly, from those of the symbols."""
+    """Whether the count of each class in an answer is linear in the counts of the symbols."""
     if not layout.symbols or layout.one_label:
         return False
 

@@ -8,20 +8,23 @@ from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.presets import CELL_AND_RULE, SMOKE
 
+# Graphs and numbers have cells of their own, which suit other settings than the default ones.
 LINKED = (
-    "restarts.refinements=0 state.tolerance=0.02 readout.initial_scale=1 "
-    "objective.closing_steps=0 objective.delay_weight=0 "
+    "restarts.refinements=0 state.tolerance=0.02 readout.initial_scale=1 objective.delay_weight=0 "
 )
 PATHS = LINKED + (
-    "cell.name=path state.spacing=0 objective.noise=0 "
+    "cell.name=path state.spacing=0 "
     "objective.halting_warm_up=0 objective.soft_pooling=0 optimizer.name=adamw "
     "optimizer.weight_decay=0 optimizer.clip_norm=0 optimizer.learning_rate=0.05 "
 )
-PLAIN = PATHS + "cell.features=45 train.steps=400 train.curriculum.0.burn_in=32 "
+PLAIN = PATHS + (
+    "cell.features=45 train.steps=400 train.curriculum.0.unroll=16 train.curriculum.0.burn_in=32 "
+)
 GRAPHS = LINKED + (
     "cell.name=relaxation state.spacing=0.0009765625 optimizer.learning_rate=0.02 "
     "train.batch_size=16 train.steps=800 objective.halting_warm_up=250 objective.soft_pooling=400 "
-    "objective.change_weight=0.002 optimizer.momentum=0.95 "
+    "objective.noise=0.07 objective.change_weight=0.002 optimizer.momentum=0.95 "
+    "train.curriculum.0.unroll=16 train.curriculum.0.burn_in=100 "
 )
 PRESETS: Presets = {
     "default": {
@@ -39,9 +42,7 @@ PRESETS: Presets = {
         "readout.initial_scale": 2.0,
         "readout.loss": "squared_hinge",
         "objective.name": "resting",
-        "objective.noise": 0.07,
         "objective.change_weight": 0.0,
-        "objective.closing_steps": 2,
         "objective.delay_weight": 0.03,
         "objective.halting_warm_up": 300,
         "objective.soft_pooling": 500,
@@ -56,17 +57,12 @@ PRESETS: Presets = {
         "train.steps": 850,
         "train.symmetries": True,
         "train.batch_size": 4,
-        "train.curriculum": ({"share": 1.0, "unroll": 14, "burn_in": 80},),
+        "train.curriculum": ({"share": 1.0, "unroll": 16, "burn_in": 80},),
         "test.examples": 100,
         "validation.times": 4,
         "validation.examples": 8,
         "validation.reach": 256,
         "validation.target": 1.0,
-        "restarts.refinements": 3,
-        "restarts.refining": (
-            "train.steps=400 optimizer.learning_rate=0.005 objective.halting_warm_up=0 "
-            "objective.soft_pooling=1"
-        ),
         "restarts.for_graphs": (
             GRAPHS,
             GRAPHS + "cell.directional=True",
@@ -96,7 +92,7 @@ PRESETS: Presets = {
         "validation.reach": 0,
         "restarts.times": 0,
         "restarts.refinements": 0,
-        "restarts.for_graphs": ("",),
+        "restarts.for_graphs": ("cell.name=relaxation",),
         "restarts.for_numbers": (PATHS,),
         "test.sizes": (24,),
     },

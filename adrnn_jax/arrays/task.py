@@ -246,9 +246,10 @@ class Arrays(Answering):
             lines.append(f"x: {kind} of floats, whose channels have the means {means}")
         names = dict(enumerate(layout.classes)) | {UNGRADED: "not graded"}
         each, classes = "example" if layout.one_label else "position", [one.y for one in examples]
-        return "\n".join(
-            [*lines, f"y: for each {each}, one of the classes {counted(classes, names)}"]
-        )
+        lines.append(f"y: for each {each}, one of the classes {counted(classes, names)}")
+        borne = [invariants.Symmetry(*x).words(layout) for x in layout.symmetries]
+        borne += ["symbols only move"] * layout.conserves
+        return "\n".join(lines + [f"the data bears out: {'; '.join(borne)}"] * bool(borne))
 
     def padded(self, example: Example) -> Example:
         return padded(example, self.layout.padded) if self.layout.padded else example

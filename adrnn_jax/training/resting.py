@@ -27,7 +27,6 @@ class RestingOptions:
         halting_warm_up: the updates before the cell runs on to convergence.
         noise: the standard deviation of the noise on the state before every step of the window.
         change_weight: the weight of the penalty on any change of the output at the end.
-        closing_steps: further steps with a gradient, between coming to rest and being graded.
         delay_weight: that of the penalty on how far the output is, during the window, from where
             it comes to rest. A wave that says nothing then gives way to what each position knows.
     """
@@ -35,7 +34,6 @@ class RestingOptions:
     halting_warm_up: Natural = 0
     noise: NonNegative = 0.0
     change_weight: NonNegative = 0.3
-    closing_steps: Natural = 0
     delay_weight: NonNegative = 0.0
 
 
@@ -92,24 +90,16 @@ def resting(
 
     state, outputs = lax.scan(step, run.initial, 1 + jnp.arange(window.unroll))
     end = run_to_rest(run, state, window.unroll, jnp.floor(grown * window.burn_in))
-    state = jax.tree.map(_with_gradient_of, end.state, state)
-    done, output = window.unroll + window.burn_in, run.cell.output(state)
-    if options.closing_steps:
-        output = run.unroll(state, done + 1, options.closing_steps)[-1]
-    graded = grade(output, None)
+    output = run.cell.output(state)
+    graded = grade(run.cell.output(end.state) + (output - lax.stop_gradient(output)), None)
     loss, metrics = graded.error.mean(), {"accuracy": graded.correct, "steps": end.steps}
     if options.change_weight:
-        metrics["change"] = _change(run, end.state, done)
+        metrics["change"] = _change(run, end.state, window.unroll + window.burn_in)
         loss += grown * options.change_weight * metrics["change"].mean()
     if outputs is not None:  # only right answers, so that nothing is gained by a guess
         delay = abs(outputs.mean(0) - run.cell.output(end.state)).reshape(len(output), -1).mean(1)
         loss += grown * options.delay_weight * (graded.correct * delay).mean()
     return loss, jax.tree.map(jnp.mean, metrics | {"moving": end.moving})
-
-
-def _with_gradient_of(value: Array, other: Array) -> Array:
-    inexact = jnp.issubdtype(value.dtype, jnp.floating)
-    return value + (other - lax.stop_gradient(other)) if inexact else value
 
 
 def _change(run: Recurrence, state: PyTree, done: int) -> Float[Array, " batch"]:

@@ -35,4 +35,5 @@ PARTS: dict[str, Part] = {
 JOBS: dict[str, Part] = {  # whole runs, which take too long to be timed unasked
     "main_job": functools.partial(jobs.whole_run, ""),
     "labels_job": functools.partial(jobs.whole_run, "labels_only_quick"),
+    "verdicts": jobs.verdicts,
 }

@@ -17,7 +17,7 @@ NEARLY = 0.98  # of validation: a model that passes so much is refined whatever 
 
 
 class Misses(NamedTuple):
-    """The `share` that a model does not pass, and those `examples`, with any that it barely does."""
+    """The `share` that a model misses, and those `examples`, with any that it nearly does."""
 
     examples: Sequence = ()
     share: float = UNLEARNED / GAIN  # before a first search

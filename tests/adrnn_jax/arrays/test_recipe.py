@@ -48,7 +48,6 @@ def rejudged(run, x, y, **options):
 
 
 def check_that_it_carries_over(run):
-    """Rest can come long after the answer: often a wave that it does not need crosses the row."""
     assert run.held and "sure up to size 2,048" in run.verdict
     assert run.tests["val"].sure == 1
     for size, reach in [(50, 49), (200, 20), (200, 199)]:
@@ -57,7 +56,7 @@ def check_that_it_carries_over(run):
         answer = adrnn_jax.solve(run.model, x)
         assert answer.sure and not answer.doubt.any()
         assert (answer.y == (np.arange(size) < reach)).all()
-        assert reach <= answer.steps <= 3 * size  # the cap is 4.5 times the size
+        assert reach <= answer.steps <= 2 * reach  # no wave that it does not need goes on
 
 
 def check_predict_and_evaluate(run):

@@ -4,10 +4,14 @@ import itertools
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from runs import contents, saved_steps, weights
 
+import adrnn_jax
 from adrnn_jax.harness import signals
+from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.train.validation import Validation
 
@@ -71,4 +75,60 @@ def test_a_key_that_is_set_by_hand_stands(judged):
 @pytest.mark.parametrize("bad", ["test.seed", "test.sead=1", "test.seed=-1"])
 def test_a_bad_restart_is_refused_before_any_training(judged, bad):
     judged(["", bad]).refused("restarts.settings", "test.se")
+    assert not Path("run").exists()
+
+
+@pytest.fixture
+def refined(adrnn, toy, no_plots, monkeypatch):
+    """The line misses the multiples of `test.seed`. It returns the rows that refinements drew."""
+    load_config(toy.removeprefix("--config="))
+    drawn = []
+
+    class Refined(adrnn_jax.TASKS["line"]):
+        def read(self, path):
+            return {"train": range(1, 100), "val": range(101, 121)}
+
+        def batch(self, step, rows, examples):
+            drawn.extend(examples[row] for row in rows if self.config.restarts.refines)
+            return super().batch(step, rows, examples)
+
+        def score(self, model, examples, max_steps):
+            records = super().score(model, examples, max_steps)
+            return [x | {"correct": x["difficulty"] % self.config.test.seed > 0} for x in records]
+
+    monkeypatch.setitem(adrnn_jax.TASKS, "refined", Refined)
+
+    def train(missed, refining, *more):
+        config = load_config(toy.removeprefix("--config="), [("test.seed", missed)])
+        Path("data").write_text("")
+        settings = {"task": "refined", "train.data": "data", "train.steps": 4, "restarts.times": 1}
+        settings |= {"validation.target": 1.0, "restarts.refinements": 3} | dict(more)
+        adrnn_jax.train(config, "run", settings | {"restarts.refining": refining})
+        return drawn
+
+    return train
+
+
+def test_a_refinement_goes_on_from_the_last_weights_with_what_they_miss(refined):
+    drawn = refined(20, "test.seed=1000 optimizer.learning_rate=1e-9")
+    assert [results()[key] for key in ("held", "restarts", "refinements")] == [True, 0, 1]
+    assert_allclose(weights("run/attempts/1"), weights("run/attempts/0"), atol=1e-6)
+    assert 0.5 <= np.mean(np.array(drawn) % 20 == 0) < 0.7
+
+
+@pytest.mark.parametrize(
+    "missed, more, refinements",
+    [(1, [], 0), (5, [], 2), (5, [("validation.label_noise", 1e-9)], 0)],
+    ids=["nothing learned", "no gain", "wrong labels"],
+)
+def test_a_refinement_that_promises_nothing_gives_way_to_a_restart(
+    refined, missed, more, refinements
+):
+    refined(missed, "", *more)
+    assert (results()["restarts"], results()["refinements"]) == (1, refinements)
+
+
+def test_a_bad_refinement_is_refused_before_any_training(refined):
+    with pytest.raises(adrnn_jax.UsageError, match=r"restarts\.refining: test\.sead"):
+        refined(20, "test.sead=1")
     assert not Path("run").exists()
