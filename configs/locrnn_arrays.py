@@ -12,11 +12,11 @@ import functools
 from adrnn_jax.arrays.presets import recipe
 
 FORGETS = "cell.forgets=True objective.change_weight=0.02 objective.noise=0.07 "
-LONGER = "train.steps=1300 objective.halting_warm_up=550 "
+LONGER = "train.steps=1200 objective.halting_warm_up=500 "
 # Until a model passes validation, the run starts again with the next of these.
 RESTARTS = (
+    "cell.diagonals=True",
     FORGETS + LONGER,
-    LONGER + "cell.diagonals=True",
     "cell.directional=True train.symmetries=False",
     FORGETS + "cell.features=8",
     LONGER + "optimizer.learning_rate=0.02",
@@ -24,8 +24,7 @@ RESTARTS = (
 EXCHANGE = (
     "cell.name=exchange stem.layers=None state.spacing=1e-6 state.tolerance=0 "
     "optimizer.learning_rate=0.05 optimizer.weight_decay=0 "
-    "train.symmetries=False restarts.refinements=0 "
-    "objective.delay_weight=0 "
+    "train.symmetries=False restarts.refinements=0 objective.delay_weight=0 "
 )
 MOVING = EXCHANGE + (
     "readout.initial_scale=0 train.steps=300 objective.halting_warm_up=140 objective.soft_pooling=0"
@@ -48,7 +47,7 @@ MODEL = {
         "restarts.refinements": 3,
         "restarts.refining": (
             "train.steps=400 optimizer.learning_rate=0.005 objective.halting_warm_up=0 "
-            "objective.soft_pooling=1"
+            "objective.soft_pooling=1 objective.delay_weight=0"
         ),
         "restarts.times": len(RESTARTS),
         "restarts.settings": RESTARTS,

@@ -37,7 +37,7 @@ from adrnn_jax.supervised.inference import after_steps
 
 Lines = Iterator[dict[str, Any]]
 
-TESTS = 60  # examples of the tested size
+TESTS = 40  # examples of the tested size
 WATCHED = 2  # of those, which are followed step by step, without tiles
 FEW = "flood", "nearer_seed", "lamps", "prefix_sums"
 EXAMPLES = 10, 30, 150, 1000, 10_000

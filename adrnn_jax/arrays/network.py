@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import jax.numpy as jnp
 from flax import nnx
+from jax import lax
 from jaxtyping import Array, ArrayLike
 
 from adrnn_jax.arrays.layout import Layout
@@ -14,7 +15,7 @@ from adrnn_jax.supervised.heads import LabelHead, PositionHead
 from adrnn_jax.supervised.stems import Stem
 
 BINNED = 3.0  # deviations, to each side of the mean
-LEAST_SOFT = 0.05  # a temperature; under a true maximum, training loses a rule that it had found
+LEAST_SOFT = 0.05  # a temperature; with the gradient of a maximum, training can lose its rule
 
 
 class ArrayStem(Stem):
@@ -55,9 +56,13 @@ class ArrayStem(Stem):
 
 class ArrayLabelHead(LabelHead):
     def soft_maximum(self, maps: Array, axes: tuple[int, ...], temperature: ArrayLike) -> Array:
-        """A log-mean-exp, for a state from 0 to 1. The offset of a sum would drown the signal."""
-        temperature, positions = LEAST_SOFT + temperature / 3, math.prod(maps.shape[1:-1])
-        return super().soft_maximum(maps, axes, temperature) - temperature * math.log(positions)
+        """A log-mean-exp, for a state from 0 to 1. The offset of a sum would drown the signal.
+
+        As the temperature falls, the value becomes the maximum, while the gradient stays soft.
+        """
+        softness, positions = LEAST_SOFT + temperature / 3, math.prod(maps.shape[1:-1])
+        soft = super().soft_maximum(maps, axes, softness) - softness * math.log(positions)
+        return soft + lax.stop_gradient((1 - temperature) * (maps.max(axes) - soft))
 
 
 class RowHead(PositionHead):

@@ -29,6 +29,7 @@ class RestingOptions:
         change_weight: the weight of the penalty on any change of the output at the end.
         delay_weight: that of the penalty on how far the output is, during the window, from where
             it comes to rest. A wave that says nothing then gives way to what each position knows.
+            It wears the answer's margin down, so it ends once it has grown to its full size.
     """
 
     halting_warm_up: Natural = 0
@@ -98,7 +99,7 @@ def resting(
         loss += grown * options.change_weight * metrics["change"].mean()
     if outputs is not None:  # only right answers, so that nothing is gained by a guess
         delay = abs(outputs.mean(0) - run.cell.output(end.state)).reshape(len(output), -1).mean(1)
-        loss += grown * options.delay_weight * (graded.correct * delay).mean()
+        loss += (grown < 1) * grown * options.delay_weight * (graded.correct * delay).mean()
     return loss, jax.tree.map(jnp.mean, metrics | {"moving": end.moving})
 
 
