@@ -42,7 +42,7 @@ MODEL = {
         "adapt.rows": "train.batch_size=16",
         "adapt.one_label": (
             LONGER + "cell.features=8 train.batch_size=12 readout.initial_scale=4 "
-            "train.curriculum.0.unroll=22 train.curriculum.0.burn_in=40"
+            "train.curriculum.0.unroll=22 train.curriculum.0.burn_in=40 objective.delay_weight=0.05"
         ),
         "restarts.refinements": 3,
         "restarts.refining": (

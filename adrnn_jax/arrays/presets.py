@@ -43,7 +43,7 @@ PRESETS: Presets = {
         "readout.loss": "squared_hinge",
         "objective.name": "resting",
         "objective.change_weight": 0.0,
-        "objective.delay_weight": 0.05,
+        "objective.delay_weight": 0.2,
         "objective.halting_warm_up": 300,
         "objective.soft_pooling": 500,
         "objective.schedule_limit": 0.6,

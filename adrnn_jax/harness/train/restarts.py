@@ -33,7 +33,7 @@ def _changed(task: Task, config: ConfigDict, text: str, by_hand: Collection[str]
 
 def _overruled(text: str, config: ConfigDict, by_hand: Collection[str]) -> bool:
     """Whether the attempt is for another part than one that the user chose."""
-    keys, flags = task_keys(config.task), _flags(text, config, ())
+    keys, flags = task_keys(config.task), (word.partition("=")[::2] for word in text.split())
     return any(k in by_hand and k in keys and keys[k].options and config[k] != x for k, x in flags)
 
 

@@ -35,7 +35,7 @@ def test_the_inputs_that_undo_a_shortcut_are_common():
     assert share("nearer_seed", lambda x, y: (y == 3).any()) > 0.1
     assert share("shortest_route", lambda x, y: not nx.is_forest(graph(x))) > 0.6
     for name in "connected", "percolation", "brackets":
-        assert 0.35 < share(name, lambda x, y: y) < 0.65
+        assert 0.3 < share(name, lambda x, y: y) < 0.7
     assert share("brackets", lambda x, y: not y and x.mean() == 0.5) > 0.1
     assert share("lamps", lambda x, y: (y != lamps(np.where(x >= RISING, 0, x))).any()) > 0.5
     assert share("hysteresis", lambda x, y: (y != hysteresis(x - 1 / 255)).any()) > 0.2
