@@ -44,7 +44,9 @@ def overwrite(config: ConfigDict, keys: Keys, layer: Settings) -> None:
     """As `merge`. Where the layer chooses another part, the old one's options become inherited."""
     before = flatten(config.to_dict())
     for name, value in flatten(layer).items():
-        if name in keys and keys[name].options and value != before.get(name, keys[name].default):
+        key = keys.get(name)  # a recipe has only its task's keys, and not the optimiser's
+        chooses = key.options if key else name.endswith(".name")
+        if chooses and value != before.get(name, key.default if key else value):
             _inherit(config, (x for x in before.items() if section_of(x[0]) == section_of(name)))
     merge(config, layer)
 

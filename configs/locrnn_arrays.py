@@ -38,13 +38,28 @@ MODEL = {
         "name": "Recipe",
         "cell.name": "latch",
         "cell.features": 16,
+        "stem.bins": 32,
+        "state.spacing": 1 / 16,
+        "state.tolerance": 0.07,
+        "readout.initial_scale": 2.0,
+        "objective.noise": 0.0,
+        "objective.change_weight": 0.0,
+        "objective.delay_weight": 0.2,
+        "objective.halting_warm_up": 300,
+        "objective.soft_pooling": 500,
+        "objective.schedule_limit": 0.6,
+        "optimizer.learning_rate": 0.015,
+        "optimizer.momentum": 0.8,
+        "train.steps": 850,
+        "train.curriculum": ({"share": 1.0, "unroll": 16, "burn_in": 80},),
+        "train.symmetries": True,
         "adapt.directed": "cell.directional=True",
         "adapt.rows": "train.batch_size=16",
         "adapt.one_label": (
             LONGER + "cell.features=8 train.batch_size=12 readout.initial_scale=4 "
             "train.curriculum.0.unroll=22 train.curriculum.0.burn_in=40 objective.delay_weight=0.05"
         ),
-        "restarts.refinements": 3,
+        "restarts.refinements": 5,
         "restarts.refining": (
             "train.steps=400 optimizer.learning_rate=0.005 objective.halting_warm_up=0 "
             "objective.soft_pooling=1 objective.delay_weight=0"

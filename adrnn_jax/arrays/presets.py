@@ -8,56 +8,50 @@ from adrnn_jax.presets import Presets, compose
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.presets import CELL_AND_RULE, SMOKE
 
-# Graphs and numbers have cells of their own, which suit other settings than the default ones.
+# Graphs and numbers have cells of their own, which keep these values under any config.
 LINKED = (
     "restarts.refinements=0 state.tolerance=0.02 readout.initial_scale=1 objective.delay_weight=0 "
 )
 PATHS = LINKED + (
-    "cell.name=path state.spacing=0 "
+    "cell.name=path state.spacing=0 objective.noise=0 objective.change_weight=0 "
     "objective.halting_warm_up=0 objective.soft_pooling=0 optimizer.name=adamw "
     "optimizer.weight_decay=0 optimizer.clip_norm=0 optimizer.learning_rate=0.05 "
 )
-PLAIN = PATHS + (
-    "cell.features=45 train.steps=400 train.curriculum.0.unroll=16 train.curriculum.0.burn_in=32 "
-)
+PLAIN = PATHS + "cell.features=45 train.steps=400 train.curriculum.0.burn_in=32 "
 GRAPHS = LINKED + (
     "cell.name=relaxation state.spacing=0.0009765625 optimizer.learning_rate=0.02 "
-    "train.batch_size=16 train.steps=800 objective.halting_warm_up=250 objective.soft_pooling=400 "
     "objective.noise=0.07 objective.change_weight=0.002 optimizer.momentum=0.95 "
-    "train.curriculum.0.unroll=16 train.curriculum.0.burn_in=100 "
+    "train.curriculum.0.burn_in=100 "
+    "train.batch_size=16 train.steps=800 objective.halting_warm_up=250 objective.soft_pooling=400 "
 )
 PRESETS: Presets = {
     "default": {
         **CELL_AND_RULE,
         "task": "arrays",
         "stem.layers": ((1, 1, 16),),
-        "stem.bins": 32,
-        "state.spacing": 1 / 16,
-        "state.tolerance": 0.07,
+        "state.spacing": 2**-10,
+        "state.tolerance": 0.02,
         "halting.rule": "rest",
         "halting.rest_tolerance": 0.0,
         "halting.rest_patience": 1,
         "halting.steps_per_position": 0.5,
         "readout.features": 4,
-        "readout.initial_scale": 2.0,
         "readout.loss": "squared_hinge",
         "objective.name": "resting",
-        "objective.change_weight": 0.0,
-        "objective.delay_weight": 0.2,
-        "objective.halting_warm_up": 300,
-        "objective.soft_pooling": 500,
-        "objective.schedule_limit": 0.6,
+        "objective.noise": 0.07,
+        "objective.change_weight": 0.002,
+        "objective.halting_warm_up": 450,
+        "objective.soft_pooling": 700,
+        "objective.schedule_limit": 0.5,
         "optimizer.name": "soap",
         "optimizer.schedule": "linear",
-        "optimizer.learning_rate": 0.015,
-        "optimizer.momentum": 0.8,
+        "optimizer.learning_rate": 0.02,
         "optimizer.weight_decay": 0.1,
         "optimizer.clip_norm": 0.1,
         "train.tie_turns": False,
-        "train.steps": 850,
-        "train.symmetries": True,
+        "train.steps": 1400,
         "train.batch_size": 4,
-        "train.curriculum": ({"share": 1.0, "unroll": 16, "burn_in": 80},),
+        "train.curriculum": ({"share": 1.0, "unroll": 16, "burn_in": 100},),
         "test.examples": 100,
         "validation.times": 4,
         "validation.examples": 8,

@@ -28,7 +28,7 @@ from adrnn_jax.cells import POSITION_AXES
 from adrnn_jax.halting.rules.base import HaltingRule
 from adrnn_jax.layers.neighbourhoods import Outline
 from adrnn_jax.supervised import keys as shared
-from adrnn_jax.supervised.examples import BATCH, UNGRADED, Example
+from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.heads import Head, PositionHead
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import Rgb
@@ -254,9 +254,10 @@ class Arrays(Answering):
     def padded(self, example: Example) -> Example:
         return padded(example, self.layout.padded) if self.layout.padded else example
 
-    def training_examples(self, step: int, rows: range, *arguments: Any) -> list[Example]:
-        examples = super().training_examples(step, rows, *arguments)
-        if self.config.train.symmetries and isinstance(self.layout, Layout):
-            rngs = (np.random.default_rng([self.config.seed, BATCH, step, 1 + row]) for row in rows)
-            examples = list(map(functools.partial(invariants.varied, self.layout), examples, rngs))
-        return list(map(self.padded, examples))
+    def varied(self, example: Example, seed: Sequence[int]) -> Example:
+        if not (self.config.train.symmetries and isinstance(self.layout, Layout)):
+            return example
+        return invariants.varied(self.layout, example, np.random.default_rng(seed))
+
+    def training_examples(self, *arguments: Any) -> list[Example]:
+        return list(map(self.padded, super().training_examples(*arguments)))

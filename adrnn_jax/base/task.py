@@ -110,6 +110,10 @@ class Task(abc.ABC):
     ) -> tuple[Float[Array, ""], dict[str, Float[Array, ""]]]:
         """The loss and the metrics. Each is a mean over examples, so that a batch can be split."""
 
+    def varied(self, example: Any, seed: Sequence[int]) -> Any:
+        """A stored example as training draws it: itself, or another that follows from it."""
+        return example
+
     def projected(self, model: Any) -> Any:
         """The model after an update, with its weights brought back to those that are allowed."""
         return model

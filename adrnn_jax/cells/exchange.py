@@ -67,7 +67,8 @@ class ExchangeCell(Cell):
         self, h0: Maps, mask: Bool[Array, "batch height width"], *_: Any
     ) -> tuple[Maps, Maps]:
         """The drive says, for each sweep, which positions act with their next neighbour."""
-        real, places = mask[..., None].astype(h0.dtype), jnp.indices(mask.shape[1:])[..., None]
+        real = mask[..., None].astype(h0.dtype)
+        places = [lax.broadcasted_iota(jnp.int32, real.shape, 1 + i) for i in range(len(AXES))]
         leads = [real * sums(real, ((AXES[i],),)) * (places[i] % 2 == odd) for i, odd in SWEEPS]
         return jnp.concatenate(leads, -1), self.initial_state(h0)
 

@@ -73,8 +73,8 @@ KEYS: Keys = {
         "What each restart changes, in turn: `KEY=VALUE`, with spaces between several. A key that "
         "you set by hand stands."),
     "restarts.refinements": Key(int, 0, NON_NEGATIVE,
-        "How often a model that fails validation, but has nearly learned its training examples, "
-        "is trained further on those that it misses, before the run restarts."),
+        "How often in a run a model that fails validation may be trained further, on the training "
+        "examples that it misses, in place of a restart."),
     "restarts.refining": Key(str, "", None,
         "What a refinement changes, written as one of `restarts.settings`."),
     "restarts.refines": Key(bool, False, None,

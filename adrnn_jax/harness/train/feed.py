@@ -17,6 +17,7 @@ from adrnn_jax.harness.store import migrations
 
 log = logging.getLogger("adrnn")
 MOST_SKIPS = 100  # unreadable examples in a row
+VARIED = 1  # ends a seed, which would otherwise be the same without its last zeros
 
 Shuffle = Callable[[int, int, int], np.ndarray]  # (seed, epoch, size) -> a permutation
 
@@ -56,8 +57,10 @@ def batch_maker(task: Task, rows: range, splits: Splits = NO_DATA) -> Callable[[
 
     def make(step: int) -> Any:
         def example(row: int) -> Any:
-            among = splits.missed if splits.missed and (step + row) % 2 else source
-            return _draw(among, shuffle, config.seed, step * size, row)
+            if splits.missed and (step + row) % 2:
+                return _draw(splits.missed, shuffle, config.seed, step * size, row)
+            drawn = _draw(source, shuffle, config.seed, step * size, row)
+            return task.varied(drawn, (config.seed, step, row, VARIED))
 
         examples = Lazy(size, example)
         with user_input(config.train.data):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from adrnn_jax.base.lazy import sample, taken
+from adrnn_jax.base.lazy import sample
 from adrnn_jax.base.task import Task
 from adrnn_jax.base.verdict import Verdict
 from adrnn_jax.harness import evaluation
@@ -29,10 +29,11 @@ class Misses(NamedTuple):
 
 
 def search(task: Task, model: Any, train: Sequence) -> Misses:
-    examples, scored, missed = sample(train, MOST_SCORED, task.config.seed), 0, 0
+    examples, scored, missed = sample(train, MOST_SCORED, seed := task.config.seed), 0, 0
     found: list = []
     while scored < len(examples) and len(found) < ENOUGH:
-        chunk = taken(examples, range(len(examples))[scored : scored + CHUNK])
+        places = range(len(examples))[scored : scored + CHUNK]
+        chunk = [task.varied(examples[i], (seed, i)) for i in places]
         records = evaluation.score(task, model, chunk, title="seeking misses")
         found += (chunk[x["index"]] for x in records if x.get("_barely") or not task.passes(x))
         missed += sum(not task.passes(x) for x in records)

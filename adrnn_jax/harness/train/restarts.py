@@ -58,7 +58,6 @@ def refining(last: Task, by_hand: Collection[str]) -> ConfigDict:
     """The config of an attempt that goes on from the last one's weights."""
     own = resolve(last.config)
     own.seed, own.restarts.refines = (own.seed + 1) % 2**32, True
-    own.restarts.refinements = max(0, own.restarts.refinements - 1)
     try:
         return _changed(last, own, own.restarts.refining, by_hand)
     except UsageError as error:

@@ -144,7 +144,8 @@ def _further(
     while (verdict := trained[-1].task.verdict) and verdict.scored and not verdict.passed:
         (task, model, _), missed = trained[-1], misses.Misses()
         # With wrong labels, the misses would be those.
-        if task.config.restarts.refinements and not task.config.validation.label_noise:
+        left = task.config.restarts.refinements - (len(trained) - 1 - restarted)
+        if left > 0 and not task.config.validation.label_noise:
             missed = misses.search(make_task(task.config, task.facts), model, splits.train or ())
         if missed.promise(before, verdict):
             config = restarts.refining(task, by_hand)
