@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.layers.conv import Maps
@@ -14,6 +14,10 @@ from adrnn_jax.layers.stencils import sums
 
 AXES = (1, 0), (0, 1)  # as offsets to the next position
 SWEEPS = [(axis, parity) for axis in range(len(AXES)) for parity in range(2)]
+
+
+def _places(x: Maps, axis: int) -> Int[Array, "batch height width 1"]:
+    return lax.broadcasted_iota(jnp.int32, (*x.shape[:-1], 1), 1 + axis)
 
 
 class ExchangeCell(Cell):
@@ -68,8 +72,9 @@ class ExchangeCell(Cell):
     ) -> tuple[Maps, Maps]:
         """The drive says, for each sweep, which positions act with their next neighbour."""
         real = mask[..., None].astype(h0.dtype)
-        places = [lax.broadcasted_iota(jnp.int32, real.shape, 1 + i) for i in range(len(AXES))]
-        leads = [real * sums(real, ((AXES[i],),)) * (places[i] % 2 == odd) for i, odd in SWEEPS]
+        leads = [
+            real * sums(real, ((AXES[i],),)) * (_places(real, i) % 2 == odd) for i, odd in SWEEPS
+        ]
         return jnp.concatenate(leads, -1), self.initial_state(h0)
 
     def drive(self, h0: Maps) -> Maps:
@@ -92,7 +97,9 @@ class ExchangeCell(Cell):
             if state.shape[1 + axis] == 1:  # a row
                 continue
             stride = state.shape[2] if axis == 0 else 1
-            first, second = lead * x, jnp.roll(x, -stride, 1)
+            # A tile is cut from a picture, so its last position may lead a pair that is not there.
+            inside = _places(state, axis).ravel() < state.shape[1 + axis] - 1
+            first, second = inside * lead * x, jnp.roll(x, -stride, 1)
             onward = first * (swaps[axis] @ second) - second * (swaps[axis].T @ first)
             changes = [-onward, onward]
             for table in cancels:

@@ -108,7 +108,7 @@ def test_padding_changes_no_answer(prepared):
 
 def test_tied_turns_leave_four_classes_and_four_channels_as_they_are(prepared):
     settings = {"train.tie_turns": True, "cell.name": "locrnn", "readout.features": 32}
-    settings |= {"state.spacing": 0.25, "state.tolerance": 0.25}
+    settings |= {"state.spacing": 0.25, "state.tolerance": 0.25, "stem.bins": 0}
     task, train, _ = prepared({"x": FLOATS, "y": FOUR}, **settings)
     model = jax.jit(lambda model: tie(model, model.tied_layers()))(random_model(task))
     x = train[0].x[:, :4]
@@ -224,7 +224,7 @@ def test_a_function_or_lists_become_sets_by_size():
 @pytest.mark.parametrize("constant", [0, 1 / 3, -0.1, 12345.678])
 def test_a_constant_channel_is_zero_to_the_stem_and_a_faint_one_is_not(prepared, constant, dtype):
     x = np.stack([np.full(GRIDS.shape, constant), GRIDS * 1e-4, 1000 + GRIDS], -1).astype(dtype)
-    task, train, _ = prepared({"x": x, "y": GRIDS})
+    task, train, _ = prepared({"x": x, "y": GRIDS}, **{"stem.bins": 0})
     values = task.stem(nnx.Rngs(0)).values(x)
     assert abs(values[..., 0]).max() < 1e-6
     assert_allclose(values[..., 1:].std((0, 1, 2)), 1, rtol=1e-3)

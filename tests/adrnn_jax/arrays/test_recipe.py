@@ -19,6 +19,7 @@ SETTINGS = {
     "train.sizes": 8,
     "train.examples": 500,
     "train.steps": 200,
+    "objective.delay_weight": 0.5,  # it acts for a quarter of the usual updates
     "train.batch_size": 8,
     "train.curriculum.0.unroll": 8,
     "restarts.times": 0,

@@ -150,7 +150,7 @@ def test_noise_excuses_what_it_explains_and_no_more(labels):
 @pytest.mark.parametrize(
     "trained, validated, examples, words",
     [
-        (record(256, 90), record(1024, 500), 9999, "0% of 4 .* did not learn.*train.steps=4200"),
+        (record(256, 90), record(1024, 500), 9999, "0% of 4 .* did not learn.*train.steps=2550"),
         (record(256, 5), record(1024, 20), 9999, "scattered.*label_noise=0.029"),
         (record(256), record(1024, 9), 40, "100% .* not carry over.*more examples"),
         (record(256), record(1024, 9), 9999, "larger examples too, such as of size 24"),

@@ -126,7 +126,7 @@ def test_every_cell_and_every_rule_keeps_the_contract(name, rule):
         {"epsilon": 0.01, "head_features": 2, "initial_bias": 0.0, "floor": 0.0, "steps": 3}
     )
     rngs, small = nnx.Rngs(0), {"blocks": 1} if name == "resnet" else {}
-    size = [] if name in ("relaxation", "transport") else [3]
+    size = [] if name in ("relaxation", "transport", "latch", "exchange") else [3]
     layer = RULES[rule].from_config(CELLS[name](3, 4, *size, **small, rngs=rngs), options, rngs)
     h0 = np.random.default_rng(0).normal(size=(2, 4, 5, 3)).astype(np.float32)
 

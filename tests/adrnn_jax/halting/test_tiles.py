@@ -7,7 +7,7 @@ import pytest
 from flax import nnx
 from numpy.testing import assert_allclose, assert_array_equal
 
-from adrnn_jax import ACT, Cell, ConvGRUCell, LocRNNCell, Rest, Rounded, Stability
+from adrnn_jax import ACT, Cell, ConvGRUCell, ExchangeCell, LocRNNCell, Rest, Rounded, Stability
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.watching import local_drivers, watch
 
@@ -136,3 +136,15 @@ def test_a_subclass_gets_no_wrong_answer_from_an_inherited_radius(cell):
     assert_allclose(answer.output, plain.output[0], atol=1e-6)
     with pytest.raises(ValueError, match="declares a radius"):
         watch(model, image, 99, driver="tiles")
+
+
+def test_no_pair_of_an_exchange_reaches_out_of_its_tile():
+    """Grains fall on to ledges. The last row of one tile lies next to the first of another."""
+    cell = ExchangeCell(3, 4, rngs=nnx.Rngs(0))
+    cell.actions[...] = cell.actions[...].at[1, 2 * 4 + 0].set(9)  # a grain swaps with air below
+    model, rng = network(cell, None), np.random.default_rng(0)
+    for _ in range(3):
+        image = np.eye(3, dtype=np.float32)[rng.choice(3, (48, 48), p=[0.98, 0.005, 0.015])]
+        dense, tiled = (watch(model, image, 99, frames=0, driver=x)[0] for x in ("plain", "tiles"))
+        assert_array_equal(tiled.output, dense.output)
+        assert dense.output[-1, :, 2].sum() > 9

@@ -31,7 +31,7 @@ def test_a_failed_run_opens_with_its_verdict_and_has_every_attempt(judged, adrnn
     page = Path("report.html").read_text()
     order = ["<strong>Failed", results["verdict"], "Try &lt;more&gt;.", "<table", "<img"]
     assert sorted(order, key=page.index) == order
-    labels = {"first attempt", "restart 1: test.seed=5 (kept)", "restart 2: another seed"}
+    labels = {"first attempt", "attempt 2: test.seed=5 (kept)", "attempt 3: another seed"}
     assert {*labels, "training step", "ten"} <= {*plotted(page)["Validation during the run"]}
     # Of a bucket, the attempts' logs are fetched, and their weights are not.
     names = (path.relative_to("run").as_posix() for path in Path("run/attempts/1").rglob("*"))

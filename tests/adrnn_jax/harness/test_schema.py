@@ -112,7 +112,7 @@ def test_a_flag_takes_the_type_of_its_key(key, text, expected):
             ["stepwise does", "final or anytime"],
         ),
         ("locrnn_mazes", ["halting.steps=100"], ["halting.rule=act does not read", "fixed"]),
-        ("locrnn_arrays", ["cell.kernel_size=3"], ["cell.name=relaxation does not read"]),
+        ("locrnn_arrays", ["cell.kernel_size=3"], ["cell.name=latch does not read"]),
         ("locrnn_arrays", ["optimizer.matrices=all"], ["soap does not read", "muon"]),
         ("locrnn_pf:labels_only", ["objective.tracing_pace=1"], ["anytime does not read"]),
         ("locrnn_pf", ["stem.pool_size=3"], ["stem.name=conv does not read"]),
@@ -128,7 +128,7 @@ def test_what_cannot_work_is_refused_in_one_line(adrnn, tmp_path, spec, flags, w
 
 
 SWAPS = [
-    *itertools.product(["locrnn_mazes:smoke"], ["cell.name"], GRID_CELLS),
+    *itertools.product(["locrnn_mazes:smoke"], ["cell.name"], sorted({*GRID_CELLS} - {"exchange"})),
     ("prefix_sums:smoke", "cell.name", "transformer"),
     ("contractive_pf:smoke", "cell.name", "locrnn"),
     ("locrnn_pf:paper", "cell.name", "convgru"),
