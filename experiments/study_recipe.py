@@ -101,8 +101,8 @@ def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
 def held_out(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
     for name, seed in itertools.product(only or HELD_OUT, seeds):
         workdir, problem = out / f"{name}-{seed}", HELD_OUT[name]
-        settings = {"train.sizes": [problem.trained], "test.sizes": [problem.tested]}
-        settings |= _seeded(seed) | {"test.examples": TESTS}
+        settings = _seeded(seed) | {"test.examples": TESTS}
+        settings |= {"train.sizes": [problem.trained], "test.sizes": [problem.tested]}
         adrnn_jax.fit(problem.make, workdir=workdir, settings=settings)
         yield {"problem": name, "seed": seed} | _results(workdir)
 

@@ -16,6 +16,7 @@ from adrnn_jax.supervised.examples import UNGRADED, Example
 
 MOST_RENAMED = 8  # symbols or classes; with more, only the positions are mirrored
 MOST_KINDS = 200  # of a position, by its symbol and its class; a volume's window must fit 64 bits
+MOST_WORK = 2**24  # windows, over all tests; each test counts as 4,096 at least
 DEVIATIONS = 3.0  # by which the counts of the windows may differ from those of their images
 UNMATCHED = 24  # times that a window is seen, in three examples or more, and its image never
 
@@ -37,7 +38,7 @@ class Symmetry(NamedTuple):
 
     def moved(self, x: np.ndarray, batch_axes: int = 0) -> np.ndarray:
         axes = [batch_axes + axis for axis in self.axes]
-        return x.swapaxes(*axes) if len(axes) == 2 else np.flip(x, axes)
+        return x.swapaxes(*axes) if len(axes) == 2 else np.flip(x, tuple(axes))
 
     def words(self, layout: Layout) -> str:
         moves = ["", "flipping axis {}", "exchanging axes {} and {}"]
@@ -129,12 +130,17 @@ def symmetries(layout: Layout, examples: Sequence[Example]) -> list[Symmetry]:
     windows = _Windows(kinds, places.size)
     totals = np.bincount(np.concatenate(kinds, None), minlength=places.size)
 
+    tests = iter(range(max(16, MOST_WORK // max(len(windows.codes), 2**12))))
+
     def first(axes: tuple[int, ...], tables: Sequence[list[int]]) -> Iterator[Symmetry]:
         for table, answers in itertools.product(tables, class_tables):
             renamed = places[table][:, [*answers, classes]].ravel()
-            likely = (totals[renamed] <= 2 * totals + UNMATCHED).all()  # a quick first check
+            if (totals[renamed] > 2 * totals + UNMATCHED).any():  # a quick first check
+                continue
+            if next(tests, None) is None:
+                return
             symmetry = Symmetry(axes, table, answers)
-            if likely and windows.bear_out(symmetry, np.append(renamed, places.size)):
+            if windows.bear_out(symmetry, np.append(renamed, places.size)):
                 yield symmetry
                 return
 

@@ -65,7 +65,9 @@ class ExchangeCell(Cell):
 
     def initial_state(self, h0: Maps) -> Maps:
         symbols = jax.nn.one_hot(h0.argmax(-1), self.features, dtype=h0.dtype)
-        return symbols + 0 * h0.sum(-1, keepdims=True)  # an unknown symbol stays NaN
+        # The gradient passes straight through, and an unknown symbol stays NaN.
+        h0 = jnp.pad(h0, [(0, 0)] * 3 + [(0, self.features - h0.shape[-1])])
+        return symbols + (h0 - lax.stop_gradient(h0))
 
     def begin_masked(
         self, h0: Maps, mask: Bool[Array, "batch height width"], *_: Any

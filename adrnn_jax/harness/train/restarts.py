@@ -1,5 +1,6 @@
 """Starting again, with another seed and other settings, when a model fails validation."""
 
+import contextlib
 from collections.abc import Collection
 from typing import Any
 
@@ -31,16 +32,26 @@ def _changed(task: Task, config: ConfigDict, text: str, by_hand: Collection[str]
     return checked_task(config, task.facts).config
 
 
-def _overruled(text: str, config: ConfigDict, by_hand: Collection[str]) -> bool:
-    """Whether the attempt is for another part than one that the user chose."""
-    keys, flags = task_keys(config.task), (word.partition("=")[::2] for word in text.split())
-    return any(k in by_hand and k in keys and keys[k].options and config[k] != x for k, x in flags)
+def _overruled(task: Task, text: str, by_hand: Collection[str]) -> bool:
+    """Whether the attempt is for another part, which the keys that the user set rule out."""
+    config, keys = task.config, task_keys(task.config.task)
+    flags = (word.partition("=")[::2] for word in text.split())
+    others = [key for key, x in flags if key in keys and keys[key].options and config[key] != x]
+    if not others or any(key in by_hand for key in others):
+        return bool(others)
+
+    def works(by_hand: Collection[str]) -> bool:
+        with contextlib.suppress(UsageError):
+            return bool(_changed(task, resolve(config), text, by_hand))
+        return False
+
+    return not works(by_hand) and works(())
 
 
 def configs(task: Task, by_hand: Collection[str]) -> list[ConfigDict]:
     """One for each fresh attempt, checked before any training."""
     config, found = task.config, []
-    texts = [x for x in task.attempts if not _overruled(x, config, by_hand)] or task.attempts
+    texts = [text for text in task.attempts if not _overruled(task, text, by_hand)] or task.attempts
     for number, text in enumerate(texts if config.restarts.times else texts[:1]):
         own = resolve(config)
         if number:

@@ -9,6 +9,11 @@ from adrnn_jax.arrays import invariants
 from adrnn_jax.arrays.files import Part
 from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.arrays.problems import PROBLEMS
+from adrnn_jax.harness.config.loading import load_config
+from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.data.sets import generated
+from adrnn_jax.harness.data.splits import make_splits
+from adrnn_jax.harness.train import restarts
 from adrnn_jax.supervised.examples import UNGRADED, Example
 
 KNOWN = {  # how many symmetries, whether it is isotropic, and whether it conserves its symbols
@@ -58,3 +63,32 @@ def test_an_oblong_is_isotropic_and_keeps_its_shape_and_its_ungraded_positions()
         one = invariants.varied(layout, examples[0], np.random.default_rng(seed))
         assert one.x.shape == (7, 12)
         assert_array_equal(one.y == UNGRADED, one.x == 1)
+
+
+def test_the_search_is_bounded_where_every_swap_looks_likely(monkeypatch):
+    rows = np.random.default_rng(0).integers(8, size=(300, 32))
+    tested = []
+    monkeypatch.setattr(invariants._Windows, "bear_out", lambda *_: tested.append(1))
+    assert not surveyed([(x, x.cumsum() % 8) for x in rows])[0].symmetries
+    assert 1000 < len(tested) <= 2**12
+
+
+@pytest.mark.parametrize(
+    "name, settings, cells",
+    [
+        ("sort", {}, "ellllll"),
+        ("sort", {"restarts.times": 0}, "e"),
+        ("sort", {"cell.name": "latch"}, "llllll"),
+        ("sort", {"stem.layers": ((1, 3, 16),), "restarts.times": 0}, "l"),
+        ("brackets", {"restarts.times": 1}, "leeeel"),
+        ("prefix_sums", {"restarts.times": 1}, "ll"),
+    ],
+)
+def test_the_data_chooses_the_attempts_unless_the_user_has(name, settings, cells):
+    settings = {"train.examples": 300, "validation.reach": 0, "test.examples": 1} | settings
+    task = checked_task(load_config(f"locrnn_arrays:{name}", list(settings.items())))
+    task = checked_task(task.config, make_splits(generated(task)).record["facts"])
+    attempts = restarts.configs(task, settings)
+    assert "".join(x.cell.name[0] for x in attempts) == cells
+    chosen = "cell.name" in settings  # and then its whole section stands
+    assert chosen or all(x.cell.directional for x in attempts if x.cell.name == "latch")
