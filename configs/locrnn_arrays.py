@@ -59,10 +59,11 @@ MODEL = {
             LONGER + "cell.features=8 train.batch_size=12 readout.initial_scale=4 "
             "train.curriculum.0.unroll=22 train.curriculum.0.burn_in=40 objective.delay_weight=0.05"
         ),
-        "restarts.refinements": 5,
+        "restarts.refinements": 6,
+        # Once the loss is nearly 0, weight decay only slows the waves down and wears margins away.
         "restarts.refining": (
             "train.steps=400 optimizer.learning_rate=0.005 objective.halting_warm_up=0 "
-            "objective.soft_pooling=1 objective.delay_weight=0"
+            "objective.soft_pooling=1 objective.delay_weight=0 optimizer.weight_decay=0"
         ),
         "restarts.times": len(RESTARTS),
         "restarts.settings": RESTARTS,

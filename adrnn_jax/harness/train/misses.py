@@ -11,7 +11,7 @@ from adrnn_jax.harness import evaluation
 CHUNK = 256  # examples, between two looks at the count
 ENOUGH = 96  # examples to refine on
 MOST_SCORED = 8192
-UNLEARNED = 0.9  # the share of misses from which a model is not worth refining
+UNLEARNED = 0.5  # the share of misses from which a model is not worth refining
 GAIN = 0.8  # a refinement must bring the share of misses down to this much of what it was
 NEARLY = 0.98  # of validation: a model that passes so much is refined whatever it gained
 
