@@ -201,5 +201,7 @@ class Checks:
 
         axes = range(self.layout.axes if isinstance(xs[0], np.ndarray) else 0)
         mirrors = [i for i in axes if agreeing(mirrors=[i]) >= AGREEING]
+        if not mirrors and len(axes) > 1:  # a half turn may hold where no single mirror does
+            mirrors = list(axes) if agreeing(mirrors=list(axes)) >= AGREEING else []
         spread = next((x for x in SPREADS if agreeing(spread=x) >= BORNE), 0.0)
         return evidence._replace(mirrors=mirrors, spread=spread)

@@ -164,3 +164,17 @@ def test_a_failure_names_one_thing_to_try(trained, validated, examples, words):
     assert re.search(
         words, advice.after_failing(verdict, config, [validated], [trained] * 4, examples)
     )
+
+
+def test_a_half_turn_is_the_second_run_where_no_mirror_holds():
+    def along_a_diagonal(model, xs, cap):
+        for x in xs:
+            y = np.pad(x, 1)[2:, 2:] | np.pad(x, 1)[:-2, :-2]
+            yield Answers(**dict.fromkeys(Answers._fields, 1) | {"output": 2 * np.eye(2)[y]})
+
+    xs, model = list(np.random.default_rng(0).integers(2, size=(8, 5, 5))), nnx.Module()
+    model.layer = adrnn_jax.Rest(adrnn_jax.ExchangeCell(2, 3, rngs=nnx.Rngs(0)))
+    answers = list(along_a_diagonal(model, xs, None))
+    examples = [Example(x, one.output.argmax(-1), 5) for x, one in zip(xs, answers, strict=True)]
+    checks = Checks(Layout(symbols=(0, 1)), 1.0, None, Evidence(), along_a_diagonal)
+    assert checks.calibrated(model, examples, answers, Evidence()).mirrors == [0, 1]
