@@ -39,7 +39,7 @@ def test_a_failed_run_opens_with_its_verdict_and_has_every_attempt(judged, adrnn
 
     shutil.rmtree("run/attempts")
     assert adrnn("report", "run").status == 0
-    assert "restart 1 (kept)" in plotted(Path("report.html").read_text())["Learning curves"]
+    assert "attempt 2 (kept)" in plotted(Path("report.html").read_text())["Learning curves"]
 
 
 def test_a_comparison_comes_first_and_no_plot_is_of_a_single_dot(judged, adrnn, monkeypatch):
