@@ -1,14 +1,14 @@
 """A cell in which neighbours swap their symbols, so that things move and keep their identity."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
-from adrnn_jax.cells.base import Cell
+from adrnn_jax.cells.sharpening import Sharpening
 from adrnn_jax.layers.conv import Maps
 from adrnn_jax.layers.stencils import sums
 
@@ -20,7 +20,7 @@ def _places(x: Maps, axis: int) -> Int[Array, "batch height width 1"]:
     return lax.broadcasted_iota(jnp.int32, (*x.shape[:-1], 1), 1 + axis)
 
 
-class ExchangeCell(Cell):
+class ExchangeCell(Sharpening):
     """An exclusion process of several species, run as an odd–even transposition sort is.
 
     Each position holds one symbol, at first its input's. Along each axis in turn, the even pairs
@@ -39,8 +39,6 @@ class ExchangeCell(Cell):
         rngs: the random streams for the initial weights.
     """
 
-    sharpness: ArrayLike = 1.0  # how far the choice has gone from soft to the likeliest action
-
     def __init__(
         self, in_features: int, features: int, *, cancels: bool = False, rngs: nnx.Rngs
     ) -> None:
@@ -57,11 +55,6 @@ class ExchangeCell(Cell):
     @property
     def radius(self) -> int:
         return 2
-
-    def softened(self, share: ArrayLike) -> Self:
-        soft = nnx.clone(self)
-        soft.sharpness = nnx.data(share)
-        return soft
 
     def initial_state(self, h0: Maps) -> Maps:
         symbols = jax.nn.one_hot(h0.argmax(-1), self.features, dtype=h0.dtype)

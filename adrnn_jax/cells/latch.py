@@ -1,23 +1,22 @@
 """A cell whose values turn on and stay on, so that it comes to rest and no signal fades."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jax import lax
-from jaxtyping import Array, ArrayLike, Bool
+from jaxtyping import Array, Bool
 
-from adrnn_jax.cells.base import Cell, sigmoid
+from adrnn_jax.cells.base import sigmoid
+from adrnn_jax.cells.sharpening import OPEN, Sharpening
 from adrnn_jax.layers.conv import Conv, Maps, scaled_init
 from adrnn_jax.layers.neighbourhoods import GRID, Outline
 from adrnn_jax.layers.stencils import Offsets, largest, ring, sums
 
-OPEN = 3.0  # a logit: at first the gates pass most of a value on, and the sources give little
 EDGE = 3.0  # the flag of a position at the edge, which is rare and must weigh as much as a symbol
 
 
-class LatchCell(Cell):
+class LatchCell(Sharpening):
     """Each value is turned on by its own source, or by a neighbour's through a gate, and stays on.
 
         source, gate = σ(MLP(h0, the edge, H, H at the neighbours))
@@ -43,8 +42,6 @@ class LatchCell(Cell):
         rngs: the random streams for the initial weights.
     """
 
-    sharpness: ArrayLike = 1.0  # the share of S that is applied
-
     def __init__(
         self,
         in_features: int,
@@ -69,11 +66,6 @@ class LatchCell(Cell):
     @property
     def radius(self) -> int | None:
         return 1 if self.axes == 2 else None
-
-    def softened(self, share: ArrayLike) -> Self:
-        soft = nnx.clone(self)
-        soft.sharpness = nnx.data(share)
-        return soft
 
     def _groups(self, moves: int) -> tuple[Offsets, ...]:
         """The offsets of up to so many moves, with those that the cell cannot tell apart as one."""
@@ -113,6 +105,4 @@ class LatchCell(Cell):
         source = sigmoid(2 * self.source(hidden) - OPEN)
         passed = sigmoid(2 * self.gate(hidden) + OPEN) * self._carried(state, most, views)
         x = source + passed - source * passed
-        x = x if self.forgets else jnp.maximum(state, x)
-        # S is flat at both ends, so the gradient passes it by.
-        return x + lax.stop_gradient(self.sharpness * x * (1 - x) * (2 * x - 1))
+        return self._sharpened(x if self.forgets else jnp.maximum(state, x))

@@ -1,18 +1,15 @@
 """A cell that passes values between neighbours by a maximum, as Bellman-Ford relaxes an edge."""
 
 import functools
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from flax import nnx
-from jax import lax
-from jaxtyping import Array, ArrayLike
 
-from adrnn_jax.cells.base import Cell, sigmoid
+from adrnn_jax.cells.base import sigmoid
+from adrnn_jax.cells.sharpening import OPEN, Sharpening
 from adrnn_jax.layers.conv import Conv, Maps, scaled_init
 from adrnn_jax.layers.neighbourhoods import GRID, Edges, Lattice, Links, OnLinks, Outline
-
-OPEN = 3.0  # a logit: at first the gates pass most of a value on, and the sources give little
 
 
 class Drive(NamedTuple):
@@ -21,7 +18,7 @@ class Drive(NamedTuple):
     gates: OnLinks | None
 
 
-class RelaxationCell(Cell):
+class RelaxationCell(Sharpening):
     """Each value, from 0 to 1, is its own source or what its gate lets through, whichever is more.
 
         source, gate = σ(MLP(h0, H, H at the neighbours))
@@ -44,8 +41,6 @@ class RelaxationCell(Cell):
         outline: of the neighbourhood, if that is a volume or a graph.
         rngs: the random streams for the initial weights.
     """
-
-    sharpness: ArrayLike = 1.0  # the share of S that is applied
 
     def __init__(
         self,
@@ -70,21 +65,12 @@ class RelaxationCell(Cell):
     def radius(self) -> int | None:
         return 1 if self.on_a_grid else None
 
-    def softened(self, share: ArrayLike) -> Self:
-        soft = nnx.clone(self)
-        soft.sharpness = nnx.data(share)
-        return soft
-
     def drive(self, h0: Maps, links: Links | None = None) -> Drive:
         if links is None:
             return Drive(self.entry(h0), Lattice(), None)
         pairs = zip(links.features, links.real, strict=True)
         gates = [real * self._sharpened(sigmoid(2 * self.passing(x) + 1)) for x, real in pairs]
         return Drive(self.entry(h0), links.around, gates)
-
-    def _sharpened(self, x: Array) -> Array:
-        """S is flat at both ends, so the gradient passes it by."""
-        return x + lax.stop_gradient(self.sharpness * x * (1 - x) * (2 * x - 1))
 
     def __call__(self, state: Maps, drive: Drive) -> Maps:
         sent = drive.around.at_senders(state)
