@@ -11,20 +11,17 @@ import functools
 
 from adrnn_jax.arrays.presets import recipe
 
-FORGETS = "cell.forgets=True objective.change_weight=0.02 objective.noise=0.07 "
 LONGER = "train.steps=1200 objective.halting_warm_up=500 "
 # Until a model passes validation, the run starts again with the next of these.
 RESTARTS = (
     "cell.diagonals=True",
-    FORGETS + LONGER,
     "cell.directional=True train.symmetries=False",
-    FORGETS + "cell.features=8",
-    LONGER + "optimizer.learning_rate=0.02",
+    LONGER + "cell.forgets=True objective.change_weight=0.02 objective.noise=0.07",
 )
 EXCHANGE = (
     "cell.name=exchange stem.layers=None state.spacing=1e-6 state.tolerance=0 "
     "optimizer.learning_rate=0.05 optimizer.weight_decay=0 "
-    "train.symmetries=False restarts.refinements=0 objective.delay_weight=0 "
+    "train.symmetries=False restarts.refinements=0 restarts.repeats=0 objective.delay_weight=0 "
 )
 MOVING = EXCHANGE + (
     "readout.initial_scale=0 train.steps=300 objective.halting_warm_up=140 objective.soft_pooling=0"
@@ -60,11 +57,15 @@ MODEL = {
             "train.curriculum.0.unroll=22 train.curriculum.0.burn_in=40 objective.delay_weight=0.05"
         ),
         "restarts.refinements": 6,
+        # A rare miss often happens late, so more steps have a gradient.
         # Once the loss is nearly 0, weight decay only slows the waves down and wears margins away.
         "restarts.refining": (
-            "train.steps=400 optimizer.learning_rate=0.005 objective.halting_warm_up=0 "
-            "objective.soft_pooling=1 objective.delay_weight=0 optimizer.weight_decay=0"
+            "train.steps=200 train.curriculum.0.unroll=40 optimizer.learning_rate=0.005 "
+            "objective.halting_warm_up=0 objective.soft_pooling=1 objective.delay_weight=0.05 "
+            "optimizer.weight_decay=0 validation.times=1"
         ),
+        "restarts.repeats": 5,
+        "restarts.repeating": "objective.skip_share=0.3",
         "restarts.times": len(RESTARTS),
         "restarts.settings": RESTARTS,
         "restarts.for_moving": (MOVING,),

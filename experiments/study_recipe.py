@@ -48,6 +48,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "adam": {"optimizer.name": "adamw"},
     "no_running_on": {"train.curriculum.0.burn_in": 0},
     "no_delay": {"objective.delay_weight": 0.0},
+    "skipping": {"objective.skip_share": 0.3},
     "no_rounding": {"state.spacing": 2**-10, "state.tolerance": 0.02},
 }
 RATES, WIDTHS = (1e-3, 3e-3, 1e-2), (16, 32)  # of the rivals
@@ -153,7 +154,7 @@ def _at_best_step(model: Any, examples: Sequence[Example], cap: int) -> tuple[fl
 
 def search_rivals(_: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
     """The rate is searched at the first width, and the other widths take the best."""
-    for row, name, seed in itertools.product(only or rivals.RIVALS, ABLATED, seeds):
+    for row, name, seed in itertools.product(only or rivals.RIVALS, ABLATED[:2], seeds):
         settings = _one_attempt(name, seed) | {"readout.loss": "cross_entropy"}
         task: Any = checked_task(load_config(f"locrnn_arrays:{name}", list(settings.items())))
         record, train, sets, *_rest = make_splits(generated(task))

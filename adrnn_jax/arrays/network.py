@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike
 
 from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.halting.step import Mask
-from adrnn_jax.layers.conv import Maps
+from adrnn_jax.layers.conv import Kernel, Maps
 from adrnn_jax.supervised.heads import LabelHead, PositionHead
 from adrnn_jax.supervised.stems import Stem
 
@@ -52,6 +52,20 @@ class ArrayStem(Stem):
     def __call__(self, x: ArrayLike, mask: Mask | None = None) -> Array:
         maps = super().__call__(x, mask)
         return maps[:, :, 0] if self.axes == 1 else maps
+
+
+def agreeing_votes(kernel: Kernel, directions: int) -> Kernel:
+    """A first readout of a directional `LatchCell`, whose second half of channels carry signals.
+
+    A channel learns to carry what it first votes for. Light could not turn from one channel into
+    another that carries shadow, so the directions vote alike, and each group against the last.
+    """
+    features, half = kernel.shape[-2], kernel.shape[-2] // 2
+    first = kernel[0, 0, half]
+    signs = (-1.0) ** (jnp.arange(features - half) // directions)
+    return kernel.at[0, 0, half:].set(
+        jnp.outer(signs, jnp.sign(first - first.mean())) / features**0.5
+    )
 
 
 class ArrayLabelHead(LabelHead):

@@ -10,7 +10,8 @@ from adrnn_jax.supervised.presets import CELL_AND_RULE, SMOKE
 
 # Graphs and numbers have cells of their own, which keep these values under any config.
 LINKED = (
-    "restarts.refinements=0 state.tolerance=0.02 readout.initial_scale=1 objective.delay_weight=0 "
+    "restarts.refinements=0 restarts.repeats=0 state.tolerance=0.02 readout.initial_scale=1 "
+    "objective.delay_weight=0 "
 )
 PATHS = LINKED + (
     "cell.name=path state.spacing=0 objective.noise=0 objective.change_weight=0 "

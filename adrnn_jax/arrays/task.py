@@ -20,7 +20,7 @@ from adrnn_jax.arrays.keys import KEYS
 from adrnn_jax.arrays.layout import SIDES, Layout
 from adrnn_jax.arrays.links.layout import LinkLayout
 from adrnn_jax.arrays.links.problems import NAMED
-from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead
+from adrnn_jax.arrays.network import ArrayLabelHead, ArrayStem, RowHead, agreeing_votes
 from adrnn_jax.base.files import listed
 from adrnn_jax.base.lazy import sample
 from adrnn_jax.base.task import Facts, Requirements, Sets
@@ -156,6 +156,9 @@ class Arrays(Answering):
             head = (RowHead if self.layout.axes == 1 else PositionHead)(
                 features, classes, rngs=rngs
             )
+            cell, axes = self.config.cell, self.layout.axes
+            if cell.name == "latch" and cell.directional and axes > 1:
+                head.conv.kernel[...] = agreeing_votes(head.conv.kernel[...], 2 * axes)
         last = head.dense if isinstance(head, ArrayLabelHead) else head.conv
         last.kernel[...] *= readout.initial_scale
         head.loss = readout.loss

@@ -44,21 +44,39 @@ def perturb(state: PyTree, seeds: Int[ArrayLike, " batch"], scale: ArrayLike) ->
     return jax.vmap(one)(state, seeds)
 
 
+def _uniform(seeds: Int[ArrayLike, " batch"], t: ArrayLike, like: Array) -> Array:
+    """From 0 to 1, for each value at step t. A cheap hash makes it."""
+    places = jnp.arange(like[0].size, dtype=jnp.uint32).reshape(like.shape[1:])
+    bits = _mixed(spread(_mixed(_mixed(jnp.uint32(seeds)) + jnp.uint32(t)), like) + places)
+    return (bits >> 8) / 2**24
+
+
 def jitter(
     state: PyTree, seeds: Int[ArrayLike, " batch"], t: ArrayLike, scale: ArrayLike
 ) -> PyTree:
-    """Uniform noise for step t, of one deviation or one for each example. A cheap hash makes it."""
+    """Uniform noise for step t, of one deviation or one for each example."""
 
     def noisy(x: Array) -> Array:
         if x.ndim < 2 or not jnp.issubdtype(x.dtype, jnp.floating):
             return x
-        places = jnp.arange(x[0].size, dtype=jnp.uint32).reshape(x.shape[1:])
-        bits = _mixed(spread(_mixed(_mixed(jnp.uint32(seeds)) + jnp.uint32(t)), x) + places)
-        return x + (spread(jnp.asarray(scale), x) * 12**0.5 * ((bits >> 8) / 2**24 - 0.5)).astype(
-            x.dtype
-        )
+        noise = spread(jnp.asarray(scale), x) * 12**0.5 * (_uniform(seeds, t, x) - 0.5)
+        return x + noise.astype(x.dtype)
 
     return jax.tree.map(noisy, state)
+
+
+def asynchronous(
+    new: PyTree, old: PyTree, seeds: Int[ArrayLike, " batch"], t: ArrayLike, share: ArrayLike
+) -> PyTree:
+    """The state after step t, if a random share of the positions skip it."""
+
+    def either(new: Array, old: Array) -> Array:
+        if new.ndim < 2:
+            return new
+        skips = _uniform(seeds, ~jnp.uint32(t), new[..., :1]) < spread(jnp.asarray(share), new)
+        return jnp.where(skips, old, new)
+
+    return jax.tree.map(either, new, old)
 
 
 def _mixed(bits: Array) -> Array:

@@ -77,6 +77,11 @@ KEYS: Keys = {
         "examples that it misses, in place of a restart."),
     "restarts.refining": Key(str, "", None,
         "What a refinement changes, written as one of `restarts.settings`."),
+    "restarts.repeats": Key(int, 0, NON_NEGATIVE,
+        "How often in a run an attempt that fits its training examples, and yet fails validation, "
+        "may be made again with another seed, in place of a restart. It needs `restarts.times`."),
+    "restarts.repeating": Key(str, "", None,
+        "What such a repeat changes."),
     "restarts.refines": Key(bool, False, None,
         "Whether this attempt is a refinement of the last. The run sets it."),
 

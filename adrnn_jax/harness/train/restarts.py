@@ -60,19 +60,20 @@ def configs(task: Task, by_hand: Collection[str]) -> list[ConfigDict]:
             found.append(_changed(task, own, text, by_hand))
         except UsageError as error:
             raise UsageError(f"restarts.settings: {error}" if number else str(error)) from error
-    if found[0].restarts.refinements:
-        refining(make_task(found[0], task.facts), by_hand)
+    for key, times in ("refining", "refinements"), ("repeating", "repeats"):
+        if found[0].restarts[times]:
+            following(make_task(found[0], task.facts), key, by_hand)
     return found
 
 
-def refining(last: Task, by_hand: Collection[str]) -> ConfigDict:
-    """The config of an attempt that goes on from the last one's weights."""
+def following(last: Task, key: str, by_hand: Collection[str], number: int = 1) -> ConfigDict:
+    """That attempt's config with another seed, for "refining" its weights or "repeating" it."""
     own = resolve(last.config)
-    own.seed, own.restarts.refines = (own.seed + 1) % 2**32, True
+    own.seed, own.restarts.refines = (own.seed + number) % 2**32, key == "refining"
     try:
-        return _changed(last, own, own.restarts.refining, by_hand)
+        return _changed(last, own, own.restarts[key], by_hand)
     except UsageError as error:
-        raise UsageError(f"restarts.refining: {error}") from error
+        raise UsageError(f"restarts.{key}: {error}") from error
 
 
 def as_begun(config: ConfigDict, stored: dict[str, Any] | None) -> ConfigDict:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ from adrnn_jax.presets import overwrite
 
 log = logging.getLogger("adrnn")
 FEW = 16  # of each set, to test a model that has failed: it may run to the cap on every one
+REPEATS = "It fits its training examples, so the same kind of model is trained again."
 NOT_BEGUN = "stopped before the first step; nothing is lost"
 
 
@@ -139,29 +141,38 @@ def _further(
     run: RunStorage,
     by_hand: Collection[str],
 ) -> Iterator[Attempt]:
-    """While the last of `trained` fails: a refinement if that promises well, or else a restart."""
-    restarted, before = 0, misses.Misses()
-    while (verdict := trained[-1].task.verdict) and verdict.scored and not verdict.passed:
-        (task, model, _), missed = trained[-1], misses.Misses()
+    """Until one of `trained` passes: what the misses call for, or else the next of `fresh`."""
+    made: Counter[str] = Counter()
+    begun, before = 0, misses.Misses()  # the last attempt that began afresh
+    while True:
+        task, model, _ = trained[begun + _best(trained[begun:])]  # a refinement may do harm
+        if not (verdict := task.verdict) or not verdict.scored or verdict.passed:
+            return
+        number, missed = len(trained), misses.Misses()
+        may_refine = made["refinements"] < task.config.restarts.refinements
+        may_repeat = bool(fresh) and made["repeats"] < task.config.restarts.repeats
         # With wrong labels, the misses would be those.
-        left = task.config.restarts.refinements - (len(trained) - 1 - restarted)
-        if left > 0 and not task.config.validation.label_noise:
+        if (may_refine or may_repeat) and not task.config.validation.label_noise:
             missed = misses.search(make_task(task.config, task.facts), model, splits.train or ())
-        if missed.promise(before, verdict):
-            config = restarts.refining(task, by_hand)
-        elif restarted < len(fresh):
-            config = fresh[restarted]
+        if may_refine and missed.promise(before, verdict):
+            kind, config = "refinements", restarts.following(task, "refining", by_hand, number)
+        elif may_repeat and missed.fits:
+            task = trained[begun].task
+            kind, config = "repeats", restarts.following(task, "repeating", by_hand, number)
+        elif made["restarts"] < len(fresh):
+            kind, config = "restarts", fresh[made["restarts"]]
         else:
             return
-        config = restarts.as_begun(config, run.config_of(len(trained)))
+        made[kind] += 1
+        config = restarts.as_begun(config, run.config_of(number))
         new, said = make_task(config, splits.record["facts"]), validation.sentence(verdict)
         if config.restarts.refines:
             _say(f"{said} It goes on with the {missed.share:.1%} of training that it misses.")
             before = missed._replace(examples=[*before.examples, *missed.examples])
             yield Attempt(new, splits._replace(missed=before.examples), model)
         else:
-            restarted, before = restarted + 1, misses.Misses()
-            _say(f"{said} Restart {restarted} of {len(fresh)}.")
+            begun, before, restart = number, misses.Misses(), f"{made['restarts']} of {len(fresh)}"
+            _say(f"{said} {REPEATS}" if kind == "repeats" else f"{said} Restart {restart}.")
             yield Attempt(new, splits)
 
 
