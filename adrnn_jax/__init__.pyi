@@ -50,6 +50,8 @@ from .harness.outcomes import Evaluation as Evaluation
 from .harness.api import fit as fit
 from .harness.api import train as train
 from .harness.outcomes import Run as Run
+from .harness.extraction import extract as extract
+from .arrays.automata.rule import Rule as Rule
 from .harness.api import build_model as build_model
 from .harness.store.models import save_model as save_model
 from .harness.errors import UsageError as UsageError

@@ -51,6 +51,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "skipping": {"objective.skip_share": 0.3},
     "no_rounding": {"state.spacing": 2**-10, "state.tolerance": 0.02},
 }
+FURTHER = dict.fromkeys(["recipe", "adam"], ("automaton", "percolation"))  # where ABLATED ties
 RATES, WIDTHS = (1e-3, 3e-3, 1e-2), (16, 32)  # of the rivals
 
 
@@ -124,7 +125,9 @@ def _one_attempt(name: str, seed: int) -> dict[str, Any]:
 def _scores(name: str, workdir: Path, settings: dict[str, Any]) -> dict[str, float]:
     adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
     (test,) = (x for key, x in _results(workdir)["tests"].items() if key.startswith("size"))
-    return {key: test[key] for key in ("accuracy", "position_accuracy", "mean_steps")}
+    return {
+        key: test[key] for key in ("accuracy", "position_accuracy", "mean_steps") if key in test
+    }
 
 
 def examples(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
@@ -139,7 +142,8 @@ def examples(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
 
 
 def ablations(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
-    for row, name, seed in itertools.product(only or ABLATIONS, ABLATED, seeds):
+    cases = [(row, name) for row in only or ABLATIONS for name in ABLATED + FURTHER.get(row, ())]
+    for (row, name), seed in itertools.product(cases, seeds):
         settings, workdir = _one_attempt(name, seed) | ABLATIONS[row], out / f"{row}-{name}-{seed}"
         yield {"row": row, "problem": name, "seed": seed} | _scores(name, workdir, settings)
 

@@ -55,6 +55,8 @@ def after_failing(
     accuracy = 1 - _wrong(trained, config.validation.label_noise) / len(trained)
     commonest = max(misses, key=misses.__getitem__)
     longer = f"train.steps={3 * config.train.steps}"
+    if config.restarts.refines:  # its steps are those of a refinement
+        longer = f"restarts.refinements={2 * config.restarts.refinements}"
     noise = _noise(trained, validated)
     found = f"It is right on {accuracy:.0%} of {len(trained)} training examples, of size {size}"
     if commonest == WRONG and noise > config.validation.label_noise:

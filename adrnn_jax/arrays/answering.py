@@ -114,6 +114,10 @@ class Answering(Supervised):
         """With each class as its place in `layout.classes`."""
         return output.argmax(-1) if self.layout.answers == "classes" else output
 
+    def _named(self, places: np.ndarray) -> np.ndarray:
+        """Labels as the user numbers them."""
+        return np.take(self.layout.classes, places) if self.layout.classes else places
+
     @property
     def plots(self) -> Any:
         """The module with `compare`, `plot_answer` and `plot_states`. Matplotlib loads slowly."""
@@ -148,9 +152,9 @@ class Answering(Supervised):
 
     def said(self, given: Any, answer: Answers, doubt: Doubt) -> dict[str, Any]:
         """Of the input that the user has `given`."""
-        y, classes = self._labels(answer.output), self.layout.classes
+        y = np.asarray(self._named(self._labels(answer.output)))
         sure = {"sure": not doubt.reason, "why_not_sure": doubt.reason, "doubt": doubt.positions}
-        return stop_record(answer) | {"y": np.asarray(np.take(classes, y) if classes else y)} | sure
+        return stop_record(answer) | {"y": y} | sure
 
     def predict(
         self, model: Network, x: Any, max_steps: int | None, **options: Any

@@ -107,6 +107,8 @@ class Layout(NamedTuple):
     symmetries: Sequence[Sequence[Sequence[int]]] = ()
     conserves: bool = False
 
+    most_positions = MOST_POSITIONS  # type: ignore[misc]
+
     @classmethod
     def of(cls, parts: Sequence[Part], axes: int = 0) -> Self:
         """Of a training set."""
@@ -156,16 +158,17 @@ class Layout(NamedTuple):
                 f"{name} has {len(x)} example(s) of shape {x.shape[1:]}; give one or more of "
                 f"({wanted})"
             )
-        if math.prod(sides) > MOST_POSITIONS:
-            raise ValueError(f"{name} has over {MOST_POSITIONS:,} positions; give a smaller one")
-        if self.symbols:
-            if len(unknown := np.setdiff1d(x := whole(x, name), self.symbols)):
-                raise ValueError(
-                    f"{name} has the symbol {unknown[0]}, which training does not; use only "
-                    f"{listed(self.symbols)}"
-                )
-            return x
-        return finite(x, name)
+        if math.prod(sides) > (most := self.most_positions):
+            raise ValueError(f"{name} has over {most:,} positions; give a smaller one")
+        return self._known(x, name) if self.symbols else finite(x, name)
+
+    def _known(self, x: np.ndarray, name: str) -> np.ndarray:
+        if len(unknown := np.setdiff1d(x := whole(x, name), symbols := self.symbols or ())):
+            raise ValueError(
+                f"{name} has the symbol {unknown[0]}, which training does not; use only "
+                f"{listed(symbols)}"
+            )
+        return x
 
     def input(self, x: Any, name: str) -> np.ndarray:
         """One example as the network takes it."""

@@ -9,7 +9,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +24,6 @@ from adrnn_jax.supervised import inference
 from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.network import Network
 
-SPREADS = 0.05, 0.025, 0.01  # tried in turn, until one is borne in validation
 TRIALS = 48  # validation examples, on which the second run is tried
 AGREEING = 0.9  # of those: a symmetry that holds so often is the problem's, and the rest are slips
 BORNE = 0.97  # of those: one slip is no reason to weaken the check of a model that slips
@@ -67,6 +66,7 @@ class Checks:
     verdict: Verdict | None
     evidence: Evidence
     answer_each: Callable[..., Iterator[Answers]] = inference.answer_each
+    spreads: ClassVar[Sequence[float]] = 0.05, 0.025, 0.01  # of noise; the first that is borne
 
     def lead(self, output: Any) -> Any:
         """Of the largest logit over the second largest. A number or a pointer is always clear."""
@@ -106,7 +106,8 @@ class Checks:
         caps: dict[tuple, int] = {}
         for x, answer in zip(xs, answers, strict=True):
             caps[x.shape] = max(caps.get(x.shape, 0), _patience(int(np.max(answer.steps))))
-        inputs, twin = list(map(self._mirrored, xs)), perturbed(model, self.evidence.spread)
+        inputs, spread = list(map(self._mirrored, xs)), self.evidence.spread
+        twin = perturbed(model, spread) if spread else model
         seconds = self.answer_each(twin, inputs, lambda x: caps[x.shape], **options)
         return [
             self._changed(x, first.output, second.output)
@@ -203,5 +204,5 @@ class Checks:
         mirrors = [i for i in axes if agreeing(mirrors=[i]) >= AGREEING]
         if not mirrors and len(axes) > 1:  # a half turn may hold where no single mirror does
             mirrors = list(axes) if agreeing(mirrors=list(axes)) >= AGREEING else []
-        spread = next((x for x in SPREADS if agreeing(spread=x) >= BORNE), 0.0)
+        spread = next((x for x in self.spreads if agreeing(spread=x) >= BORNE), 0.0)
         return evidence._replace(mirrors=mirrors, spread=spread)

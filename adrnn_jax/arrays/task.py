@@ -34,7 +34,12 @@ from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import Rgb
 
 SURVEYED = 2**19  # positions, for the symmetries; one label says less, so then five times as many
+FOR_A_RULE, MOST_IN_A_RULE = 1024, 16  # training examples; symbols, and classes
 MOST_MOVING = 12  # symbols; the cell that moves them has a table of their pairs
+SUBCLASSES = {  # by a fact that only they have. They are named, since they import this module
+    "answers": "adrnn_jax.arrays.links.task:Linked",
+    "rule": "adrnn_jax.arrays.automata.task:Extracted",
+}
 
 
 def padded(example: Example, size: Sequence[int], blank: float = UNGRADED) -> Example:
@@ -66,8 +71,7 @@ class Arrays(Answering):
 
     @classmethod
     def for_facts(cls, facts: Facts) -> type["Arrays"]:
-        linked = "adrnn_jax.arrays.links.task:Linked"  # by name, since it inherits from this
-        return pkgutil.resolve_name(linked) if "answers" in facts else cls
+        return next((pkgutil.resolve_name(SUBCLASSES[x]) for x in SUBCLASSES if x in facts), cls)
 
     @functools.cached_property
     def layout(self) -> Any:
@@ -261,6 +265,24 @@ class Arrays(Answering):
         if not (self.config.train.symmetries and isinstance(self.layout, Layout)):
             return example
         return invariants.varied(self.layout, example, np.random.default_rng(seed))
+
+    def extracted(self, model: Network, train: Sequence[Example]) -> Facts:
+        from adrnn_jax.arrays.automata.extraction import extract  # it needs an extra
+
+        layout, config = self.layout, self.config
+        needs = {
+            f"rows or grids of up to {MOST_IN_A_RULE} symbols and classes": type(layout) is Layout
+            and 0 < len(layout.symbols or ()) <= MOST_IN_A_RULE
+            and len(layout.classes) <= MOST_IN_A_RULE
+            and layout.axes < 3,
+            "the cell latch or relaxation": config.cell.name in ("latch", "relaxation"),
+            "a stem of kernel size 1": all(row[1] == 1 for row in config.stem.layers or ()),
+        }
+        if lacking := [what for what, holds in needs.items() if not holds]:
+            raise ValueError(f"only a model with {lacking[0]} has a rule; use the model itself")
+        drawn = enumerate(sample(train, FOR_A_RULE))
+        examples = [self.padded(self.varied(x, (config.seed, i))) for i, x in drawn]
+        return {"rule": extract(model, layout, self.default_cap(examples[0].x), examples).to_json()}
 
     def training_examples(self, *arguments: Any) -> list[Example]:
         return list(map(self.padded, super().training_examples(*arguments)))

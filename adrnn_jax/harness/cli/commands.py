@@ -21,7 +21,9 @@ from adrnn_jax.harness.config.schema import checked_task
 from adrnn_jax.harness.errors import UsageError, user_input
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.files import write_whole
-from adrnn_jax.harness.store.models import find_model, open_model
+from adrnn_jax.harness.store.models import find_model, open_model, rule_folder
+
+SOURCES = ".py", ".c", ".html"  # what a rule is exported as
 
 
 def train(arguments: Namespace) -> int:
@@ -106,12 +108,15 @@ def generate(arguments: Namespace) -> int:
     return 0
 
 
-def export(arguments: Namespace) -> int:
-    if Path(arguments.file).exists() or buckets.occupied(arguments.file):
-        raise UsageError(f"{arguments.file}: already exists; remove it, or choose another name")
-    task, model = open_model(arguments.model)
-    with user_input():
-        program, shapes = task.program(model)
+def extract(arguments: Namespace) -> int:
+    from adrnn_jax.harness import extraction
+
+    print(extraction.extract(arguments.workdir))
+    return 0
+
+
+def _artifact(task: Task, model: Any) -> bytes:
+    program, shapes = task.program(model)
 
     def named(*arrays: jax.Array) -> dict[str, jax.Array]:
         return program(*arrays)
@@ -120,15 +125,28 @@ def export(arguments: Namespace) -> int:
     named.__name__ = f"exported_by_jax_{jax.__version__}"
     with devices.precision(task.config):
         exported = jax.export.export(jax.jit(named), platforms=("cpu", "cuda", "tpu"))(*shapes)
+    return bytes(exported.serialize())
+
+
+def export(arguments: Namespace) -> int:
+    if Path(arguments.file).exists() or buckets.occupied(arguments.file):
+        raise UsageError(f"{arguments.file}: already exists; remove it, or choose another name")
+    name, suffix = arguments.model, Path(arguments.file).suffix.lower()
+    has_rule = suffix in SOURCES and buckets.occupied(rule_folder(name))
+    task, model = open_model(rule_folder(name) if has_rule else name)
+    with user_input():
+        if (source := task.source(model, suffix)) is None and suffix in SOURCES:
+            raise ValueError(f"{name}: has no rule to write as {suffix}; run adrnn extract first")
+        content = source.encode() if source else _artifact(task, model)
     with user_input(arguments.file), buckets.output(arguments.file) as file:
-        write_whole(file, bytes(exported.serialize()))
+        write_whole(file, content)
     print(arguments.file)
     return 0
 
 
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
     command.__name__: command
-    for command in (train, sweep, evaluate, solve, report, generate, export)
+    for command in (train, sweep, evaluate, solve, report, generate, extract, export)
 }
 
 

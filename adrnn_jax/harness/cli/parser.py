@@ -47,7 +47,9 @@ def _parser(options: Mapping[str, Any]) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
-        parents = [_shared_flags(name)] if name in (*WITH_OPTIONS, "export", "report") else []
+        parents = (
+            [_shared_flags(name)] if name in (*WITH_OPTIONS, "extract", "export", "report") else []
+        )
         return commands.add_parser(
             name, help=purpose, description=purpose, allow_abbrev=False, parents=parents
         )
@@ -88,7 +90,11 @@ def _parser(options: Mapping[str, Any]) -> argparse.ArgumentParser:
     solve = command(
         "solve", "Answer your own mazes, pictures, graphs or numbers, and draw the search."
     )
-    export = command("export", "Write a model's inference as a jax.export artifact.")
+    extract = command("extract", "Print and store the rule that a model of fit has learned.")
+    extract.add_argument("workdir", metavar="WORKDIR")
+    export = command(
+        "export", "Write a model as a jax.export artifact, or its rule as .py, .c or .html."
+    )
     for reader in (evaluate, solve, export):
         reader.add_argument("model", metavar="MODEL", help=MODEL)
     evaluate.add_argument("data", metavar="DATA", help="a folder, .npz, .csv or .jsonl")

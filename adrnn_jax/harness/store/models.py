@@ -110,6 +110,11 @@ def find_model(name: Location) -> Path:
     raise UsageError(f"{name}: no model there; give a workdir, a model folder or one of {shipped}")
 
 
+def rule_folder(workdir: Location) -> str:
+    """Where `extract` stores a run's rule, as a model folder."""
+    return f"{buckets.url_of(workdir) or os.fspath(workdir)}/rule"
+
+
 def _read_arrays(file: Path) -> dict[str, np.ndarray]:
     try:
         with np.load(file) as stored:

@@ -30,13 +30,13 @@ def rank(verdict: Verdict | None) -> tuple[float, ...]:
     return verdict.passed, verdict.right / verdict.scored, verdict.tie_breaker
 
 
-def sentence(verdict: Verdict) -> str:
+def sentence(verdict: Verdict, subject: str = "model") -> str:
     if not verdict.scored:
         return "The model is not validated: every validation example repeats a training input."
     sampled = f", a random sample of {verdict.out_of:,}" * (verdict.scored < verdict.out_of)
     misses = ", ".join(f"{n:,} {kind}" for kind, n in (verdict.misses or {}).items() if n)
     return (
-        f"The model {'passed' if verdict.passed else 'failed'} validation: it halted on a clear, "
+        f"The {subject} {'passed' if verdict.passed else 'failed'} validation: it halted on a clear, "
         f"right answer for {verdict.right:,} of {verdict.scored:,} examples{sampled}."
     ) + f" Of the others: {misses}." * bool(misses)
 

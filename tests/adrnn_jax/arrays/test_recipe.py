@@ -1,6 +1,7 @@
 """The recipe learns from labels alone to come to rest, and says when it is not sure."""
 
 import re
+import runpy
 from pathlib import Path
 
 import jax
@@ -11,6 +12,8 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage
 
 import adrnn_jax
+from adrnn_jax.arrays.automata import extraction
+from adrnn_jax.arrays.automata.minimising import listing
 from adrnn_jax.harness.data.splits import Splits
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.harness.train.validation import Validation, sentence
@@ -19,7 +22,6 @@ SETTINGS = {
     "train.sizes": 8,
     "train.examples": 500,
     "train.steps": 200,
-    "objective.delay_weight": 0.5,  # it acts for a quarter of the usual updates
     "train.batch_size": 8,
     "train.curriculum.0.unroll": 8,
     "restarts.times": 0,
@@ -123,14 +125,48 @@ def check_the_notebook(run):
     assert "in doubt" in Path("answer.svg").read_text()
 
 
-def test_a_model_of_short_rows(adrnn, no_plots):
+def check_the_rule(run, adrnn, monkeypatch):
+    adrnn("export", run.workdir, "rule.py").refused("adrnn extract")
+    gates, wired = [], extraction.wired
+    monkeypatch.setattr(extraction, "wired", lambda *given: gates.extend(wired(*given)) or gates)
+    rule = adrnn_jax.extract(run.workdir)
+    assert rule.bits <= 3 and str(rule).startswith("b0 = ")
+    for gate in gates:  # the formulas are the hardened network, on all that can occur
+        rows = (rows := listing(len(gate.inputs)))[gate.possible(rows)]
+        known = [set(zip(gate.inputs, row, strict=True)) for row in rows]
+        terms = rule.automaton.bits[gate.bit][gate.symbol]
+        assert [any(map(x.issuperset, terms)) for x in known] == gate(rows).tolist()
+
+    (x, y), stored = corridors(20, 300), run.workdir / "rule"
+    assert_array_equal((found := adrnn_jax.predict(rule, x)).y, y)
+    assert found.sure.all() and adrnn_jax.evaluate(stored, (x, y)).accuracy == 1
+    assert "rest" in adrnn_jax.predict(rule, x, max_steps=1).why_not_sure[0]
+    assert_array_equal(adrnn_jax.solve(stored, x[0]).y, y[0])
+    assert adrnn_jax.plot_states(rule, [0, 2, 0, 0, 1, 0]).axes
+    with pytest.raises(adrnn_jax.UsageError, match="has the symbol 9"):
+        adrnn_jax.predict(rule, [[0, 9]])
+    assert adrnn("export", run.workdir, "rule.PY").status == 0
+    assert_array_equal(runpy.run_path("rule.PY")["solve"](x[0])[0], y[0])
+    adrnn("export", stored, "rule.jax").refused(".html")
+
+    before, blind = (
+        (stored / "model.json").read_bytes(),
+        rule.automaton._replace(answers=(((),) * 3,)),
+    )
+    monkeypatch.setattr(extraction, "extract", lambda *_: blind)
+    adrnn("extract", run.workdir).refused("nothing is stored", "rule failed validation")
+    assert (stored / "model.json").read_bytes() == before
+
+
+def test_a_model_of_short_rows(adrnn, no_plots, monkeypatch):
     """One test, since a fixture would be trained again by each worker."""
-    run = adrnn_jax.fit(corridor, settings=SETTINGS)
+    run = adrnn_jax.fit(corridor, settings=SETTINGS | {"train.steps": 850})
     check_that_it_carries_over(run)
     check_predict_and_evaluate(run)
     check_the_export(run, adrnn)
     check_other_validation_sets(run)
     check_the_notebook(run)
+    check_the_rule(run, adrnn, monkeypatch)
 
 
 def test_positions_that_are_not_graded_need_not_be_clear(adrnn, no_plots):

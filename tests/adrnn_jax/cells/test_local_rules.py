@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from adrnn_jax import ExchangeCell, LatchCell, RelaxationCell, TransportCell
 from adrnn_jax.layers import stencils
-from adrnn_jax.training.recurrence import Recurrence, jitter
+from adrnn_jax.training.recurrence import Recurrence, asynchronous, jitter
 
 H0 = np.random.default_rng(0).normal(size=(1, 6, 6, 3)).astype(np.float32)
 
@@ -94,6 +94,16 @@ def test_the_stencils_have_the_gradients_of_autodiff(axes):
             for f in (stencil, stencil.fun)
         )
         assert_allclose(ours, plain, atol=1e-5)
+
+
+def test_whole_positions_skip_a_step_by_each_examples_share_and_others_the_next():
+    new, old = np.ones((2, 9999, 3), np.float32), np.zeros((2, 9999, 3), np.float32)
+    first, second = (
+        asynchronous(new, old, np.array([1, 2]), t, np.array([0, 0.3])) for t in (1, 2)
+    )
+    assert first[0].all() and not np.ptp(first, axis=-1).any()
+    assert first[1].mean() == pytest.approx(0.7, abs=0.02)
+    assert (first * second)[1].mean() == pytest.approx(0.49, abs=0.02)
 
 
 def test_jitter_is_independent_between_examples_steps_and_places():

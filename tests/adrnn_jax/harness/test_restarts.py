@@ -128,6 +128,18 @@ def test_a_refinement_that_promises_nothing_gives_way_to_a_restart(
     assert (results()["restarts"], results()["refinements"]) == (1, refinements)
 
 
+def test_a_model_that_fits_and_fails_is_trained_afresh_in_place_of_a_restart(refined):
+    repeats = ("restarts.repeats", 2), ("restarts.repeating", "test.seed=1000")
+    assert not refined(110, "", *repeats)  # only validation has a multiple of 110
+    assert [results()[key] for key in ("held", "restarts", "refinements")] == [True, 1, 0]
+    assert not np.allclose(weights("run/attempts/1"), weights("run/attempts/0"))
+
+
+def test_a_refinement_that_does_harm_is_not_refined_further(refined):
+    refined(5, "test.seed=2 optimizer.learning_rate=1e-9", ("validation.target", 0.9))
+    assert [results()[key] for key in ("kept_restart", "restarts", "refinements")] == [0, 1, 1]
+
+
 def test_a_bad_refinement_is_refused_before_any_training(refined):
     with pytest.raises(adrnn_jax.UsageError, match=r"restarts\.refining: test\.sead"):
         refined(20, "test.sead=1")
