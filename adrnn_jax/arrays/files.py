@@ -228,7 +228,8 @@ def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
         for size in config.test.sizes:
             sets[f"_size_{size}"] = _tests(x, size, config)
     if callable(val):
-        drawn = functools.partial(_sampled, val, [train.seed, VALIDATION], [2 * max(train.sizes)])
+        size = 2 * max(train.sizes) + max(train.sizes) % 2  # a maze, for one, has an odd side
+        drawn = functools.partial(_sampled, val, [train.seed, VALIDATION], [size])
         (first,), (answer,) = drawn(1)
         val = drawn(_validation_count(first, answer, config))
     if val is not None:

@@ -69,7 +69,8 @@ KEYS: Keys = LABEL_HEAD | {
     "train.seed": Key(int, 0, SEED,
         "For a named problem, or a function given to `fit`: seeds its training and validation."),
     "train.sizes": Key(list[int], (16,), COUNT,
-        "The sizes at which those make training examples. They validate at twice the largest."),
+        "The sizes at which those make training examples. They validate at twice the largest, "
+        "plus one if that is odd."),
     "train.examples": Key(int, 10_000, COUNT,
         "How many examples to make at those sizes, in all."),
     "validation.reach": Key(int, 0, NON_NEGATIVE,

@@ -107,7 +107,9 @@ class Layout(NamedTuple):
     symmetries: Sequence[Sequence[Sequence[int]]] = ()
     conserves: bool = False
 
-    most_positions = MOST_POSITIONS  # type: ignore[misc]
+    @property
+    def most_positions(self) -> int:
+        return MOST_POSITIONS
 
     @classmethod
     def of(cls, parts: Sequence[Part], axes: int = 0) -> Self:

@@ -188,8 +188,8 @@ def stacked(layout: Layout, examples: Sequence[Example]) -> tuple[Places, Labels
         np.where((aids or {}).get("mask", True), np.searchsorted(symbols, x), len(symbols))
         for x, aids in ((one.x, one.aids) for one in examples)
     ]
-    labels = np.array([one.y for one in examples], int)
-    return np.uint8(places).reshape(shape), labels if layout.one_label else labels.reshape(shape)
+    labels, one_label = np.array([one.y for one in examples], int), layout.one_label
+    return np.array(places, np.uint8).reshape(shape), labels.reshape(-1 if one_label else shape)
 
 
 def extract(model: Network, layout: Layout, cap: int, examples: Sequence[Example]) -> Automaton:

@@ -46,7 +46,7 @@ def _stepper(network: Hardened, places: Places) -> Callable[[Bits], Bits]:
     h0 = model.encode(x[:, 0] if layout.axes == 1 else x)
     # The cell takes a row as a column.
     inside, as_cell = (places < len(decoder)).reshape(h0.shape[:-1]), (*h0.shape[:-1], -1)
-    drive, _ = cell.begin_masked(h0 * inside[..., None], inside)
+    drive, _ = cell.begin_masked(h0 * inside[..., None], jnp.asarray(inside))
 
     def step(bits: Bits) -> Bits:
         state = sum(
@@ -138,7 +138,7 @@ def neighbourhoods(
     for x in np.array_split(places, -(-len(places) // 16)):
         old, bits = None, np.zeros((*x.shape, len(network.kept)), bool)
         for _ in range(cap):
-            codes = np.uint16(x) << 8 | np.uint16(packed(network, bits))
+            codes = (packed(network, bits) | x.astype(int) << 8).astype(np.uint16)
             codes = np.pad(codes, margins, constant_values=symbols << 8)
             new = np.lib.stride_tricks.sliding_window_view(codes, window.shape, (1, 2))[..., window]
             fresh = (x < symbols) & (True if old is None else (new != old).any(-1))
@@ -149,7 +149,7 @@ def neighbourhoods(
     seen = distinct(np.concatenate(found))
     patches = np.zeros((len(seen), *window.shape), np.uint16)
     patches[:, window] = seen
-    return np.uint8(patches >> 8), np.uint8(patches & 255)
+    return (patches >> 8).astype(np.uint8), (patches & 255).astype(np.uint8)
 
 
 def distinct(rows: np.ndarray) -> np.ndarray:

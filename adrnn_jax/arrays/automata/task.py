@@ -1,6 +1,5 @@
 """A rule in the place of a model of `fit`: it answers, is validated and is sure as a model is."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -103,7 +102,7 @@ class RuleChecks(Checks):
     spreads = ()  # it has no weights to disturb
 
     def lead(self, output: Output) -> Any:
-        return np.where(output < 0, 0.0, np.inf)
+        return np.where(output < 0, -np.inf, np.inf)
 
     def _unclear(self, x: Any, logits: Output) -> Map:
         return logits < 0
@@ -130,9 +129,7 @@ class Extracted(Arrays):
 
     @property
     def checks(self) -> Checks:
-        checks = super().checks
-        fields = {x.name: getattr(checks, x.name) for x in dataclasses.fields(checks)}
-        return RuleChecks(**fields | {"margin": 1.0})
+        return RuleChecks(**vars(super().checks))
 
     def build(self, rngs: nnx.Rngs) -> Any:
         return Rule(Automaton.from_json(self.facts["rule"]))

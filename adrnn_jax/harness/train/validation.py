@@ -36,8 +36,8 @@ def sentence(verdict: Verdict, subject: str = "model") -> str:
     sampled = f", a random sample of {verdict.out_of:,}" * (verdict.scored < verdict.out_of)
     misses = ", ".join(f"{n:,} {kind}" for kind, n in (verdict.misses or {}).items() if n)
     return (
-        f"The {subject} {'passed' if verdict.passed else 'failed'} validation: it halted on a clear, "
-        f"right answer for {verdict.right:,} of {verdict.scored:,} examples{sampled}."
+        f"The {subject} {'passed' if verdict.passed else 'failed'} validation: it halted on a "
+        f"clear, right answer for {verdict.right:,} of {verdict.scored:,} examples{sampled}."
     ) + f" Of the others: {misses}." * bool(misses)
 
 
