@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -47,5 +48,6 @@ def verdicts(options: Options) -> dict[str, Any]:
         for name, tree in trees(options).items():
             spec = f"locrnn_arrays.py:{problem}"
             runs[name][problem] = _run(tree, spec, "test.sizes=[17]", "test.examples=1")
+            print(name, problem, runs[name][problem], file=sys.stderr, flush=True)
     ours, *release = (sum(x["whole"] for x in by.values()) for by in runs.values())
     return runs | ({"vs_release": release[0] / ours} if release else {})
