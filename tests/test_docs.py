@@ -13,12 +13,15 @@ from adrnn_jax import TASKS
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
-@pytest.mark.parametrize("name", RUN)
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=[pytest.mark.slow] * ("graphs" in x)) for x in RUN]
+)
 def test_examples_run(run_examples, name):
     Path("docs").symlink_to(ROOT / "docs")
     run_examples(blocks(ROOT / name, name))
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs(run_examples):
     cells = json.loads((ROOT / "docs/tutorial.ipynb").read_text())["cells"]
     run_examples([("python", "".join(x["source"])) for x in cells if x["cell_type"] == "code"])

@@ -211,7 +211,7 @@ def test_a_function_or_lists_become_sets_by_size():
     config = load_config("locrnn_arrays:smoke", [("train.sizes", (3, 5))])
     sets = files.grouped(files.pack(bits, None, None, config))
     shapes = {name: [part.x.shape for part in files.parts_of(rows)] for name, rows in sets.items()}
-    assert shapes == {"train": [(16, 3), (16, 5)], "val": [(6, 10)], "size_24": [(6, 24)]}
+    assert shapes == {"train": [(16, 3), (16, 5)], "val": [(6, 11)], "size_24": [(6, 24)]}
     assert all(np.array_equal(part.x.cumsum(1) % 2, part.y) for part, _ in sets["train"])
 
     ragged = [[0, 1], [1, 1, 0], [1, 0]]

@@ -76,9 +76,9 @@ def test_the_search_is_bounded_where_every_swap_looks_likely(monkeypatch):
 @pytest.mark.parametrize(
     "name, settings, cells",
     [
-        ("sort", {}, "ellllll"),
+        ("sort", {}, "ellll"),
         ("sort", {"restarts.times": 0}, "e"),
-        ("sort", {"cell.name": "latch"}, "llllll"),
+        ("sort", {"cell.name": "latch"}, "llll"),
         ("sort", {"stem.layers": ((1, 3, 16),), "restarts.times": 0}, "l"),
         ("brackets", {"restarts.times": 1}, "leeeel"),
         ("prefix_sums", {"restarts.times": 1}, "ll"),

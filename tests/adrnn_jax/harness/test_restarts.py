@@ -135,9 +135,11 @@ def test_a_model_that_fits_and_fails_is_trained_afresh_in_place_of_a_restart(ref
     assert not np.allclose(weights("run/attempts/1"), weights("run/attempts/0"))
 
 
-def test_a_refinement_that_does_harm_is_not_refined_further(refined):
-    refined(5, "test.seed=2 optimizer.learning_rate=1e-9", ("validation.target", 0.9))
-    assert [results()[key] for key in ("kept_restart", "restarts", "refinements")] == [0, 1, 1]
+def test_after_a_refinement_that_does_harm_the_better_model_is_refined_again(refined, monkeypatch):
+    monkeypatch.setattr("adrnn_jax.harness.train.misses.NEARLY", 0.7)
+    refined(5, "test.seed=2")  # from 80% right to 50%
+    second = json.loads(Path("run/attempts/2/config.json").read_text())["config"]
+    assert second["restarts"]["refines"] and results()["kept_restart"] == 0
 
 
 def test_a_bad_refinement_is_refused_before_any_training(refined):
