@@ -17,7 +17,7 @@ from adrnn_jax.arrays.sure import Checks, Map
 from adrnn_jax.arrays.task import Arrays
 from adrnn_jax.base.files import listed
 from adrnn_jax.base.slices import run_in_slices
-from adrnn_jax.base.task import Facts, Options
+from adrnn_jax.base.task import EMPTY
 from adrnn_jax.halting.step import Reason
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.supervised.examples import UNGRADED, Example
@@ -66,13 +66,18 @@ def _classes(output: Output) -> Output:
     return np.maximum(output, ~output)
 
 
+def _drawn(x: np.ndarray) -> np.ndarray:
+    """The positions that a frame shows: all or, of a large input, every few."""
+    stride = -(-max(x.shape) // MOST_DRAWN)
+    return x[(np.s_[::stride],) * x.ndim]
+
+
 def _watch(rule: Rule, x: np.ndarray, cap: int, frames: int) -> tuple[Answers, dict[int, Any]]:
     automaton, table = rule.automaton, _outputs(rule.automaton)
     run = Run(automaton.bits, len(automaton.symbols), places := _places(automaton, x))
-    some = np.s_[:: (stride := -(-max(x.shape) // MOST_DRAWN)), ::stride]
 
     def frame() -> np.ndarray:
-        shown = _classes(table[places[some], run.states[some]]) / (len(automaton.classes) - 1)
+        shown = _classes(table[_drawn(places), _drawn(run.states)]) / (len(automaton.classes) - 1)
         return shown[0] if automaton.axes == 1 else shown
 
     # Each slice begins with a step of every position, so there is one unless it is watched.
@@ -117,8 +122,7 @@ class RuleChecks(Checks):
 class Extracted(Arrays):
     """Its facts are a model's, with the automaton as "rule"."""
 
-    score_options: Options = {}  # noqa: RUF012
-    solve_options: Options = {}  # noqa: RUF012
+    score_options = solve_options = EMPTY
     answer_each = staticmethod(_answer_each)  # type: ignore[assignment]
 
     @functools.cached_property
@@ -152,8 +156,7 @@ class Extracted(Arrays):
         return _watch(model, x, self._cap(max_steps, x), frames)
 
     def frames(self, x: Any, search: Sequence[np.ndarray]) -> list:
-        stride = -(-max(x.shape) // MOST_DRAWN)
-        return super().frames(x[(np.s_[::stride],) * x.ndim], search)
+        return super().frames(_drawn(x), search)
 
     def after_steps(
         self, model: Any, x: Any, steps: np.ndarray, decoded: bool = False
@@ -163,9 +166,6 @@ class Extracted(Arrays):
         run = Run(automaton.bits, len(automaton.symbols), _places(automaton, x))
         states = np.stack([run.states.copy() for step in steps if run.until(int(step))])
         return states[..., None] >> np.arange(model.bits) & 1
-
-    def extracted(self, model: Any, train: Sequence[Example]) -> Facts:
-        raise ValueError("is a rule already; give the workdir that it came from")
 
     def source(self, model: Any, suffix: str) -> str:
         if suffix not in exports.WRITERS:
