@@ -15,8 +15,8 @@ LONGER = "train.steps=1200 objective.halting_warm_up=500 "
 # Until a model passes validation, the run starts again with the next of these.
 RESTARTS = (
     "cell.diagonals=True",
-    "cell.directional=True train.symmetries=False",
-    LONGER + "cell.forgets=True objective.change_weight=0.02 objective.noise=0.07",
+    LONGER + "cell.forgets=True objective.change_weight=0.02 objective.noise=0.07 "
+    "train.symmetries=False",
 )
 EXCHANGE = (
     "cell.name=exchange stem.layers=None state.spacing=1e-6 state.tolerance=0 "
@@ -38,6 +38,7 @@ MODEL = {
         "stem.bins": 32,
         "state.spacing": 1 / 16,
         "state.tolerance": 0.07,
+        "halting.steps_per_position": 1.0,
         "readout.initial_scale": 2.0,
         "objective.noise": 0.0,
         "objective.change_weight": 0.0,
@@ -50,6 +51,7 @@ MODEL = {
         "train.steps": 850,
         "train.curriculum": ({"share": 1.0, "unroll": 16, "burn_in": 80},),
         "train.symmetries": True,
+        "validation.times": 2,
         "adapt.directed": "cell.directional=True",
         "adapt.rows": "train.batch_size=16",
         "adapt.one_label": (
@@ -68,6 +70,7 @@ MODEL = {
         "restarts.repeating": "objective.skip_share=0.3",
         "restarts.times": len(RESTARTS),
         "restarts.settings": RESTARTS,
+        "restarts.for_isotropic": ("cell.directional=True train.symmetries=False",),
         "restarts.for_moving": (MOVING,),
         "restarts.for_cancelling": (CANCELLING,) * 4,
     },

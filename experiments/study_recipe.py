@@ -1,6 +1,7 @@
-"""The tables of docs/recipe.md.
+"""The tables of docs/recipe.md and docs/rules.md.
 
     python experiments/study_recipe.py problems [--only flood sand] [--seeds 0 1 2]
+    python experiments/study_recipe.py rules [--only flood sand] [--seeds 0 1 2]
     python experiments/study_recipe.py held_out
     python experiments/study_recipe.py examples [--only flood]
     python experiments/study_recipe.py ablations [--only recipe no_latch]
@@ -13,6 +14,7 @@ import argparse
 import functools
 import itertools
 import json
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,6 +41,8 @@ Lines = Iterator[dict[str, Any]]
 
 TESTS = 40  # examples of the tested size
 WATCHED = 2  # of those, which are followed step by step, without tiles
+RULE_TESTS = 200
+NO_RULE = "hysteresis", "pores", "shortest_route"  # floats, a volume, and no model that passes
 FEW = "flood", "nearer_seed", "lamps", "prefix_sums"
 EXAMPLES = 10, 30, 150, 1000, 10_000
 ABLATED = "lamps", "nearer_seed", "curves"
@@ -51,7 +55,9 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "skipping": {"objective.skip_share": 0.3},
     "no_rounding": {"state.spacing": 2**-10, "state.tolerance": 0.02},
 }
-FURTHER = dict.fromkeys(["recipe", "adam"], ("automaton", "percolation"))  # where ABLATED ties
+FURTHER = dict.fromkeys(
+    ["recipe", "adam"], ("automaton", "percolation", "maze")
+)  # where ABLATED ties
 RATES, WIDTHS = (1e-3, 3e-3, 1e-2), (16, 32)  # of the rivals
 
 
@@ -98,6 +104,21 @@ def problems(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
         run = adrnn_jax.train(f"locrnn_arrays:{name}", workdir, settings)
         halting = _halting(workdir) if run.held else {}
         yield {"problem": name, "seed": seed} | _results(workdir) | halting
+
+
+def rules(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
+    """Of the models of `problems`."""
+    for name, seed in itertools.product(only or [x for x in PROBLEMS if x not in NO_RULE], seeds):
+        line, start = {"problem": name, "seed": seed}, time.monotonic()
+        try:
+            rule = adrnn_jax.extract(out / f"{name}-{seed}")
+        except adrnn_jax.UsageError as error:
+            yield line | {"seconds": time.monotonic() - start, "refused": str(error)}
+            continue
+        line |= {"seconds": time.monotonic() - start, "bits": rule.bits, "text": str(rule)}
+        size, make = PROBLEMS[name].tested, PROBLEMS[name].generator(seed)
+        found = adrnn_jax.evaluate(rule, make, size=size, examples=RULE_TESTS)
+        yield line | {key: getattr(found, key) for key in ("accuracy", "sure", "sure_but_wrong")}
 
 
 def held_out(out: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
@@ -179,6 +200,7 @@ def search_rivals(_: Path, only: Sequence[str], seeds: Sequence[int]) -> Lines:
 
 STUDIES = {
     "problems": problems,
+    "rules": rules,
     "held_out": held_out,
     "examples": examples,
     "ablations": ablations,

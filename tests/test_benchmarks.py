@@ -36,6 +36,8 @@ KEYS = {  # one figure of each
     "data_wait": "",
     "batches": "workers_0",
     "main_job": "ours.seed_0.whole",
+    "verdicts": "ours.smoke.whole",
+    "rules": "vs_label",
 }
 
 

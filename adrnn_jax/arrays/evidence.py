@@ -14,6 +14,11 @@ LARGER = 1.5  # than the trained size: what examples must be, to say anything of
 TIMES = 10  # as many positions as an input has must have been validated
 
 
+def validated_size(trained: int) -> int:
+    """Twice as large, and odd if that is: a maze, for one, has an odd side."""
+    return 2 * trained + trained % 2
+
+
 def examples_needed(positions: int, each: int) -> int:
     """How many validation examples of `each` positions reach an input of so many `positions`."""
     return max(FEWEST, math.ceil(TIMES * positions / each))
@@ -65,6 +70,6 @@ class Evidence(NamedTuple):
 
     def wanted(self, sides: Sequence[int]) -> str:
         """A validation set that would reach an input of these sides."""
-        size = self.trained * (1 if max(sides) <= self.trained else 2)
+        size = self.trained if max(sides) <= self.trained else validated_size(self.trained)
         count = (1 + self.wrong) * examples_needed(math.prod(sides), size ** len(sides))
         return f"{count:,} examples of size {size}"

@@ -15,7 +15,7 @@ import scipy
 from ml_collections import ConfigDict
 
 from adrnn_jax.arrays import graphs
-from adrnn_jax.arrays.evidence import examples_needed
+from adrnn_jax.arrays.evidence import examples_needed, validated_size
 from adrnn_jax.arrays.graphs import ROLES, is_graph
 from adrnn_jax.base.files import warn_unused
 from adrnn_jax.base.task import UNNAMED
@@ -228,7 +228,7 @@ def pack(x: Any, y: Any, val: Any, config: ConfigDict) -> dict[str, np.ndarray]:
         for size in config.test.sizes:
             sets[f"_size_{size}"] = _tests(x, size, config)
     if callable(val):
-        size = 2 * max(train.sizes) + max(train.sizes) % 2  # a maze, for one, has an odd side
+        size = validated_size(max(train.sizes))
         drawn = functools.partial(_sampled, val, [train.seed, VALIDATION], [size])
         (first,), (answer,) = drawn(1)
         val = drawn(_validation_count(first, answer, config))

@@ -42,6 +42,8 @@ KEYS: Keys = LABEL_HEAD | {
         "`cell.features` is then one more than the symbols."),
     "restarts.for_cancelling": Key(list[str], None, None,
         "The same for rows of symbols with one label. These come second."),
+    "restarts.for_isotropic": Key(list[str], None, None,
+        "Further attempts, which come last if the data bears out all reflections."),
     "adapt.directed": Key(str, "", None,
         "What every other attempt changes, unless the data bears out all reflections."),
     "adapt.rows": Key(str, "", None,

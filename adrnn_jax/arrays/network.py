@@ -31,6 +31,10 @@ class ArrayStem(Stem):
         super().__init__(len(layout.symbols or ()) or len(layout.mean) * (1 + bins), layers, rngs)
         self.layout, self.axes, self.bins = nnx.static(layout), axes, bins
 
+    @property
+    def by_colour(self) -> bool:
+        return bool(self.layout.symbols) and all(len(conv.kernel) == 1 for conv in self.convs)
+
     def values(self, x: ArrayLike) -> Maps:
         layout, x = self.layout, jnp.asarray(x)
         if x.ndim != 1 + layout.axes + len(layout.channels):

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import importlib
 import json
 import math
 import pkgutil
@@ -34,7 +35,7 @@ from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import Rgb
 
 SURVEYED = 2**19  # positions, for the symmetries; one label says less, so then five times as many
-FOR_A_RULE, MOST_IN_A_RULE = 1024, 16  # training examples; symbols, and classes
+FOR_A_RULE = 4096  # training examples
 MOST_MOVING = 12  # symbols; the cell that moves them has a table of their pairs
 SUBCLASSES = {  # by a fact that only they have. They are named, since they import this module
     "answers": "adrnn_jax.arrays.links.task:Linked",
@@ -97,7 +98,8 @@ class Arrays(Answering):
         facts = {"directed": not invariants.is_isotropic(layout), "rows": layout.axes == 1}
         facts["one_label"] = layout.one_label
         adapted = " ".join(self.config.adapt[name] for name, holds in facts.items() if holds)
-        first, *later = (f"{adapted} {text}" for text in super().attempts)
+        last = () if facts["directed"] else restarts.for_isotropic or ()
+        first, *later = (f"{adapted} {text}" for text in (*super().attempts, *last))
 
         def further(wanted: bool, texts: Sequence[str] | None) -> list[str]:
             symbols = len(layout.symbols or ())
@@ -266,23 +268,19 @@ class Arrays(Answering):
             return example
         return invariants.varied(self.layout, example, np.random.default_rng(seed))
 
-    def extracted(self, model: Network, train: Sequence[Example]) -> Facts:
-        from adrnn_jax.arrays.automata.extraction import extract  # it needs an extra
+    @property
+    def hardenings(self) -> Sequence[str]:
+        return self._extraction.hardenings(self.config, self.layout)
 
-        layout, config = self.layout, self.config
-        needs = {
-            f"rows or grids of up to {MOST_IN_A_RULE} symbols and classes": type(layout) is Layout
-            and 0 < len(layout.symbols or ()) <= MOST_IN_A_RULE
-            and len(layout.classes) <= MOST_IN_A_RULE
-            and layout.axes < 3,
-            "the cell latch or relaxation": config.cell.name in ("latch", "relaxation"),
-            "a stem of kernel size 1": all(row[1] == 1 for row in config.stem.layers or ()),
-        }
-        if lacking := [what for what, holds in needs.items() if not holds]:
-            raise ValueError(f"only a model with {lacking[0]} has a rule; use the model itself")
+    @property
+    def _extraction(self) -> Any:
+        return importlib.import_module("adrnn_jax.arrays.automata.extraction")  # it needs an extra
+
+    def extracted(self, model: Network, train: Sequence[Example]) -> Facts:
         drawn = enumerate(sample(train, FOR_A_RULE))
-        examples = [self.padded(self.varied(x, (config.seed, i))) for i, x in drawn]
-        return {"rule": extract(model, layout, self.default_cap(examples[0].x), examples).to_json()}
+        examples = [self.padded(self.varied(x, (self.config.seed, i))) for i, x in drawn]
+        cap = self.default_cap(examples[0].x)
+        return {"rule": self._extraction.extract(model, self.layout, cap, examples).to_json()}
 
     def training_examples(self, *arguments: Any) -> list[Example]:
         return list(map(self.padded, super().training_examples(*arguments)))

@@ -13,7 +13,8 @@ DRIVERS = {  # and what each needs
     "per_example": f"a differentiable call on {_SEPARABLE}",
     "refill": "many inputs, which halt as a whole and share no state",
     "tiles": "solve or evaluate, and a cell that declares a radius, under ACT or Rest",
-    "automaton": "what tiles need, and a Rounded cell that declares pointwise_drive, on a maze",
+    "automaton": "solve or evaluate, a maze or symbols, and a Rounded cell that declares a stencil "
+    "or pointwise_drive",
     "sparse": "the exact call-stack network, on an algorithm whose nodes have few states",
 }
 
@@ -24,6 +25,7 @@ def choose_driver(
     *,
     differentiable: bool = False,
     rounded: bool = False,
+    rests: bool = False,
     examples: int = 1,
     positions: int = 0,
     values: int = 0,
@@ -47,6 +49,7 @@ def choose_driver(
         driver: the caller's own choice, if any. One that is not usable raises a ValueError.
         differentiable: whether the loop is a scan.
         rounded: whether the cell is `Rounded`.
+        rests: whether it halts at the first step that changes nothing.
         examples: the number of examples that one step takes.
         positions: the number of positions in one example's state.
         values: the number of values in the state of all those examples.
@@ -64,7 +67,7 @@ def choose_driver(
     cpu = jax.default_backend() == "cpu"
     large = cpu and values >= 2**15  # a smaller step is no faster on a part of its batch
     pays = {  # the first that is usable wins
-        "automaton": cpu and positions >= 600**2,  # on fewer, filling its table takes too long
+        "automaton": cpu and (rests or positions >= 600**2),  # a score for each step takes longer
         "tiles": cpu and rounded and positions >= 40**2,  # other states seldom come to rest exactly
         "refill": cpu and examples <= 16,  # more fit a step only if they are tiny, and soon done
         "gather_tokens": large or not differentiable,

@@ -252,9 +252,14 @@ class Task(abc.ABC):
         """For `export`: inference as a function of arrays, and its arguments' symbolic shapes."""
         raise self._lacks("program")
 
+    @property
+    def hardenings(self) -> Sequence[str]:
+        """For `extract`: what each further training changes, if the model has no rule as it is."""
+        raise ValueError("only a model of fit has a rule; use the model itself")
+
     def extracted(self, model: Any, train: Sequence) -> Facts:
         """For `extract`: the further facts with which this task builds the model's rule."""
-        raise ValueError("only a model of fit has a rule; use the model itself")
+        raise self._lacks("extracted")
 
     def source(self, model: Any, suffix: str) -> str | None:
         """For `export`: the text of a file with this ending, or None to use `program`."""

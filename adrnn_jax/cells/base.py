@@ -22,8 +22,8 @@ class Cell(nnx.Module, abc.ABC):
     A subclass sets `features` and defines `__call__`. The other methods suit a cell whose state is
     a single array that starts at zero. Every array has the batch first and the features last.
 
-    A cell may declare `radius`, `pointwise_drive` or `step_some`, each of which allows a faster
-    driver. A declaration is a claim about the whole class, so it counts only in the body of the
+    A cell may declare `radius`, `pointwise_drive`, `stencil` or `step_some`, which allow faster
+    drivers. A declaration is a claim about the whole class, so it counts only in the body of the
     cell's own class, and is not inherited. A subclass for which it still holds repeats it, as in
     `radius = LocRNNCell.radius`.
 
@@ -56,6 +56,15 @@ class Cell(nnx.Module, abc.ABC):
         With a `radius` and a rounded state, a large grid then runs as a cellular automaton.
         """
         return False
+
+    @property
+    def stencil(self) -> tuple[tuple[int, ...], ...] | None:
+        """The offsets of all positions whose state or input a step reads, its own included.
+
+        Declare it only if the first state is pointwise, and the cell does the same everywhere but
+        at the edge. With a rounded state, it then runs as a cellular automaton.
+        """
+        return None
 
     def prepared(self, h0: Float[Array, "batch *space inputs"]) -> Self:
         """The same cell, with any work done that all steps over such an input can share.

@@ -75,7 +75,7 @@ class ExchangeCell(Sharpening):
     def drive(self, h0: Maps) -> Maps:
         return self.begin_masked(h0, jnp.ones_like(h0[..., 0], bool))[0]
 
-    def _chances(self) -> Float[Array, "actions axes first second"]:
+    def chances(self) -> Float[Array, "actions axes first second"]:
         """Of each action, by a pair's symbols. The gradient is that of the soft choice."""
         soft = jax.nn.softmax(2 * self.actions[...], 0)
         hard = jax.nn.one_hot(soft.argmax(0), len(soft), axis=0)
@@ -84,7 +84,7 @@ class ExchangeCell(Sharpening):
         return chosen.reshape(len(soft), len(AXES), self.features, self.features)
 
     def __call__(self, state: Maps, drive: Maps) -> Maps:
-        _, swaps, *cancels = self._chances().astype(state.dtype)
+        _, swaps, *cancels = self.chances().astype(state.dtype)
         to_blank = (-jnp.eye(self.features, dtype=state.dtype)).at[-1].add(1)
         # Channels first, since XLA vectorises only the last axis, and they are few.
         x, leads = (jnp.moveaxis(y, -1, 0).reshape(y.shape[-1], -1) for y in (state, drive))

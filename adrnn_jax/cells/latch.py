@@ -67,6 +67,10 @@ class LatchCell(Sharpening):
     def radius(self) -> int | None:
         return 1 if self.axes == 2 else None
 
+    @property
+    def stencil(self) -> Offsets:
+        return sum(self._groups(1 + self.diagonals), ())
+
     def _groups(self, moves: int) -> tuple[Offsets, ...]:
         """The offsets of up to so many moves, with those that the cell cannot tell apart as one."""
         rings = tuple(ring(self.axes, i) for i in range(moves + 1))
@@ -93,16 +97,19 @@ class LatchCell(Sharpening):
         channel, directions = np.arange(self.features), 2 * self.axes
         spreads = channel < self.features // 2
         carried = jnp.where(spreads, jnp.maximum(state, most), state)
-        for i in range(directions * self.directional):
-            neighbour = views[..., (1 + i) * self.features : (2 + i) * self.features]
-            follows = ~spreads & (channel % directions == i)
-            carried = jnp.where(follows, neighbour, carried)
-        return carried
+        if not self.directional:
+            return carried
+        # A product picks each channel's neighbour, since the gradient of a slice is slow on a CPU.
+        follows = np.zeros((views.shape[-1], self.features), views.dtype)
+        follows[(1 + channel % directions) * self.features + channel, channel] = 1
+        return jnp.where(spreads, carried, jnp.matmul(views, follows, precision="highest"))
 
     def __call__(self, state: Maps, drive: Maps) -> Maps:
         most, views = largest(state, ring(self.axes, 1)), self._views(state, 1 + self.diagonals)
         hidden = nnx.relu(drive + self.lateral(jnp.concatenate([views, most], -1)))
-        source = sigmoid(2 * self.source(hidden) - OPEN)
-        passed = sigmoid(2 * self.gate(hidden) + OPEN) * self._carried(state, most, views)
+        hidden = hidden.reshape(1, 1, -1, hidden.shape[-1])  # or XLA:CPU leaves each tanh scalar
+        source = sigmoid(2 * self.source(hidden) - OPEN).reshape(state.shape)
+        gate = sigmoid(2 * self.gate(hidden) + OPEN).reshape(state.shape)
+        passed = gate * self._carried(state, most, views)
         x = source + passed - source * passed
         return self._sharpened(x if self.forgets else jnp.maximum(state, x))

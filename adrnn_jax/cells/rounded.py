@@ -37,6 +37,10 @@ class Rounded(Cell):
     def pointwise_drive(self) -> bool:
         return bool(declared(self.cell, "pointwise_drive"))
 
+    @property
+    def stencil(self) -> tuple[tuple[int, ...], ...] | None:
+        return declared(self.cell, "stencil")
+
     def softened(self, share: ArrayLike) -> Self:
         soft = nnx.clone(self)
         soft.cell, soft.strength = self.cell.softened(share), nnx.data(share)

@@ -2,26 +2,61 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from flax import nnx
 
+from adrnn_jax.base.task import Task
 from adrnn_jax.harness import devices
+from adrnn_jax.harness.config.schema import resolve
 from adrnn_jax.harness.data import sets
-from adrnn_jax.harness.data.splits import check_unchanged, make_splits
+from adrnn_jax.harness.data.splits import Splits, check_unchanged, make_splits
 from adrnn_jax.harness.errors import UsageError, user_input
+from adrnn_jax.harness.report import page
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store import workdir as stored_runs
 from adrnn_jax.harness.store.models import Provenance, open_model, rule_folder, write_model
 from adrnn_jax.harness.task import make_task
+from adrnn_jax.harness.train import restarts
+from adrnn_jax.harness.train.attempt import Attempt
 from adrnn_jax.harness.train.validation import Validation, sentence
+
+
+def _models(task: Task, model: Any, splits: Splits) -> Iterator[Any]:
+    """The model, and then the same after each of the task's `hardenings` in turn."""
+    texts = task.hardenings  # which refuses a model of another kind
+    yield model
+    for seed, text in enumerate(texts):
+        print("It is trained on, with a state of bits.", file=sys.stderr)
+        config = restarts.changed(task, resolve(task.config), f"{text} seed={seed}", ())
+        yield (model := Attempt(make_task(config, task.facts), splits, model).tuned())
+
+
+def _passing(task: Task, model: Any, splits: Splits) -> Task:
+    """The task of the first rule that passes validation, with its verdict."""
+    for network in _models(task, model, splits):
+        try:
+            facts = task.facts | task.extracted(network, splits.train or ())
+        except ValueError as error:
+            said = f"There is no rule, since {error}."
+        else:
+            judge = make_task(task.config, facts)
+            verdict = Validation(judge, splits).verdict(judge.build(nnx.Rngs(0)))
+            assert verdict  # the model had one, from the same sets
+            if verdict.passed:
+                return make_task(task.config, facts, verdict)
+            said = sentence(verdict, "rule")
+        print(said, file=sys.stderr)
+    raise ValueError(f"nothing is stored. {said}")
 
 
 def extract(workdir: str | os.PathLike) -> Any:
     """Turn a model of `fit` into a cellular automaton of a few bits, as `adrnn extract` does.
 
     The rule is validated on the run's validation set. If it passes, it is stored in the workdir
-    as `rule/`, in place of any earlier one. Otherwise a `UsageError` says what was lost.
+    as `rule/`, in place of any earlier one, and the report shows it. Otherwise a `UsageError` says
+    what was lost.
 
     Args:
         workdir: that of a run on rows or grids of symbols. Its training data is read again.
@@ -41,15 +76,16 @@ def extract(workdir: str | os.PathLike) -> Any:
         if data and stored.data:
             check_unchanged(data, stored.data)
         splits = make_splits(data, stored.data)
-        facts = task.facts | task.extracted(model, splits.train or ())
-    rule = (judge := make_task(task.config, facts)).build(nnx.Rngs(0))
-    verdict = Validation(judge, splits).verdict(rule)
-    assert verdict  # the model had one, from the same sets
-    said = sentence(verdict, "rule")
-    if not verdict.passed:
-        raise UsageError(f"{workdir}: nothing is stored. {said} {sentence(task.verdict)}")
-    rule.provenance = Provenance.of(make_task(task.config, facts, verdict), splits.trained)
+        judge = _passing(task, model, splits)
+    rule, verdict = judge.build(nnx.Rngs(0)), judge.verdict
+    assert verdict
+    rule.provenance = Provenance.of(judge, splits.trained)
+    figure = judge.plot_states(rule, (splits.train or ())[0].x, None)
     with user_input(folder := rule_folder(workdir)), buckets.output(folder) as target:
         write_model(target, rule.provenance, nnx.State({}))
+        page.describe_rule(target, str(rule), figure)
+    if stored_runs.is_finished(stored, task.config):
+        page.compare([os.fspath(workdir)], f"{folder.removesuffix('rule')}report.html")
+    said = sentence(verdict, "rule")
     print(f"{said} {verdict.advice} It is stored in {folder}.", file=sys.stderr)
     return rule

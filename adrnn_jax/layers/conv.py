@@ -8,6 +8,8 @@ first transpose the maps. Other platforms get the plain operation.
 
 import functools
 import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +22,8 @@ Maps = Float[Array, "batch height width _channels"]
 Kernel = Float[Array, "rows columns inputs outputs"]
 
 CONVOLVED = "convolved"  # lets a `jax.checkpoint` policy keep what is dear to compute again
+FEWEST_DRAWN = 2**14
+TRUNCATED = 0.87962566103423978  # the deviation of a standard normal, cut off at ±2
 
 
 def _correlate(x: Array, kernel: Array, window: tuple[int, ...]) -> Array:
@@ -82,9 +86,19 @@ def neighbours(x: Array) -> list[Array]:
     return [x[:, *(side if i == axis else middle for i in axes)] for axis in axes for side in sides]
 
 
+def _drawn(draw: Callable[..., Array], shape: Sequence[int]) -> Array:
+    """The first of more numbers, which are the same. So one program, slow to compile, draws all."""
+    return jnp.resize(draw(shape=(max(math.prod(shape), FEWEST_DRAWN),)), tuple(shape))
+
+
 def scaled_init(gain: float) -> nnx.Initializer:
     """LeCun's, times `gain`."""
-    return nnx.initializers.variance_scaling(gain**2, "fan_in", "truncated_normal")
+
+    def init(key: Array, shape: Sequence[int], dtype: Any = jnp.float32) -> Array:
+        normal = functools.partial(jax.random.truncated_normal, key, -2, 2, dtype=dtype)
+        return gain / math.prod(shape[:-1]) ** 0.5 / TRUNCATED * _drawn(normal, shape)
+
+    return init
 
 
 class Conv(nnx.Module):
@@ -97,7 +111,7 @@ class Conv(nnx.Module):
         kernel_size: int = 1,
         *,
         use_bias: bool = True,
-        kernel_init: nnx.Initializer = nnx.initializers.lecun_normal(),  # noqa: B008
+        kernel_init: nnx.Initializer = scaled_init(1),  # noqa: B008
         rngs: nnx.Rngs,
     ) -> None:
         if kernel_size < 1 or kernel_size % 2 == 0:
@@ -107,8 +121,8 @@ class Conv(nnx.Module):
         matrix = kernel_init(rngs.params(), (math.prod(shape[:3]), features), jnp.float32)
         self.kernel = nnx.Param(matrix.reshape(shape))
         # A zero bias would hand a norm all zeros on blank input, where its gradient is huge.
-        bias = jax.random.uniform(rngs.params(), (features,), minval=-0.1, maxval=0.1)
-        self.bias = nnx.Param(bias) if use_bias else None
+        uniform = functools.partial(jax.random.uniform, rngs.params(), minval=-0.1, maxval=0.1)
+        self.bias = nnx.Param(_drawn(uniform, (features,))) if use_bias else None
 
     def add_bias(self, y: Maps) -> Maps:
         return y if self.bias is None else y + self.bias[...].astype(y.dtype)

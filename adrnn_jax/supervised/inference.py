@@ -17,12 +17,14 @@ from adrnn_jax.halting.loops import check
 from adrnn_jax.halting.rules.running import shares_state
 from adrnn_jax.halting.step import Cap, Reason, Stopping
 from adrnn_jax.halting.stream import Answers, stream
+from adrnn_jax.supervised import automaton
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.watching import answers_of, local_drivers, watch, workload
+from adrnn_jax.supervised.watching import answers_of, local_drivers, sides, watch, workload
 
 # Examples handed to the device at once, and pixels in one step. A CPU is fastest when a step fits
 # its cache, and an accelerator when it is full.
 ON_CPU, ON_ACCELERATOR = (32, 2**12), (128, 2**24)
+TOGETHER = 2**18  # positions in one run of an automaton
 
 
 @jax.jit(static_argnames="driver")
@@ -71,12 +73,22 @@ def _answer_alike(
     most, pixels = ON_CPU if jax.default_backend() == "cpu" else ON_ACCELERATOR
     inputs = itertools.chain([first := next(inputs)], inputs)
     slots = min(most, max(1, pixels // math.prod(first.shape[:2])))
-    chosen = choose_driver(_usable(model, first), driver, examples=slots, **workload(model, first))
+    usable, load = _usable(model, first), workload(model, first)
+    chosen = choose_driver(usable, driver, examples=slots, **load)
+    stopping = check(model.layer.stopping(cap(first), threshold))
+    if chosen == "automaton" and load["rests"] and threshold is None:
+        offsets = automaton.stencil(model, sides(model, first)) or ()
+        while queue := list(itertools.islice(inputs, 1 + TOGETHER // load["positions"])):
+            try:
+                yield from automaton.to_rest(model, np.stack(queue), offsets, cap(first))
+            except automaton.TooVaried:
+                inputs = itertools.chain(queue, inputs)
+                break
+        chosen, driver = choose_driver(set(usable) - {chosen}, examples=slots, **load), None
     if chosen in ("tiles", "automaton"):
         for x in inputs:
             yield watch(model, x, cap(x), frames=0, threshold=threshold, driver=chosen)[0]
         return
-    stopping = check(model.layer.stopping(cap(first), threshold))
     size = most if chosen == "refill" else slots
     while queue := list(itertools.islice(inputs, size)):
         padded = np.zeros((size, *first.shape), first.dtype)

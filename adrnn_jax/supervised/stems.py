@@ -9,7 +9,7 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike
 
 from adrnn_jax.halting.step import Mask
-from adrnn_jax.layers.conv import Conv, Maps
+from adrnn_jax.layers.conv import Conv, Maps, scaled_init
 from adrnn_jax.training.symmetry import Tie
 from adrnn_jax.vision.pictures import FAINTEST
 
@@ -46,7 +46,7 @@ class Stem(nnx.Module):
     def __init__(self, channels: int, layers: Sequence[Sequence[int]], rngs: nnx.Rngs) -> None:
         self.strides = tuple(stride for stride, _, _ in layers)
         self.features = channels
-        convs, init = [], nnx.initializers.he_normal()
+        convs, init = [], scaled_init(2**0.5)  # He's
         for stride, size, features in layers:
             convs.append(
                 Conv(self.features * stride**2, features, size, kernel_init=init, rngs=rngs)

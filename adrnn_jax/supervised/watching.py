@@ -16,15 +16,14 @@ from adrnn_jax.base.drivers import choose_driver
 from adrnn_jax.base.slices import run_in_slices
 from adrnn_jax.cells.base import declared
 from adrnn_jax.cells.rounded import Rounded
-from adrnn_jax.halting.automaton import Automaton, TooVaried, Transitions
 from adrnn_jax.halting.loops import check
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin, running
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.halting.tiles import Local, Tiled, begin_tiled, run_tiled
+from adrnn_jax.supervised import automaton
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.vision.pictures import FRAMES
 
-RGB = (256,) * 3
 MOST_POSITIONS = 1024  # along a side of a map of activity
 POSITIONS_A_STEP = 2**17  # a frame reads every position, so a large picture has fewer early ones
 
@@ -39,21 +38,24 @@ def _local(model: Network) -> Local | None:
     return None
 
 
+def sides(model: Network, image: np.ndarray) -> tuple[int, ...]:
+    """Of the cell's positions."""
+    return jax.eval_shape(Network.encode, model, image[None]).shape[1:-1]
+
+
 def local_drivers(model: Network, image: np.ndarray) -> list[str]:
-    """Which of "tiles" and "automaton" are correct for this network and picture."""
-    cell, local = model.layer.cell, _local(model)
-    if local is None:
-        return []
-    few_inputs = image.dtype == np.uint8 and declared(model.stem, "by_colour")
-    few_states = isinstance(cell, Rounded) and declared(cell, "pointwise_drive")
-    fits = min(image.shape[:2]) > 2 * local.radius
-    return ["tiles", "automaton"] if few_inputs and few_states and fits else ["tiles"]
+    """Which of "tiles" and "automaton" are correct for this network and input."""
+    whole = image.dtype == np.uint8 or (
+        image.dtype.kind in "iu" and image.ndim == model.step_limit.axes
+    )
+    tabulates = whole and automaton.stencil(model, sides(model, image))
+    return ["tiles"] * bool(_local(model)) + ["automaton"] * bool(tabulates)
 
 
 def workload(model: Network, image: np.ndarray) -> dict[str, Any]:
-    """What `choose_driver` asks about this network and picture."""
-    positions = math.prod(jax.eval_shape(Network.encode, model, image[None]).shape[1:-1])
-    return {"positions": positions, "rounded": isinstance(model.layer.cell, Rounded)}
+    """What `choose_driver` asks about this network and input."""
+    rounded, rests = isinstance(model.layer.cell, Rounded), automaton.rests_exactly(model)
+    return {"positions": math.prod(sides(model, image)), "rounded": rounded, "rests": rests}
 
 
 @jax.jit(static_argnums=2)
@@ -78,15 +80,16 @@ def _run(model: Network, drive: Any, carry: Any, stopping: Stopping, until: Cap)
     )
 
 
-def _thinned(maps: Any, sides: tuple[int, ...]) -> Any:
-    stride = -(-max(sides) // MOST_POSITIONS) | 1  # odd, or it might meet only walls
-    return maps[:, *(slice(None, None, stride) for _ in sides)]
+def thinned(x: Any, axes: int = 2) -> Any:
+    """The positions that a frame shows: all or, of a large input, every few."""
+    stride = -(-max(x.shape[:axes]) // MOST_POSITIONS) | 1  # odd, or it might meet only walls
+    return x[(np.s_[::stride],) * min(axes, x.ndim)]
 
 
 @jax.jit
 def _activity(model: Network, output: Array) -> Array:
-    thinned = _thinned(output, output.shape[1:-1])
-    return model.readout.activity(thinned.astype(jnp.float32))[0]
+    shown = thinned(output[0], output.ndim - 2)
+    return model.readout.activity(shown[None].astype(jnp.float32))[0]
 
 
 @jax.jit
@@ -116,28 +119,18 @@ class _Compiled:
         return self.carry.carry if isinstance(self.carry, Tiled) else self.carry
 
 
-class _Tabulated:
+class _Tabulated(automaton.Scored):
     """The same under "automaton"."""
 
-    def __init__(self, model: Network, image: np.ndarray, stopping: Stopping, cell: Local) -> None:
-        codes = np.ravel_multi_index(tuple(np.moveaxis(image, -1, 0)), RGB)
-        used = np.unique(codes)
-        palette = np.stack(np.unravel_index(used, RGB), -1).astype(np.uint8)
-        drive, first = _begin(model, palette[None, None], False)
-        transitions, colours = Transitions(cell, drive, first.state.cell), used.searchsorted(codes)
-        self.automaton = Automaton(cell, transitions, colours, first, first.state.memory, stopping)
+    def __init__(self, model: Network, image: np.ndarray, stopping: Stopping) -> None:
+        super().__init__(
+            model, image, automaton.stencil(model, sides(model, image)) or (), stopping
+        )
         self.model = model
 
-    def run(self, until: int) -> tuple[int, bool]:
-        self.automaton.run(until)
-        return self.automaton.steps, not self.automaton.running
-
     def frame(self) -> Callable[[], Array]:
-        states = _thinned(self.automaton.grid[None], self.automaton.grid.shape).copy()
-        return lambda: _activity(self.model, self.automaton.transitions.outputs[states])
-
-    def result(self) -> Pondered:
-        return self.automaton.carry
+        states = thinned(self.grid, self.grid.ndim)[None].copy()
+        return lambda: _activity(self.model, self.table.states.outputs[states])
 
 
 def watch(
@@ -153,7 +146,7 @@ def watch(
 
     The activity is of every position or, on a very large picture, of every few. `driver` is
     "plain", "tiles" or "automaton", or None for what `choose_driver` picks. An automaton whose
-    table overflows starts again with tiles.
+    table overflows starts again with another.
     """
     stopping, size = check(model.layer.stopping(max_steps, threshold)), workload(model, image)
     driver = choose_driver(local_drivers(model, image), driver, **size)
@@ -164,7 +157,8 @@ def watch(
         activity = {step: np.nan_to_num(np.asarray(x(), np.float32)) for step, x in kept.items()}
         return Answers(*(x[0] for x in jax.device_get(answers_of(model, run.result())))), activity
 
-    if driver == "automaton" and (cell := _local(model)):
-        with contextlib.suppress(TooVaried):
-            return follow(_Tabulated(model, image, stopping, cell))
-    return follow(_Compiled(model, image, stopping, tiled=driver != "plain"))
+    if driver == "automaton":
+        with contextlib.suppress(automaton.TooVaried):
+            return follow(_Tabulated(model, image, stopping))
+        driver = choose_driver(["tiles"] * bool(_local(model)), **size)
+    return follow(_Compiled(model, image, stopping, tiled=driver == "tiles"))

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks import drivers, feeding, halting, jobs, networks, solving, stack, tokens
+from benchmarks import drivers, feeding, halting, jobs, networks, rules, solving, stack, tokens
 from benchmarks.timing import Options
 
 Part = Callable[[Options], Any]
@@ -35,5 +35,6 @@ PARTS: dict[str, Part] = {
 JOBS: dict[str, Part] = {  # whole runs, which take too long to be timed unasked
     "main_job": functools.partial(jobs.whole_run, ""),
     "labels_job": functools.partial(jobs.whole_run, "labels_only_quick"),
+    "rules": rules.flood,
     "verdicts": jobs.verdicts,
 }

@@ -14,11 +14,11 @@ from adrnn_jax.supervised.network import StepLimit
 
 
 def _syntax(negation: str, *words: str) -> Syntax:
-    """Every template has the functions `bit` and `is_symbol`, of an offset and a number."""
+    """Every template defines `bit`, `is_symbol` and `is_odd`, of an offset and a number."""
 
     def literal(variable: Variable, value: bool) -> str:
         (down, right), kind, number = variable
-        call = f"{'bit' if kind == 'bit' else 'is_symbol'}({down}, {right}, {number})"
+        call = f"{'is_' * (kind != 'bit')}{kind}({down}, {right}, {number})"
         return call if value else negation + call
 
     return Syntax(literal, *words)
@@ -41,12 +41,14 @@ def _filled(name: str, automaton: Automaton, cap: StepLimit, syntax: Syntax, **m
         rule=automaton.text(),
         symbols=", ".join(map(str, automaton.symbols)),
         classes=", ".join(map(str, automaton.classes)),
-        count=len(automaton.bits),
+        start=", ".join(map(str, automaton.start)),
+        count=automaton.bits,
+        sweeps=len(automaton.sweeps),
         one_label=int(automaton.one_label),
         axes=automaton.axes,
         per_side=float(cap.per_side),
         per_position=float(cap.per_position),
-        bits=listed(automaton.bits),
+        bits=listed(sum(automaton.sweeps, ())),
         answers=listed(automaton.answers),
         **more,
     )

@@ -20,7 +20,7 @@ PLACES: dict[Offset, str] = {
 
 
 class Variable(NamedTuple):
-    """Whether the position at an offset has a "bit" on, or has a "symbol".
+    """Whether the position at an offset has a "bit" on, has a "symbol", or is "odd" along an axis.
 
     A symbol is numbered by its place among all. The one after the last is that beyond the edge.
     """
@@ -33,6 +33,7 @@ class Variable(NamedTuple):
 Term = tuple[tuple[Variable, bool], ...]  # true if each variable has its value
 Sum = tuple[Term, ...]  # true if any term is
 Formula = tuple[Sum, ...]  # by the position's own symbol
+Sweep = tuple[Formula, ...]  # of each bit's next value
 
 
 class Syntax(NamedTuple):
@@ -52,7 +53,7 @@ def variables(sums: Iterable[Sum]) -> list[Variable]:
 def given(terms: Sum, variable: Variable, value: bool) -> Sum:
     """What is left of a sum once a variable is known."""
     possible = (term for term in terms if (variable, not value) not in term)
-    return tuple(tuple(x for x in term if x[0] != variable) for term in possible)
+    return tuple(dict.fromkeys(tuple(x for x in term if x[0] != variable) for term in possible))
 
 
 def _product(terms: Sum, syntax: Syntax) -> list[str]:
@@ -71,18 +72,21 @@ def clauses(formula: Formula, syntax: Syntax) -> list[str]:
         tests = [syntax.literal(symbol, True) for symbol in symbols]
         guard = tests if len(tests) == 1 else [f"({syntax.either.join(tests)})"]
         factors = guard * (len(symbols) < len(formula)) + _product(terms, syntax)
-        found.append(syntax.both.join(factors) or syntax.true)
+        alone = len(factors) == 1 and factors[0][0] == "("  # then it needs no brackets
+        found.append(factors[0][1:-1] if alone else syntax.both.join(factors) or syntax.true)
     return found or [syntax.false]
 
 
 def plain(symbols: Sequence[int]) -> Syntax:
-    """For a person: `x == 2`, `not up.b0`, `left.outside`."""
+    """For a person: `x == 2`, `not up.b0`, `left.outside`, `odd_row`."""
 
     def literal(variable: Variable, value: bool) -> str:
         (offset, kind, number), negation = variable, "not " * (not value)
         place = f"{PLACES[offset]}." * (offset != HERE)
         if kind == "bit":
             return f"{negation}{place}b{number}"
+        if kind == "odd":
+            return f"{negation}odd_{('row', 'column')[number]}"
         if number == len(symbols):
             return f"{negation}{place}outside"
         return f"{place}x {'==' if value else '!='} {symbols[number]}"

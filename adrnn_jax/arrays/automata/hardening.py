@@ -8,13 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int
 
-from adrnn_jax.arrays.automata.readout import Labels, Places, Rested, keeps_all
+from adrnn_jax.arrays.automata.readout import Labels, Places, Rested, keeps_all, read
 from adrnn_jax.supervised.network import Network
 
 BATCH = 4  # examples, which then fit a core's cache
 RIDGE = 0.01
+SURVIVING = 0.8  # of the examples must be right with a state of bits
 SWEEPS = 2  # over the channels
 
 Bits = Bool[Array, "batch height width features"]
@@ -117,8 +118,11 @@ def _without(network: Hardened, channel: int, places: Places, states: np.ndarray
 
 
 def pruned(network: Hardened, cap: int, places: Places, labels: Labels) -> Hardened:
-    """Without each channel that these examples, which it gets right, can do without."""
-    states = rested(network, cap, places).states
+    """Without each channel that the examples which it gets right can do without."""
+    right = ~read(first := rested(network, cap, places), places, labels).missed
+    if (share := right.mean()) < SURVIVING:
+        raise ValueError(f"with a state of bits, it is right on only {share:.0%} of training")
+    states, places, labels = first.states[right], places[right], labels[right]
     for _ in range(SWEEPS):
         spread = unpacked(network, states).std((0, 1, 2))
         for channel in np.flatnonzero(network.kept)[spread[network.kept].argsort()]:
@@ -127,32 +131,3 @@ def pruned(network: Hardened, cap: int, places: Places, labels: Labels) -> Harde
                     network, states = smaller, found.states
                     break
     return network
-
-
-def neighbourhoods(
-    network: Hardened, cap: int, places: Places, window: Bool[np.ndarray, "rows columns"]
-) -> tuple[Places, UInt8[np.ndarray, "seen rows columns"]]:
-    """The symbols and the states of each that occurs. Out of the window, both are 0."""
-    symbols, margins = len(network.decoder), [(0, 0), *((n // 2, n // 2) for n in window.shape)]
-    found = []
-    for x in np.array_split(places, -(-len(places) // 16)):
-        old, bits = None, np.zeros((*x.shape, len(network.kept)), bool)
-        for _ in range(cap):
-            codes = (packed(network, bits) | x.astype(int) << 8).astype(np.uint16)
-            codes = np.pad(codes, margins, constant_values=symbols << 8)
-            new = np.lib.stride_tricks.sliding_window_view(codes, window.shape, (1, 2))[..., window]
-            fresh = (x < symbols) & (True if old is None else (new != old).any(-1))
-            if not fresh.any():
-                break
-            found.append(distinct(new[fresh]))
-            old, bits = new, np.asarray(step(network, x, bits))
-    seen = distinct(np.concatenate(found))
-    patches = np.zeros((len(seen), *window.shape), np.uint16)
-    patches[:, window] = seen
-    return (patches >> 8).astype(np.uint8), (patches & 255).astype(np.uint8)
-
-
-def distinct(rows: np.ndarray) -> np.ndarray:
-    """As `np.unique` over the first axis, which is slow. A hash of 64 bits stands for a row."""
-    factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64)
-    return rows[np.unique(rows @ factors, return_index=True)[1]]

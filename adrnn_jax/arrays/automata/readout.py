@@ -63,7 +63,12 @@ def _by_witness(pairs: np.ndarray, labels: Labels) -> tuple[np.ndarray, list[int
 
 
 def read(rested: Rested, places: Places, labels: Labels) -> Readout:
-    codes, pairs = np.unique(np.int64(rested.states) << 8 | places, return_inverse=True)
+    each = np.int32(rested.states) << 8 | places
+    index = np.zeros(each.max() + 1, np.int32)  # as `np.unique`, with no sorting
+    index[each] = 1
+    codes = np.flatnonzero(index)
+    index[codes] = range(len(codes))
+    pairs = index[each]
     classes, order, missed = (_by_witness if labels.ndim == 1 else _by_majority)(pairs, labels)
     return Readout(codes & 255, codes >> 8, classes, order, missed | rested.moving)
 

@@ -1,115 +1,95 @@
-"""Run an automaton in a compiled loop, which visits only what lies next to a change."""
+"""An automaton's formulas as the transitions of `cellular`, whose loop then runs them.
+
+A position's number holds its bits, its symbol and, if a formula reads that, its parity.
+"""
 
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Bool, Int, UInt8, UInt64
+from jaxtyping import Bool, UInt8
 
-from adrnn_jax.arrays.automata.formulas import HERE, Formula, Variable, variables
-from adrnn_jax.compiled import Compiled
+from adrnn_jax.arrays.automata.formulas import HERE, Offset, Sweep, Variable, variables
+from adrnn_jax.cellular import OUTSIDE, Neighbourhoods, Run, States, Transitions
 
-MOST_BITS, MOST_VARIABLES = 8, 64  # a state is a byte, and a neighbourhood a word
+MOST_BITS = 8
+BITS, SYMBOL, ODD = 2**MOST_BITS - 1, MOST_BITS, 13  # a mask, and where the other two begin
 
-Bytes = UInt8[np.ndarray, "height width"]
-
-
-class Tables(NamedTuple):
-    """Formulas as arrays. A neighbourhood is a word, with a bit for each variable.
-
-    Attributes:
-        offsets: of the positions that are read.
-        words: what each of those adds to the word, by its symbol and its state.
-        starts: where each symbol's terms begin.
-        terms: the variables that each reads, their values, and the bit that it turns on.
-    """
-
-    offsets: Int[np.ndarray, "places 2"]
-    words: UInt64[np.ndarray, "places symbols 256"]
-    starts: Int[np.ndarray, " symbols"]
-    terms: UInt64[np.ndarray, "terms 3"]
+Bytes = UInt8[np.ndarray, "*grids height width"]
 
 
-def holds(variable: Variable, symbols: np.ndarray, states: np.ndarray) -> Bool[np.ndarray, "..."]:
-    """At positions with these symbols and states."""
-    if variable.kind == "bit":
-        return states >> variable.number & 1 > 0
-    return symbols == variable.number
+def symbols_of(numbers: States) -> States:
+    return numbers >> SYMBOL & (1 << ODD - SYMBOL) - 1
+
+
+def holds(variable: Variable, numbers: States, symbols: int) -> Bool[np.ndarray, "..."]:
+    """At positions with these numbers."""
+    if variable.kind == "symbol":
+        return np.minimum(symbols_of(numbers), symbols) == variable.number
+    place = variable.number + ODD * (variable.kind == "odd")
+    return (numbers >> place & 1 > 0) & (numbers != OUTSIDE)
+
+
+def _moved(at: Offset, by: Offset) -> Offset:
+    return at[0] + by[0], at[1] + by[1]
+
+
+def _swept(sweep: Sweep, symbols: int) -> Callable[[dict[Offset, States], Offset], States]:
+    """(the numbers by offset, one of those offsets) -> the number there after the sweep."""
+    terms = [
+        (1 << bit, (*term, (Variable(HERE, "symbol", symbol), True)))
+        for bit, formula in enumerate(sweep)
+        for symbol, own in enumerate(formula)
+        for term in own
+    ]
+    read = [*variables([tuple(term for _, term in terms)]), Variable(HERE, "symbol", 0)]
+    wanted = np.zeros((len(read), len(terms)), np.float32)
+    for i, (_, term) in enumerate(terms):
+        for variable, value in term:
+            wanted[read.index(variable), i] += 2 * value - 1
+    lengths, turned_on = (
+        [len(term) for _, term in terms],
+        np.array([bit for bit, _ in terms], np.uint16),
+    )
+
+    def swept(numbers: dict[Offset, States], at: Offset) -> States:
+        true = np.stack([holds(x, numbers[_moved(at, x.offset)], symbols) for x in read], 1)
+        bits = np.bitwise_or.reduce(((np.float32(2) * true - 1) @ wanted == lengths) * turned_on, 1)
+        return np.where(numbers[at] == OUTSIDE, OUTSIDE, numbers[at] & ~np.uint16(BITS) | bits)
+
+    return swept
+
+
+def read_by(sweeps: Sequence[Sweep]) -> list[Variable]:
+    return variables(own for sweep in sweeps for formula in sweep for own in formula)
 
 
 @functools.lru_cache(8)
-def tables(formulas: tuple[Formula, ...], symbols: int) -> Tables:
-    read = variables(terms for formula in formulas for terms in formula)
-    if len(read) > MOST_VARIABLES:
-        raise ValueError(f"its rule reads {len(read)} values, and {MOST_VARIABLES} is the limit")
-    offsets = sorted({HERE, *(variable.offset for variable in read)})
-    words, flags = np.zeros((len(offsets), symbols + 1, 2**MOST_BITS), np.uint64), {}
-    for place, variable in enumerate(read):
-        flags[variable] = 1 << place
-        true = holds(variable, *np.indices(words.shape[1:]))
-        words[offsets.index(variable.offset), true] |= np.uint64(flags[variable])
-    terms = [
-        [
-            (sum(flags[x] for x, _ in term), sum(flags[x] * on for x, on in term), 1 << bit)
-            for bit, formula in enumerate(formulas)
-            for term in formula[symbol]
-        ]
-        for symbol in range(symbols)
-    ]
-    starts = np.cumsum([0, *map(len, terms), 0])
-    flat = np.array([row for rows in terms for row in rows], np.uint64).reshape(-1, 3)
-    return Tables(np.array(offsets), words, starts, flat)
+def _transitions(sweeps: tuple[Sweep, ...], symbols: int) -> Transitions:
+    needed = [[HERE]]  # the offsets that matter before each sweep, and after the last
+    for sweep in reversed(sweeps):
+        moves = {HERE, *(x.offset for x in read_by([sweep]))}
+        needed.insert(0, sorted({_moved(at, by) for at in needed[0] for by in moves}))
+    functions = [_swept(sweep, symbols) for sweep in sweeps]
+
+    def step(around: Neighbourhoods) -> States:
+        numbers = dict(zip(needed[0], around.T, strict=True))
+        for swept, offsets in zip(functions, needed[1:], strict=True):
+            numbers = {at: swept(numbers, at) for at in offsets}
+        return numbers[HERE]
+
+    return Transitions(needed[0], step)
 
 
-@Compiled
-def _run(
-    symbols: np.ndarray, states: np.ndarray, shifts: np.ndarray, table: Tables, cap: int
-) -> tuple[int, bool]:
-    """On flat arrays, in place. Returns the steps, and whether the last one changed nothing."""
-    _, words, starts, terms = table
-    following, visited = states.copy(), np.zeros(len(states), np.bool_)
-    waiting, changed = np.empty(len(states), np.int32), np.empty(len(states), np.int32)
-    count = len(states)
-    for step in range(cap):
-        changes = 0
-        for i in range(count):
-            at = waiting[i] if step else i
-            first, last = starts[symbols[at]], starts[symbols[at] + 1]
-            if first == last:  # all its bits stay off, as they do beyond the edge
-                continue
-            word, state, visited[at] = np.uint64(0), np.uint64(0), False
-            for j in range(len(shifts)):
-                word |= words[j, symbols[at + shifts[j]], states[at + shifts[j]]]
-            for j in range(first, last):
-                state |= terms[j, 2] * np.uint64(word & terms[j, 0] == terms[j, 1])
-            if state != states[at]:
-                following[at], changed[changes], changes = state, at, changes + 1
-        if not changes:
-            return step + 1, True
-        count = 0
-        for at in changed[:changes]:
-            states[at] = following[at]
-            for shift in shifts:
-                if not visited[at - shift]:
-                    visited[at - shift], waiting[count], count = True, at - shift, count + 1
-    return cap, False
+def numbered(start: Sequence[int], places: Bytes) -> States:
+    """Each symbol is given as its place in `start`. One past the last is the outside."""
+    numbers = [i << SYMBOL | bits for i, bits in enumerate(start)]
+    return np.array([*numbers, OUTSIDE], np.uint16)[places]
 
 
-class Run:
-    """An automaton on one grid of symbols, each as its place among so many."""
-
-    def __init__(self, formulas: Sequence[Formula], symbols: int, grid: Bytes) -> None:
-        self._tables = tables(tuple(formulas), symbols)
-        self._symbols = np.pad(grid, 1, constant_values=symbols)
-        self._states = np.zeros_like(self._symbols)
-        self.states, self.steps, self.at_rest = self._states[1:-1, 1:-1], 0, False
-
-    def until(self, step: int) -> tuple[int, bool]:
-        """Go on to this step, or to rest."""
-        if not self.at_rest:
-            shifts = self._tables.offsets @ [self._symbols.shape[1], 1]
-            flat = self._symbols.ravel(), self._states.ravel()
-            steps, self.at_rest = _run(*flat, shifts, self._tables, step - self.steps)
-            self.steps += steps
-        return self.steps, self.at_rest
+def started(sweeps: tuple[Sweep, ...], start: Sequence[int], places: Bytes) -> Run:
+    run = Run(_transitions(sweeps, len(start)), numbered(start, places))
+    if any(x.kind == "odd" for x in read_by(sweeps)):
+        run.states[:, 1::2] |= 1 << ODD
+        run.states[:, :, 1::2] |= 2 << ODD
+    return run

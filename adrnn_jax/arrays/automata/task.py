@@ -11,18 +11,19 @@ from jaxtyping import Int8
 from adrnn_jax.arrays.automata import exports
 from adrnn_jax.arrays.automata.formulas import Formula
 from adrnn_jax.arrays.automata.rule import Automaton, Rule
-from adrnn_jax.arrays.automata.running import Bytes, Run, holds
+from adrnn_jax.arrays.automata.running import BITS, ODD, SYMBOL, holds, started
 from adrnn_jax.arrays.layout import Layout
 from adrnn_jax.arrays.sure import Checks, Map
 from adrnn_jax.arrays.task import Arrays
 from adrnn_jax.base.files import listed
 from adrnn_jax.base.slices import run_in_slices
 from adrnn_jax.base.task import EMPTY
+from adrnn_jax.cellular import Run
 from adrnn_jax.halting.step import Reason
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.supervised.examples import UNGRADED, Example
 from adrnn_jax.supervised.heads import position_record
-from adrnn_jax.supervised.watching import MOST_POSITIONS as MOST_DRAWN
+from adrnn_jax.supervised.watching import thinned
 from adrnn_jax.vision.pictures import FRAMES
 
 # A class by its place in the layout's, or that place inverted if the state was never seen at rest.
@@ -39,51 +40,44 @@ class RuleLayout(Layout):
         return x if known == x.size and x.dtype.kind in "iu" else super()._known(x, name)
 
 
-def _places(automaton: Automaton, x: np.ndarray) -> Bytes:
+def _started(automaton: Automaton, x: np.ndarray) -> Run:
     """Symbol by symbol, since a search or a lookup would take eight bytes for each position."""
     places = np.zeros(x.shape, np.uint8)
     for symbol in automaton.symbols[1:]:
         places += x >= symbol
-    return np.atleast_2d(places)
+    return started(automaton.sweeps, automaton.start, np.atleast_2d(places)[None])
 
 
 def _true(formula: Formula, symbol: int, state: int) -> bool:
-    own = np.array(symbol), np.array(state)
+    own = np.array(symbol << SYMBOL | state, np.uint16), len(formula)
     return any(all(holds(x, *own) == value for x, value in term) for term in formula[symbol])
 
 
 @functools.lru_cache(8)
-def _outputs(automaton: Automaton) -> Int8[np.ndarray, "symbols states"]:
-    table = np.zeros((len(automaton.symbols), 2 ** len(automaton.bits)), np.int8)
-    for symbol, state in np.ndindex(table.shape):
+def _outputs(automaton: Automaton) -> Int8[np.ndarray, " numbers"]:
+    table = np.zeros((4, 2 ** (ODD - SYMBOL), BITS + 1), np.int8)  # by parity, symbol and state
+    for symbol, state in np.ndindex(len(automaton.symbols), 2**automaton.bits):
         rank = [*(_true(x, symbol, state) for x in automaton.answers), True].index(True)
         place = sorted(automaton.classes).index(automaton.classes[rank])
-        table[symbol, state] = place if state in automaton.known[symbol] else ~place
-    return table
+        table[:, symbol, state] = place if state in automaton.known[symbol] else ~place
+    return table.ravel()
 
 
 def _classes(output: Output) -> Output:
     return np.maximum(output, ~output)
 
 
-def _drawn(x: np.ndarray) -> np.ndarray:
-    """The positions that a frame shows: all or, of a large input, every few."""
-    stride = -(-max(x.shape) // MOST_DRAWN)
-    return x[(np.s_[::stride],) * x.ndim]
-
-
 def _watch(rule: Rule, x: np.ndarray, cap: int, frames: int) -> tuple[Answers, dict[int, Any]]:
     automaton, table = rule.automaton, _outputs(rule.automaton)
-    run = Run(automaton.bits, len(automaton.symbols), places := _places(automaton, x))
+    (numbers,) = (run := _started(automaton, x)).states
 
     def frame() -> np.ndarray:
-        shown = _classes(table[_drawn(places), _drawn(run.states)]) / (len(automaton.classes) - 1)
+        shown = _classes(table[thinned(numbers)]) / (len(automaton.classes) - 1)
         return shown[0] if automaton.axes == 1 else shown
 
-    # Each slice begins with a step of every position, so there is one unless it is watched.
     activity = run_in_slices(run.until, frame, cap, frames) if frames else {}
     steps, halted = run.until(cap)
-    output = table[places, run.states].reshape(x.shape)
+    output = table[numbers].reshape(x.shape)
     if automaton.one_label:
         order, classes = (
             np.searchsorted(sorted(automaton.classes), automaton.classes),
@@ -156,15 +150,14 @@ class Extracted(Arrays):
         return _watch(model, x, self._cap(max_steps, x), frames)
 
     def frames(self, x: Any, search: Sequence[np.ndarray]) -> list:
-        return super().frames(_drawn(x), search)
+        return super().frames(thinned(x), search)
 
     def after_steps(
         self, model: Any, x: Any, steps: np.ndarray, decoded: bool = False
     ) -> np.ndarray:
         """The bits after each of `steps`."""
-        automaton = model.automaton
-        run = Run(automaton.bits, len(automaton.symbols), _places(automaton, x))
-        states = np.stack([run.states.copy() for step in steps if run.until(int(step))])
+        run = _started(model.automaton, x)
+        states = np.stack([run.states[0].copy() for step in steps if run.until(int(step))])
         return states[..., None] >> np.arange(model.bits) & 1
 
     def source(self, model: Any, suffix: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib
 import logging
 import math
 import os
@@ -10,6 +11,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import threadpoolctl
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Int
 from ml_collections import ConfigDict
@@ -29,6 +31,14 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_max, arena_max = -1, -4, -8  # from <malloc.h>
         for option, value in [(trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)]:
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def one_blas_thread() -> contextlib.AbstractContextManager:
+    """After each call of LAPACK, such as SOAP makes, the other threads of OpenBLAS spin. They take
+    cores from XLA, which can double the time of a small update.
+    """
+    importlib.import_module("scipy.linalg")  # JAX would load its LAPACK only after the limit is set
+    return threadpoolctl.threadpool_limits(1, "blas")
 
 
 def _most_dividing(count: int, most: int) -> int:

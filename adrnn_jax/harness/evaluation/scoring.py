@@ -34,6 +34,11 @@ def _plain(key: str, value: Any) -> Any:
     return array.item() if array.size == 1 and key[:1] != "_" else array.tolist()
 
 
+def as_scored(model: Any) -> Any:
+    """On the first device, so that the programs which `score` has compiled serve again."""
+    return jax.device_put(jax.device_get(model), jax.local_devices()[0])
+
+
 def score(
     task: Task,
     model: Any,

@@ -20,12 +20,13 @@ from adrnn_jax.harness.markup import tag
 from adrnn_jax.harness.report import plots
 from adrnn_jax.harness.report.runs import Group, group_runs, marked, paper_table, read_run
 from adrnn_jax.harness.store import buckets
-from adrnn_jax.harness.store.files import write_whole
-from adrnn_jax.harness.store.models import open_model
+from adrnn_jax.harness.store.files import read_json, write_json, write_whole
+from adrnn_jax.harness.store.models import open_model, rule_folder
 from adrnn_jax.harness.store.workdir import DATA
 from adrnn_jax.presets import flatten
 
 MOST_PICTURED = 4  # groups, so that the page of a sweep stays small
+RULE = "report.json"  # in a rule's folder
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: white;
   max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
@@ -162,6 +163,18 @@ def _films(group: Group) -> Iterator[str]:
             yield _pictures(film["title"], ((x["caption"], x["png"]) for x in frames))
 
 
+def describe_rule(folder: Path, text: str, figure: Any) -> None:
+    """Beside a rule, so that a report needs no data. The figure is of its bits."""
+    write_json(folder / RULE, {"text": text, "svg": plots.svg(figure)})
+
+
+def _rule(group: Group) -> Iterator[str]:
+    if (file := Path(rule_folder(group.runs[0].workdir), RULE)).exists():
+        shown = read_json(file, "text", str)
+        yield tag("h3", "The rule that it learned") + f"<div>{tag('pre', shown['text'])}</div>"
+        yield _plot("Its bits", "On one training example. Channel 0 is b0.", shown["svg"])
+
+
 def _slowest(group: Group) -> Iterator[str]:
     def caption(one: Mapping[str, Any]) -> str:
         steps = f"{one['steps']} steps" + " (the cap)" * (not one["halted"])
@@ -196,6 +209,8 @@ def _section(group: Group, groups: Sequence[Group]) -> Iterator[str]:
     yield tag("h1" if alone else "h2", f"{config.task}: {group.label}") + _training(group)
     yield from _verdicts(group)
     yield from _tests(group)
+    if pictured:
+        yield from _rule(group)
     if alone:
         yield from _published(groups)
     if pictured and (shown := results.get("comparison")):

@@ -58,6 +58,18 @@ class Attempt:
     def model_of(self, weights: nnx.State) -> Any:
         return dropout.for_inference(self.graph, weights, self.streams)
 
+    def tuned(self) -> Any:
+        """The model after a training so short that none of it is stored or validated."""
+        config, weights = self.task.config, self.initial_weights
+        optimizer = make_optimizer(config)
+        update = make_update(self.task, self.graph, optimizer, self.mesh, self.streams)
+        state = {"params": weights, "optimizer": jax.jit(optimizer.init)(weights)}
+        state = devices.replicate(self.mesh, state)
+        with devices.one_blas_thread():
+            for step in range(config.train.steps):
+                state, _ = update(state, devices.shard(self.mesh, self.make_rows(step)), step)
+            return self.model_of(jax.device_get(state["params"]))
+
     def train(self, run: RunStorage, number: int, callback: Callback | None) -> Trained:
         """Or resume."""
         task, config, mesh, validation = self.task, self.task.config, self.mesh, self.validation

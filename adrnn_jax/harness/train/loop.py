@@ -58,7 +58,7 @@ class Loop:
         send = functools.partial(devices.shard, self.mesh)
         batches = prefetch.prefetched(self.make_rows, range(start, total), workers, send)
         state = devices.replicate(self.mesh, state)
-        with bar, closing(batches):
+        with bar, closing(batches), devices.one_blas_thread():
             saved = ticked = time.monotonic()
             batch = next(batches, None)
             notes["seconds_waiting"] += time.monotonic() - ticked

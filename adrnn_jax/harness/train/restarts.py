@@ -27,7 +27,7 @@ def _flags(text: str, config: ConfigDict, by_hand: Collection[str]) -> list[tupl
     return [(name, x) for name, x in flags if name not in by_hand and not name.startswith(chosen)]
 
 
-def _changed(task: Task, config: ConfigDict, text: str, by_hand: Collection[str]) -> ConfigDict:
+def changed(task: Task, config: ConfigDict, text: str, by_hand: Collection[str]) -> ConfigDict:
     apply_flags(config, _flags(text, config, by_hand))
     return checked_task(config, task.facts).config
 
@@ -42,7 +42,7 @@ def _overruled(task: Task, text: str, by_hand: Collection[str]) -> bool:
 
     def works(by_hand: Collection[str]) -> bool:
         with contextlib.suppress(UsageError):
-            return bool(_changed(task, resolve(config), text, by_hand))
+            return bool(changed(task, resolve(config), text, by_hand))
         return False
 
     return not works(by_hand) and works(())
@@ -57,7 +57,7 @@ def configs(task: Task, by_hand: Collection[str]) -> list[ConfigDict]:
         if number:
             own.seed, own.restarts.times = (config.seed + number * SEED_STRIDE) % 2**32, 0
         try:
-            found.append(_changed(task, own, text, by_hand))
+            found.append(changed(task, own, text, by_hand))
         except UsageError as error:
             raise UsageError(f"restarts.settings: {error}" if number else str(error)) from error
     for key, times in ("refining", "refinements"), ("repeating", "repeats"):
@@ -71,7 +71,7 @@ def following(last: Task, key: str, by_hand: Collection[str], number: int = 1) -
     own = resolve(last.config)
     own.seed, own.restarts.refines = (own.seed + number) % 2**32, key == "refining"
     try:
-        return _changed(last, own, own.restarts[key], by_hand)
+        return changed(last, own, own.restarts[key], by_hand)
     except UsageError as error:
         raise UsageError(f"restarts.{key}: {error}") from error
 

@@ -5,8 +5,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax
-
 from adrnn_jax.base.lazy import sample
 from adrnn_jax.base.task import Record, Sets, Task
 from adrnn_jax.harness import evaluation, hosts
@@ -72,7 +70,7 @@ def _comparison(
 
 def test(task: Task, model: Any, data_sets: Sets, most: int) -> dict[str, Any]:
     """On a sample of each set of the user's data, and then on the task's own sets."""
-    model = jax.device_put(jax.device_get(model), jax.local_devices()[0])  # as it is scored
+    model = evaluation.as_scored(model)
     samples: Sets = {name: sample(x, most, task.config.test.seed) for name, x in data_sets.items()}
     own = {name: examples for name, examples in task.test_sets().items() if name not in data_sets}
     tests, studies, right = {}, {}, {}

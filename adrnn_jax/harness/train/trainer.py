@@ -2,8 +2,7 @@
 
 import logging
 import sys
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,15 +18,15 @@ from adrnn_jax.harness.errors import user_input
 from adrnn_jax.harness.store import buckets, workdir
 from adrnn_jax.harness.store.buckets import Location
 from adrnn_jax.harness.task import make_task
-from adrnn_jax.harness.train import alarms, misses, restarts, results, validation
+from adrnn_jax.harness.train import alarms, restarts, results, validation
 from adrnn_jax.harness.train.attempt import CLOCKS, Attempt, Trained
+from adrnn_jax.harness.train.further import best, further
 from adrnn_jax.harness.train.loop import Callback
 from adrnn_jax.harness.train.storage import RunStorage
 from adrnn_jax.presets import overwrite
 
 log = logging.getLogger("adrnn")
 FEW = 16  # of each set, to test a model that has failed: it may run to the cap on every one
-REPEATS = "It fits its training examples, so the same kind of model is trained again."
 NOT_BEGUN = "stopped before the first step; nothing is lost"
 
 
@@ -125,60 +124,14 @@ def train_and_evaluate(
             _say(splits.description)
             first.validation.warn_if_idle()
             trained = [first.train(run, 0, callback)]
-            for attempt in _further(trained, later, splits, run, by_hand):
+            for reason, attempt in further(trained, later, splits, run, by_hand):
+                _say(reason)
                 if len(trained) > run.kept:  # so that a stopped run has its best so far
-                    run.keep(_best(trained))
+                    run.keep(best(trained))
                 trained.append(attempt.train(run, len(trained), callback))
-            run.keep(_best(trained))
+            run.keep(best(trained))
             run.finish(outcome := _test(config, trained, run.kept, splits))
             return outcome
-
-
-def _further(
-    trained: list[Trained],
-    fresh: list[ConfigDict],
-    splits: Splits,
-    run: RunStorage,
-    by_hand: Collection[str],
-) -> Iterator[Attempt]:
-    """Until one of `trained` passes: what the misses call for, or else the next of `fresh`."""
-    made: Counter[str] = Counter()
-    begun, before = 0, misses.Misses()  # the last attempt that began afresh
-    while True:
-        task, model, _ = trained[begun + _best(trained[begun:])]  # a refinement may do harm
-        if not (verdict := task.verdict) or not verdict.scored or verdict.passed:
-            return
-        number, missed = len(trained), misses.Misses()
-        may_refine = made["refinements"] < task.config.restarts.refinements
-        may_repeat = bool(fresh) and made["repeats"] < task.config.restarts.repeats
-        # With wrong labels, the misses would be those.
-        if (may_refine or may_repeat) and not task.config.validation.label_noise:
-            missed = misses.search(make_task(task.config, task.facts), model, splits.train or ())
-        if may_refine and missed.promise(before, verdict):
-            kind, config = "refinements", restarts.following(task, "refining", by_hand, number)
-        elif may_repeat and missed.fits:
-            task = trained[begun].task
-            kind, config = "repeats", restarts.following(task, "repeating", by_hand, number)
-        elif made["restarts"] < len(fresh):
-            kind, config = "restarts", fresh[made["restarts"]]
-        else:
-            return
-        made[kind] += 1
-        config = restarts.as_begun(config, run.config_of(number))
-        new, said = make_task(config, splits.record["facts"]), validation.sentence(verdict)
-        if config.restarts.refines:
-            _say(f"{said} It goes on with the {missed.share:.1%} of training that it misses.")
-            before = missed._replace(examples=[*before.examples, *missed.examples])
-            yield Attempt(new, splits._replace(missed=before.examples), model)
-        else:
-            begun, before, restart = number, misses.Misses(), f"{made['restarts']} of {len(fresh)}"
-            _say(f"{said} {REPEATS}" if kind == "repeats" else f"{said} Restart {restart}.")
-            yield Attempt(new, splits)
-
-
-def _best(trained: list[Trained]) -> int:
-    ranks = [validation.rank(one.task.verdict) for one in trained]
-    return ranks.index(max(ranks))
 
 
 def _test(config: ConfigDict, trained: list[Trained], kept: int, splits: Splits) -> dict[str, Any]:

@@ -106,7 +106,7 @@ class Validation:
         )
         scored = mapped(lambda record: (examples[record["index"]], record), records)
         with devices.precision(task.config):
-            return task.conclude(model, verdict, scored, self.train)
+            return task.conclude(evaluation.as_scored(model), verdict, scored, self.train)
 
     def rank(self, scores: Scores) -> list[float]:
         """Higher is better."""

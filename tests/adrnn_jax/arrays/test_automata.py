@@ -13,12 +13,16 @@ import types
 
 import numpy as np
 import pytest
+from flax import nnx
 from numpy.testing import assert_array_equal
 
-from adrnn_jax.arrays.automata import exports, readout, task
+from adrnn_jax.arrays.automata import exchanges, exports, readout, running, task
 from adrnn_jax.arrays.automata.formulas import HERE, PLACES, Variable
+from adrnn_jax.arrays.automata.gates import Gate
 from adrnn_jax.arrays.automata.minimising import listing, minimised
 from adrnn_jax.arrays.automata.rule import Automaton, Rule
+from adrnn_jax.arrays.automata.simplifying import simplified
+from adrnn_jax.cells.exchange import ExchangeCell
 from adrnn_jax.supervised.network import StepLimit
 
 SYMBOLS, CLASSES, BITS, CAP = (-3, 0, 7), (5, 0, 2), 3, 12
@@ -28,9 +32,12 @@ def random_case(seed):
     """An automaton, which comes to rest for an even seed, and an input."""
     rng, axes, one_label = np.random.default_rng(seed), 1 + (seed % 3 > 0), seed % 4 > 1
 
+    moves = seed % 5 < 2  # then it has a start, two sweeps and parities
+
     def formula(offsets, latch=None):
         pool = [Variable(x, "bit", i) for x in offsets for i in range(BITS)]
         pool += [Variable(x, "symbol", i) for x in offsets[1:] for i in (1, len(SYMBOLS))]
+        pool += [Variable(HERE, "odd", i) for i in range(2) if moves and len(offsets) > 1]
 
         def term():
             return tuple((pool[i], rng.random() < 0.6) for i in rng.choice(len(pool), 2, False))
@@ -39,16 +46,21 @@ def random_case(seed):
         return tuple(held + tuple(term() for _ in range(rng.integers(3))) for _ in SYMBOLS)
 
     offsets = [x for x in PLACES if axes == 2 or not x[0]]
-    bits = tuple(formula(offsets, None if seed % 2 else i) for i in range(BITS))
+    sweeps = tuple(
+        tuple(formula(offsets, None if seed % 2 else i) for i in range(BITS))
+        for _ in range(1 + moves)
+    )
+    start = tuple((moves * rng.integers(1, 2**BITS, len(SYMBOLS))).tolist())
     answers, known = (formula([HERE]), formula([HERE])), (tuple(range(2**BITS)),) * len(SYMBOLS)
     x = rng.choice(SYMBOLS, (5, 7)[-axes:])
-    return Automaton(SYMBOLS, CLASSES, axes, one_label, bits, answers, known), x
+    return Automaton(SYMBOLS, CLASSES, axes, one_label, start, sweeps, answers, known), x
 
 
 def by_its_text(automaton, x):
     """Python evaluates the printed formulas, position by position."""
     lines = re.sub(r"\n +or ", " or ", automaton.text()).replace("anywhere ", "").splitlines()
-    grid = np.atleast_2d(x)
+    updates = [line.partition(" = ")[2] for line in lines if line[0] == "b"]
+    sweeps, grid = np.reshape(updates, (-1, BITS)).tolist(), np.atleast_2d(x)
     positions, bits = list(np.ndindex(grid.shape)), {}
 
     def names(at):
@@ -58,14 +70,17 @@ def by_its_text(automaton, x):
     def values(formulas, row, column):
         near = {name: names((row + i, column + j)) for (i, j), name in PLACES.items()}
         scope = near.pop("") | {name: types.SimpleNamespace(**x) for name, x in near.items()}
+        scope |= {"odd_row": row % 2, "odd_column": column % 2}
         return [bool(eval(formula, scope)) for formula in formulas]
 
-    updates, steps, at_rest = [line.partition(" = ")[2] for line in lines[:BITS]], 0, False
+    first, steps, at_rest = sweeps.pop(0) if "# at first" in lines else ["False"] * BITS, 0, False
+    bits = {at: values(first, *at) for at in positions}
     while steps < CAP and not at_rest:
-        new = {at: values(updates, *at) for at in positions}
-        at_rest = all(new[at] == bits.get(at, [False] * BITS) for at in positions)
-        steps, bits = steps + 1, new
-    tests = [line.partition(" if ")[2] or "True" for line in lines[BITS:]]
+        before = bits
+        for sweep in sweeps:
+            bits = {at: values(sweep, *at) for at in positions}
+        steps, at_rest = steps + 1, bits == before
+    tests = [line.partition(" if ")[2] or "True" for line in lines if line[0] == "y"]
     ranks = np.reshape([values(tests, *at).index(True) for at in positions], x.shape)
     return np.take(CLASSES, ranks.min() if automaton.one_label else ranks), steps, at_rest
 
@@ -101,7 +116,7 @@ def in_c(automaton, x, folder):
         folder / "rule.so",
     )
     subprocess.run(["cc", written(folder, automaton, ".c"), *flags], check=True)
-    x, y, work = np.int32(x), np.zeros(x.shape, np.int32), np.zeros(3 * x.size, np.uint8)
+    x, y, work = np.int32(x), np.zeros(x.shape, np.int32), np.zeros(4 * x.size, np.uint8)
     sizes = map(ctypes.c_long, (*np.atleast_2d(x).shape, CAP))
     steps = ctypes.CDLL(folder / "rule.so").solve(x.ctypes, y.ctypes, *sizes, work.ctypes)
     return y.flat[0] if automaton.one_label else y, steps or CAP, steps > 0
@@ -118,6 +133,22 @@ def test_it_runs_as_its_text_says(run, tmp_path):
         assert stop == wanted_stop
         rested.append(stop[1])
     assert any(rested) and not all(rested)
+
+
+@pytest.mark.parametrize("shape", [(9,), (6, 7)])
+def test_the_sweeps_of_any_exchange_cell_become_formulas_that_move_alike(shape):
+    rng, cell = np.random.default_rng(0), ExchangeCell(3, 4, cancels=True, rngs=nnx.Rngs(0))
+    for _ in range(4):
+        cell.actions[...] = np.float32(rng.normal([[0], [0], [-1]], size=cell.actions.shape))
+        x = rng.integers(3, size=(8, *shape))
+        h0 = np.eye(3, dtype=np.float32)[x].reshape(8, shape[0], -1, 3)
+        sweeps = exchanges.sweeps(cell, 3, len(shape))
+        run = running.started(sweeps, (0, 1, 2), x.reshape(8, -1, shape[-1]))
+        state = cell.initial_state(h0)
+        for step in 1, 2, 3:
+            run.until(step)
+            state = cell(state, cell.drive(h0))
+            assert_array_equal(run.states.ravel() & running.BITS, state.argmax(-1).ravel())
 
 
 def test_a_state_that_training_never_came_to_rest_in_is_marked():
@@ -147,7 +178,7 @@ READER = """<script>(async () => {
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_a_reader_loads_paints_and_runs_the_page(tmp_path):
-    automaton, x = random_case(4)
+    automaton, x = random_case(20)
     text = "\r\n\r\n".join(", ".join(map(str, row)) for row in x)
     page = written(tmp_path, automaton, ".html")
     assert not re.search(r"https?:|src=", page.read_text())
@@ -179,6 +210,29 @@ def test_a_minimised_sum_has_the_tables_values_and_few_terms():
         terms = minimised(inputs, rows, values)
         found = [any(all(row[x.number] == on for x, on in term) for term in terms) for row in rows]
         assert found == values.tolist() and len(terms) <= most
+
+
+def test_a_gate_keeps_a_shorter_formula_only_where_the_network_bears_it_out():
+    inputs, rows = [Variable(HERE, "bit", i) for i in range(3)], listing(3)
+
+    def network(rows):
+        return rows[:, 0] & rows[:, 1]
+
+    gate, (a, b, _) = Gate(network, inputs, rows, network(rows), inputs), inputs
+    assert gate.draft() == (((a, True), (b, True)),)
+    assert gate.listed((((a, True),),), 1) == (((a, True),),)  # as if b were always on
+    assert gate.listed((((a, True),), ((b, True),)), 1) == gate.draft()
+
+
+def test_what_no_answer_needs_is_cut_even_if_only_a_late_example_needs_the_rest():
+    """A flood along a row, with a bit and a term that say nothing."""
+    left, right, idle = (Variable((0, i), "bit", n) for i, n in ((-1, 0), (1, 0), (0, 1)))
+    flood = ((left, True),), ((right, True),)
+    sums = (*flood, ((left, True), (idle, False))), ((),), (((left, True),),), ()
+    places = np.zeros((300, 1, 5), np.uint8)
+    places[1:-1, 0, 0] = places[-1, 0, 3] = 1
+    labels = np.broadcast_to(places.any(2, keepdims=True), places.shape).astype(int)
+    assert simplified(sums, 2, 20, places, labels) == (flood, ((),), (), ())
 
 
 def test_one_label_is_read_from_the_state_that_witnesses_it():

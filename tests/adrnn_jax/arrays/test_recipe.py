@@ -1,5 +1,6 @@
 """The recipe learns from labels alone to come to rest, and says when it is not sure."""
 
+import html
 import re
 import runpy
 from pathlib import Path
@@ -13,6 +14,8 @@ from scipy import ndimage
 
 import adrnn_jax
 from adrnn_jax.arrays.automata import extraction
+from adrnn_jax.arrays.automata.formulas import variables
+from adrnn_jax.arrays.automata.gates import Gate, possible
 from adrnn_jax.arrays.automata.minimising import listing
 from adrnn_jax.harness.data.splits import Splits
 from adrnn_jax.harness.store.models import open_model
@@ -127,15 +130,21 @@ def check_the_notebook(run):
 
 def check_the_rule(run, adrnn, monkeypatch):
     adrnn("export", run.workdir, "rule.py").refused("adrnn extract")
-    gates, wired = [], extraction.wired
-    monkeypatch.setattr(extraction, "wired", lambda *given: gates.extend(wired(*given)) or gates)
+    listings, listed = [], Gate.listed
+
+    def noted(gate, draft, symbols):
+        listings.append((gate, draft, terms := listed(gate, draft, symbols)))
+        return terms
+
+    monkeypatch.setattr(Gate, "listed", noted)
     rule = adrnn_jax.extract(run.workdir)
     assert rule.bits <= 3 and str(rule).startswith("b0 = ")
-    for gate in gates:  # the formulas are the hardened network, on all that can occur
-        rows = (rows := listing(len(gate.inputs)))[gate.possible(rows)]
-        known = [set(zip(gate.inputs, row, strict=True)) for row in rows]
-        terms = rule.automaton.bits[gate.bit][gate.symbol]
-        assert [any(map(x.issuperset, terms)) for x in known] == gate(rows).tolist()
+    assert html.escape(str(rule)) in (run.workdir / "report.html").read_text()
+    assert listings
+    for gate, draft, terms in listings:  # the formulas are the network, on all that can occur
+        rows = (rows := listing(len(read := variables([draft]))))[possible(read, rows, 3)]
+        known = [set(zip(read, row, strict=True)) for row in rows]
+        assert [any(map(x.issuperset, terms)) for x in known] == gate.pruned(draft, rows).tolist()
 
     (x, y), stored = corridors(20, 300), run.workdir / "rule"
     assert_array_equal((found := adrnn_jax.predict(rule, x)).y, y)
@@ -153,6 +162,7 @@ def check_the_rule(run, adrnn, monkeypatch):
         (stored / "model.json").read_bytes(),
         rule.automaton._replace(answers=(((),) * 3,)),
     )
+    monkeypatch.setattr(extraction, "hardenings", lambda *_: ["state.spacing=1 train.steps=2"])
     monkeypatch.setattr(extraction, "extract", lambda *_: blind)
     adrnn("extract", run.workdir).refused("nothing is stored", "rule failed validation")
     assert (stored / "model.json").read_bytes() == before

@@ -1,0 +1,266 @@
+"""The driver "automaton", for a local cell with few states on inputs of few symbols or colours.
+
+Such a cell is a cellular automaton. So it runs once on each neighbourhood that occurs, and the loop
+of `cellular` does the rest.
+"""
+
+import collections
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PyTree
+
+from adrnn_jax import cellular
+from adrnn_jax.base.slices import run_in_slices
+from adrnn_jax.cells.base import Cell, declared
+from adrnn_jax.cells.rounded import Rounded
+from adrnn_jax.cellular import MOST_KNOWN, OUTSIDE, Neighbourhoods, Run, States
+from adrnn_jax.halting.rules.base import HaltingRule
+from adrnn_jax.halting.rules.rest import Rest
+from adrnn_jax.halting.step import Pondered, Reason, Stopping, advance, begin, running
+from adrnn_jax.halting.stream import Answers
+from adrnn_jax.layers.stencils import Offsets
+from adrnn_jax.supervised.network import Network
+
+MOST_STATES, MOST_TABLES = OUTSIDE, 4
+BATCH = 64  # of new neighbourhoods. It never varies, so that neither does their rounding
+PALETTE = 16  # colours are padded to a multiple of this, so that one program serves
+DECODED = 2**14  # positions at once
+FIRST_SLICE = 256  # steps
+COST = 25  # of a new neighbourhood, in steps of one position under another driver
+FREE = 2**16  # new neighbourhoods, which cost as much as to compile another driver
+RGB = (256,) * 3
+
+Rows = Float[Any, "*positions values"]  # a position's encoded input, and then its state
+
+
+class TooVaried(Exception):
+    """The table has outgrown its room, or a state is not finite, so another driver is needed."""
+
+
+def stencil(model: Network, sides: tuple[int, ...]) -> Offsets | None:
+    """What a step reads, at the cell's positions, or None if this driver cannot run there."""
+    rule, cell = model.layer, model.layer.cell
+    few_states = isinstance(cell, Rounded) and declared(model.stem, "by_colour")
+    if not (few_states and declared(rule, "pooling")) or rule.per_position:
+        return None
+    offsets, radius = cell.stencil, cell.radius
+    if not offsets and radius and cell.pointwise_drive:
+        offsets = tuple(itertools.product(range(-radius, radius + 1), repeat=2))
+    offsets = tuple(x for x in offsets or () if not any(np.equal(sides, 1) * x))  # of a row
+    return offsets if offsets and all(sides > 2 * np.abs(offsets).max(0)) else None
+
+
+class _Described(NamedTuple):
+    """Some states, each with the input of its position."""
+
+    rows: Rows
+    outputs: Rows
+    features: Rows  # whose maxima the rule scores
+
+
+def _described(rule: HaltingRule, h0: Array, state: PyTree, at: tuple) -> _Described:
+    leaves = [x[at].reshape(len(at[0]), -1) for x in (h0, *jax.tree.leaves(state))]
+    output, pooling = rule.cell.output(state), declared(rule, "pooling")()
+    rows = jnp.concatenate(leaves, -1, dtype=jnp.float32)
+    return _Described(rows, output[at], pooling.features(output)[at])
+
+
+@jax.jit
+def _first(model: Network, palette: Array) -> tuple[_Described, Pondered]:
+    """Each colour is an example of one position. The carry is that of the first."""
+    h0, rule = model.encode(palette), model.layer
+    at = (np.arange(len(h0)),) + (0,) * (h0.ndim - 2)
+    drive, state = rule.begin(h0[:1])
+    carry = begin(functools.partial(rule.step, drive), state)
+    return _described(rule, h0, rule.cell.initial_state(h0), at), carry
+
+
+@functools.lru_cache(16)
+def _stepper(structure: Any) -> Callable[[list[Array], Rows, Array], _Described]:
+    """It takes a network as its leaves, since to flatten one takes longer than the step."""
+
+    @jax.jit
+    def step(leaves: list[Array], windows: Rows, centres: Array) -> _Described:
+        model = jax.tree.unflatten(structure, leaves)
+        cell, h0 = model.layer.cell, windows[..., : model.stem.features].astype(model.dtype)
+        like, parts = jax.tree.flatten(cell.initial_state(h0))
+        ends = np.cumsum([x.size // math.prod(h0.shape[:-1]) for x in (h0, *like)])
+        values = zip(jnp.split(windows, ends, -1)[1:], like, strict=False)
+        old = jax.tree.unflatten(parts, [x.reshape(y.shape).astype(y.dtype) for x, y in values])
+        new = jax.tree.map(lambda x, was: x.astype(was.dtype), cell(old, cell.drive(h0)), old)
+        return _described(model.layer, h0, new, (np.arange(BATCH), *centres.T))
+
+    return step
+
+
+class Table:
+    """The states of one network that have occurred, and what each neighbourhood of them becomes."""
+
+    def __init__(self, offsets: Offsets, step: Callable[[Rows, Any], _Described]) -> None:
+        self.transitions, self._step = cellular.Transitions(offsets, self._next), step
+        self.numbers: dict[bytes, int] = {}
+        self.room = FREE  # for neighbourhoods: as many as cost what the runs would have without it
+        self.gave_up = 0  # the most positions of an input on which it did not pay
+
+    def numbered(self, found: _Described) -> States:
+        numbers, found = self.numbers, _Described(*map(np.asarray, found))
+        if len(numbers) + len(found.rows) > MOST_STATES or not np.isfinite(found.rows).all():
+            raise TooVaried
+        if not numbers:
+            self.states = _Described(*(np.empty((MOST_STATES, x.shape[1]), x.dtype) for x in found))
+        places = [numbers.setdefault(row.tobytes(), len(numbers)) for row in found.rows]
+        for known, new in zip(self.states, found, strict=True):
+            known[places] = new
+        return np.array(places, np.uint16)
+
+    def _next(self, around: Neighbourhoods) -> States:
+        offsets, count = self.transitions.offsets, len(around)
+        if self.transitions.known + count > min(self.room, MOST_KNOWN):
+            raise TooVaried
+        around = np.resize(around, (count + -count % BATCH, len(offsets)))
+        reach, own = abs(offsets).max(0), around[:, ~offsets.any(1)]
+        # Rolled, so that the picture's edge is the window's. What comes round is out of reach.
+        along_axes = np.sign(offsets) * (np.count_nonzero(offsets, 1) == 1)[:, None]
+        centres = (reach + (around == OUTSIDE) @ along_axes).astype(np.int32)
+        at = np.moveaxis((centres[:, None] + offsets) % (2 * reach + 1), -1, 0)
+        windows = own.repeat(math.prod(2 * reach + 1), 1).reshape(-1, *2 * reach + 1)
+        windows[np.arange(len(own))[:, None], *at] = np.where(around == OUTSIDE, own, around)
+        batches = (np.s_[i : i + BATCH] for i in range(0, count, BATCH))
+        found = [self._step(self.states.rows[windows[x]], centres[x]) for x in batches]
+        return self.numbered(
+            _Described(*(np.concatenate(x)[:count] for x in zip(*found, strict=True)))
+        )
+
+
+_tables: collections.OrderedDict[tuple, Table] = collections.OrderedDict()
+
+
+def table_of(model: Network, offsets: Offsets) -> Table:
+    """The last few are kept, since validation comes to the same weights again and again."""
+    leaves, structure = jax.tree.flatten(model)
+    key = structure, offsets, *(np.asarray(x).tobytes() for x in leaves)
+    table = _tables.setdefault(key, Table(offsets, functools.partial(_stepper(structure), leaves)))
+    if len(_tables) > MOST_TABLES:
+        _tables.popitem(last=False)
+    return table
+
+
+def started(model: Network, inputs: np.ndarray, offsets: Offsets) -> tuple[Table, Run, Pondered]:
+    """A run on inputs of one shape, and the carry of any one of them before the first step."""
+    axes, table = model.step_limit.axes, table_of(model, offsets)
+    pixels = inputs.reshape(math.prod(inputs.shape[: 1 + axes]), -1)
+    codes = np.ravel_multi_index(tuple(pixels.T), RGB) if inputs.ndim > 1 + axes else pixels[:, 0]
+    used, first = np.unique(codes, return_index=True)
+    palette = pixels[np.resize(first, len(first) + -len(first) % PALETTE)]
+    found, carry = _first(model, palette.reshape(-1, *(1,) * axes, *inputs.shape[1 + axes :]))
+    with table.transitions.lock:
+        grids = table.numbered(found)[used.searchsorted(codes)]
+    sides = (*inputs.shape[1 : 1 + axes], 1)[: len(offsets[0])]
+    return table, Run(table.transitions, grids.reshape(-1, *sides)), carry
+
+
+def rests_exactly(model: Network) -> bool:
+    """Whether it halts at the first step that changes nothing, which needs no scores."""
+    rule: Any = model.layer
+    shows_all = isinstance(rule.cell, Rounded) and type(rule.cell.cell).output is Cell.output
+    return type(rule) is Rest and (rule.tolerance, rule.patience) == (0, 1) and shows_all
+
+
+@jax.jit
+def _decoded(model: Network, outputs: Array) -> Array:
+    return model.decode(outputs)
+
+
+def to_rest(model: Network, inputs: np.ndarray, offsets: Offsets, cap: int) -> list[Answers]:
+    """For a network that `rests_exactly`. It gives up once another driver would have been done."""
+    if (area := inputs[0].size) <= table_of(model, offsets).gave_up:
+        raise TooVaried
+    table, run, _ = started(model, inputs, offsets)
+    with table.transitions.lock:
+        table.room += run.states.size * sum(run.states.shape[1:]) // COST
+        try:
+            run_in_slices(run.until, lambda: None, cap, 0, length=FIRST_SLICE)
+        except TooVaried:
+            table.gave_up = area
+            raise
+    size = max(1, DECODED // area)
+    batches = (
+        run.states.take(range(i, i + size), 0, mode="clip") for i in range(0, len(inputs), size)
+    )
+    logits = np.concatenate([_decoded(model, table.states.outputs[x]) for x in batches])
+    halted = run.last_change < cap
+    reasons = np.where(halted, Reason.HALTED, Reason.CAP).astype(np.int32)
+    return list(map(Answers, logits, run.last_change + halted, halted, reasons))
+
+
+class Scored:
+    """One input's run, under any rule that declares its `pooling`."""
+
+    def __init__(self, model: Network, x: np.ndarray, offsets: Offsets, stopping: Stopping) -> None:
+        self.table, self._run, first = started(model, x[None], offsets)
+        self.table.room += MOST_KNOWN
+        self.grid, self.stopping, self.steps, self.running = self._run.states[0], stopping, 0, True
+        self._counts = np.bincount(self.grid.ravel(), minlength=MOST_STATES)
+        self._mix = np.zeros((*self.grid.shape, first.output.shape[-1]), first.output.dtype)
+        self._carry = jax.device_get(first._replace(output=(), state=()))
+        leaves, structure = jax.tree.flatten(first.state.memory)
+        self._memory, scorer = _frozen(leaves), jax.jit(declared(model.layer, "pooling")().score)
+
+        @functools.lru_cache(MOST_STATES)  # the same few come again and again
+        def score(peaks: bytes, change: float, memory: tuple) -> tuple[np.ndarray, tuple]:
+            features = np.frombuffer(peaks, self.table.states.features.dtype)[None]
+            before = jax.tree.unflatten(structure, _thawed(memory, leaves))
+            score, after = scorer(features, np.full(1, change, np.float32), before)
+            return np.asarray(score), _frozen(jax.tree.leaves(after))
+
+        self._score = score
+        self._advance = jax.jit(lambda carry, x: advance(lambda _: ((), (), x), carry, stopping))
+
+    def _step(self) -> np.ndarray:
+        """Returns its score."""
+        (_, outputs, features), counts = self.table.states, self._counts
+        peaks = features.take(counts[: len(self.table.numbers)].nonzero()[0], 0).max(0)
+        self._run.until(self.steps + 1)
+        old, new = self._run.changes()
+        np.add.at(counts, new, 1)
+        np.add.at(counts, old, -1)
+        if len(new) > MOST_STATES:  # their outputs would take too much memory
+            old, new = np.divmod(np.unique(np.uint32(old) * MOST_STATES + new), MOST_STATES)
+        change = float(abs(outputs.take(new, 0) - outputs.take(old, 0)).max(initial=0))
+        score, self._memory = self._score(peaks.tobytes(), change, self._memory)
+        self.steps += 1
+        return score
+
+    def run(self, until: int) -> tuple[int, bool]:
+        """As `run_to_end`, but pausing after step `until`."""
+        stopping = self.stopping
+        while self.running and self.steps < until:
+            score, enough = self._step(), self._carry.mass[0] >= stopping.threshold
+            # A score of zero changes nothing but the count of steps, unless the run must end.
+            if score[0] or enough or self.steps == stopping.max_steps:
+                before = self._carry._replace(steps=np.int32([self.steps - 1]))  # type: ignore[arg-type]
+                self._carry, history = jax.device_get(self._advance(before, score))
+                self.running = bool(running(self._carry, stopping.max_steps)[0])
+                if weight := history.weight[0]:
+                    outputs = self.table.states.outputs[: len(self.table.numbers)]
+                    self._mix += (weight * outputs)[self.grid]
+        return self.steps, not self.running
+
+    def result(self) -> Pondered:
+        """Once the run is over. It has no state, which would be as large as all the rest."""
+        return self._carry._replace(output=self._mix[None])
+
+
+def _frozen(leaves: list[Any]) -> tuple[bytes, ...]:
+    return tuple(np.asarray(x).tobytes() for x in leaves)
+
+
+def _thawed(frozen: tuple[bytes, ...], like: list[Any]) -> list[np.ndarray]:
+    return [np.frombuffer(x, y.dtype).reshape(y.shape) for x, y in zip(frozen, like, strict=True)]
