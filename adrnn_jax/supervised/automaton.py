@@ -160,9 +160,10 @@ def started(model: Network, inputs: np.ndarray, offsets: Offsets) -> tuple[Table
     used, first = np.unique(codes, return_index=True)
     palette = pixels[np.resize(first, len(first) + -len(first) % PALETTE)]
     found, carry = _first(model, palette.reshape(-1, *(1,) * axes, *inputs.shape[1 + axes :]))
+    sides = (*inputs.shape[1 : 1 + axes], 1)[: len(offsets[0])]
     with table.transitions.lock:
         grids = table.numbered(found)[used.searchsorted(codes)]
-    sides = (*inputs.shape[1 : 1 + axes], 1)[: len(offsets[0])]
+        table.room += grids.size * sum(sides) // COST  # a run takes about so many steps
     return table, Run(table.transitions, grids.reshape(-1, *sides)), carry
 
 
@@ -183,13 +184,11 @@ def to_rest(model: Network, inputs: np.ndarray, offsets: Offsets, cap: int) -> l
     if (area := inputs[0].size) <= table_of(model, offsets).gave_up:
         raise TooVaried
     table, run, _ = started(model, inputs, offsets)
-    with table.transitions.lock:
-        table.room += run.states.size * sum(run.states.shape[1:]) // COST
-        try:
-            run_in_slices(run.until, lambda: None, cap, 0, length=FIRST_SLICE)
-        except TooVaried:
-            table.gave_up = area
-            raise
+    try:
+        run_in_slices(run.until, lambda: None, cap, 0, length=FIRST_SLICE)
+    except TooVaried:
+        table.gave_up = area
+        raise
     size = max(1, DECODED // area)
     batches = (
         run.states.take(range(i, i + size), 0, mode="clip") for i in range(0, len(inputs), size)
@@ -205,7 +204,6 @@ class Scored:
 
     def __init__(self, model: Network, x: np.ndarray, offsets: Offsets, stopping: Stopping) -> None:
         self.table, self._run, first = started(model, x[None], offsets)
-        self.table.room += MOST_KNOWN
         self.grid, self.stopping, self.steps, self.running = self._run.states[0], stopping, 0, True
         self._counts = np.bincount(self.grid.ravel(), minlength=MOST_STATES)
         self._mix = np.zeros((*self.grid.shape, first.output.shape[-1]), first.output.dtype)
