@@ -28,6 +28,10 @@ def sinusoids(at: Int[Array, "*shape"], features: int) -> Float[Array, "*shape f
 def attention(query: Tokens, key: Tokens, value: Tokens, visible: Visible, heads: int) -> Tokens:
     """Scaled dot-product attention, with the features split evenly among the heads."""
     width = query.shape[-1] // heads
+    if query.shape[1] == 1:  # to split a cache into heads copies it, which takes longer than this
+        own = jnp.eye(heads, dtype=query.dtype).repeat(width, 1)
+        logits = jnp.einsum("bhf,bkf->bhk", own * query, key) * width**-0.5
+        return (nnx.softmax(jnp.where(visible, logits, -1e9)) @ value * own).sum(1, keepdims=True)
     queries, keys, values = (x.reshape(*x.shape[:2], heads, width) for x in (query, key, value))
     logits = jnp.einsum("bqhf,bkhf->bhqk", queries, keys) * width**-0.5
     weights = nnx.softmax(jnp.where(visible[:, None], logits, -1e9))

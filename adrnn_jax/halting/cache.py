@@ -17,7 +17,9 @@ from jaxtyping import Array, Bool, Int, PyTree
 
 from adrnn_jax.halting.layout import Layout, Mask, spread
 from adrnn_jax.halting.sharding import anywhere, following, settle, typed_as, where
-from adrnn_jax.halting.step import Pondered, Stopping, advance, running
+from adrnn_jax.halting.step import Pondered, Step, Stopping, advance, running
+
+SHRINK, SHORTEST = 0.7, 32  # from one length of `_lengths` to the next, and the least
 
 Places = Int[Array, "batch tokens"]
 Visible = Bool[Array, "batch tokens length"]
@@ -51,8 +53,8 @@ class Cache(NamedTuple):
 
 class _Loop(NamedTuple):
     carry: Pondered
-    entries: PyTree
-    step: Int[Array, ""]
+    cache: Cache
+    step: Int[Array, "batch 1"]
 
 
 def places(cache: Cache, mask: Mask) -> Places:
@@ -106,6 +108,42 @@ def _without_overflow(out: Pondered, cache: Cache, mask: Mask) -> Pondered:
     return out._replace(output=output, halted=out.halted & ~lost)
 
 
+def _lengths(length: int, tokens: int) -> list[int]:
+    """Those to which a step cuts the cache. A shape is static, so each is compiled by itself."""
+    lengths, known = [length], not any(map(jax.export.is_symbolic_dim, (length, tokens)))
+    while known and lengths[0] * SHRINK >= max(SHORTEST, tokens):
+        lengths.insert(0, int(lengths[0] * SHRINK))
+    return lengths
+
+
+def reading(step: CachedStep, cache: Cache, at: Int[Array, " batch"], place: Places) -> Step:
+    """`step` for tokens at these places, on the filled part of each sequence's entries for `at`."""
+
+    def within(length: int, state: PyTree) -> Any:
+        @jax.vmap
+        def level(x: Array, at: Array) -> Array:  # in one slice, or the whole length is copied
+            return lax.dynamic_slice(x, [at, *[0] * (x.ndim - 1)], (1, length, *x.shape[2:]))[0]
+
+        entries = jax.tree.map(lambda x: level(x, at), cache.entries)
+        return step(entries, jnp.arange(length) <= place[..., None], state)
+
+    lengths = _lengths(cache.length, place.shape[1])
+    least = sum((place.max() >= length).astype(jnp.int32) for length in lengths[:-1])
+    return functools.partial(lax.switch, least, [functools.partial(within, n) for n in lengths])
+
+
+def written(cache: Cache, steps: Int[Array, "batch steps"], slots: Places, new: PyTree) -> Cache:
+    """With the entries of these tokens for these steps. Past either end, a write is dropped."""
+
+    def one_sequence(stored: Array, new: Array, steps: Array, slots: Array) -> Array:
+        return stored.at[steps[:, None], slots].set(new.astype(stored.dtype), mode="drop")
+
+    def put(stored: Array, new: Array) -> Array:
+        return jax.vmap(one_sequence)(following(stored, new[:, None]), new, steps, slots)
+
+    return cache._replace(entries=jax.tree.map(put, cache.entries, new))
+
+
 def run_cached(
     step: CachedStep,
     entry: Callable[[PyTree], PyTree],
@@ -117,32 +155,25 @@ def run_cached(
     """As `run_to_end`, and the cache's entries with those of the new tokens."""
     assert layout.mask is not None
     place = places(cache, layout.mask)
-    visible = jnp.arange(cache.length) <= place[..., None]
-    slots = jnp.where(layout.mask, place, cache.length)  # past the end, a write is dropped
-
-    def write(entries: PyTree, at: Int[Array, ""], new_entries: PyTree) -> PyTree:
-        def one_sequence(stored: Array, new: Array, slots: Array) -> Array:
-            return stored.at[at, slots].set(new.astype(stored.dtype), mode="drop")
-
-        def put(stored: Array, new: Array) -> Array:
-            return jax.vmap(one_sequence)(following(stored, new[:, None]), new, slots)
-
-        return jax.tree.map(put, entries, new_entries)
+    slots = jnp.where(layout.mask, place, cache.length)
 
     def think(loop: _Loop) -> _Loop:
         # The write comes last, for the next step: XLA copies the whole cache to read after it.
-        level = jax.tree.map(lambda x: x[:, loop.step], loop.entries)
-        carry, _ = advance(functools.partial(step, level, visible), loop.carry, stopping, layout)
-        return _Loop(carry, write(loop.entries, loop.step + 1, entry(carry.state)), loop.step + 1)
+        carry, _ = advance(
+            reading(step, loop.cache, loop.step[:, 0], place), loop.carry, stopping, layout
+        )
+        return _Loop(
+            carry, written(loop.cache, loop.step + 1, slots, entry(carry.state)), loop.step + 1
+        )
 
-    start = jnp.int32(0)
+    start = jnp.zeros_like(place[:, :1])
     loop = lax.while_loop(
         lambda loop: anywhere(running(loop.carry, stopping.max_steps)),
         think,
-        settle(think, _Loop(first, write(cache.entries, start, entry(first.state)), start)),
+        settle(think, _Loop(first, written(cache, start, slots, entry(first.state)), start)),
     )
-    # The steps that no token took get a copy of its last entry, and cost no more than that.
-    last = entry(loop.carry.state)
-    return _without_overflow(loop.carry, cache, layout.mask), lax.fori_loop(
-        loop.step + 1, cache.max_steps, lambda at, entries: write(entries, at, last), loop.entries
+    # The steps that no token took get a copy of its last entry.
+    full = written(
+        loop.cache, loop.step + jnp.arange(1, cache.max_steps), slots, entry(loop.carry.state)
     )
+    return _without_overflow(loop.carry, cache, layout.mask), full.entries

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from adrnn_jax.halting.cache import Cache
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.supervised.network import Network
 from adrnn_jax.supervised.stems import Stem
@@ -33,9 +31,9 @@ class Bytes(Stem):
         return self.norm(sum(padded[:, i : i + tokens] * self.gains[i] for i in range(window)))
 
 
-class _Generating(NamedTuple):
-    cache: Cache
-    text: Int[Array, "batch tokens"]
+class _Recent(NamedTuple):
+    text: Int[Array, "batch window"]
+    length: Int[Array, " batch"]
 
 
 @jax.jit(static_argnums=(2, 3))
@@ -50,22 +48,25 @@ def generate(
     batch, given = prompt.shape
     window = len(model.stem.gains)  # type: ignore[attr-defined]
 
-    def answer(h0: Array, cache: Cache) -> tuple[Answers, Cache]:
-        out, cache = model.layer.decode(h0, cache, threshold=threshold)
-        likeliest = model.decode(out.output).argmax(-1).astype(prompt.dtype)
-        return Answers(likeliest, out.steps, out.halted, out.reason), cache
+    def likeliest(output: Array) -> Int[Array, "batch tokens"]:
+        return model.decode(output).argmax(-1).astype(prompt.dtype)
 
-    def one_more(loop: _Generating, place: Array) -> tuple[_Generating, Answers]:
-        start = jnp.maximum(place + 1 - window, 0)
-        recent = model.encode(lax.dynamic_slice_in_dim(loop.text, start, window, 1))
-        new, cache = answer(lax.dynamic_slice_in_dim(recent, place - start, 1, 1), loop.cache)
-        text = lax.dynamic_update_slice_in_dim(loop.text, new.output, place + 1, 1)
-        return _Generating(cache, text), jax.tree.map(lambda x: x[:, 0], new)
+    def following(recent: _Recent, byte: Int[Array, "batch 1"]) -> tuple[_Recent, Array]:
+        """The stem pads a text that is shorter than its window, so that stands at the start."""
+        text = jax.vmap(jnp.roll)(recent.text, -(recent.length == window).astype(int))
+        at = jnp.minimum(recent.length, window - 1)
+        text = text.at[jnp.arange(batch), at].set(byte[:, 0])
+        return _Recent(text, at + 1), jnp.take_along_axis(model.encode(text), at[:, None, None], 1)
+
+    def feed(recent: _Recent, output: Array) -> tuple[_Recent, Array, Array]:
+        return *following(recent, byte := likeliest(output)), byte
 
     cache = model.layer.init_cache(batch, given + count, max_steps, model.dtype)
-    first, cache = answer(model.encode(prompt), cache)
-    text = jnp.hstack(
-        [prompt, first.output[:, -1:], jnp.zeros((batch, count + window), prompt.dtype)]
-    )
-    _, rest = lax.scan(one_more, _Generating(cache, text), given + jnp.arange(count - 1))
-    return jax.tree.map(lambda a, b: jnp.hstack([a, b.T]), first, rest)
+    out, cache = model.layer.decode(model.encode(prompt), cache, threshold=threshold)
+    first = Answers(likeliest(out.output), out.steps, out.halted, out.reason)
+    if count == 1:
+        return first
+    text = jnp.pad(prompt[:, -window:], [(0, 0), (0, max(0, window - given))])
+    start = following(_Recent(text, jnp.full(batch, min(given, window))), first.output[:, -1:])
+    rest, _ = model.layer.generate(feed, *start, cache, tokens=count - 1, threshold=threshold)
+    return jax.tree.map(lambda a, b: jnp.hstack([a, b]), first, rest)

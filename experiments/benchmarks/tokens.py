@@ -91,14 +91,27 @@ def _one_by_one(layer: adrnn_jax.HaltingRule, h0: jax.Array) -> tuple[jax.Array,
     return output.swapaxes(0, 1), steps
 
 
+@jax.jit
+def _generated(layer: adrnn_jax.HaltingRule, h0: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def feed(place: jax.Array, output: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        return place + 1, jnp.take_along_axis(h0, place[:, None, None] + 1, 1, mode="clip"), output
+
+    (batch, length, _), first = h0.shape, jnp.zeros(len(h0), int)
+    empty = layer.init_cache(batch, length, GENERATING_STEPS)
+    out, _ = layer.generate(feed, first, h0[:, :1], empty, tokens=length)
+    return out.output, out.steps.T
+
+
 def generation(batch: int, options: Options) -> dict[str, Any]:
     """The tokens are given, one at a time, so that every contestant decodes the same ones."""
     layer, h0 = layer_and_tokens(batch, GENERATING_STEPS, options, causal=True)
     full = adrnn_jax.FixedSteps(layer.cell, GENERATING_STEPS, per_position=True)
     results: dict[str, Any] = {}
     work: dict[str, Work] = {
-        "halting": lambda: _one_by_one(layer, h0),
-        "full_depth": lambda: _one_by_one(full, h0),
+        "halting": lambda: _generated(layer, h0),
+        "decode": lambda: _one_by_one(layer, h0),
+        "full_depth": lambda: _generated(full, h0),
+        "decode_full_depth": lambda: _one_by_one(full, h0),
     }
     if torch := peer("transformer", options):
         work |= torch.generation(layer, h0, GENERATING_STEPS)
@@ -108,7 +121,8 @@ def generation(batch: int, options: Options) -> dict[str, Any]:
         "mean_steps": float(steps.mean()),
         "mean_slowest_steps": float(steps.max(1).mean()),
         "most_steps": int(steps.max()),
-        "vs_full_depth": median["full_depth"] / median["halting"],
+        "vs_full_depth": min(median["full_depth"], median["decode_full_depth"]) / median["halting"],
+        "decode_difference": agreement(results["halting"], results["decode"], CLOSE),
     }
     if torch:
         pairs = ((results[name][0], results[f"torch_{name}"]) for name in ("halting", "full_depth"))

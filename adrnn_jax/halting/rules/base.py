@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 from adrnn_jax.base.keys import Keys, arguments_of, keys_of
 from adrnn_jax.cells.base import Cell
 from adrnn_jax.halting.cache import Cache, check_room
+from adrnn_jax.halting.generation import Feed
 from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.layout import Ids, Layout, Mask, Segments, zero_padding
 from adrnn_jax.halting.loops import check, check_cap
@@ -22,6 +23,7 @@ from adrnn_jax.halting.rules import rngs, running
 from adrnn_jax.halting.rules.running import Features, Inputs, RuleState
 from adrnn_jax.halting.sharding import following, mesh_of, settle
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin
+from adrnn_jax.halting.stream import Answers
 
 Outputs = Float[Array, "steps batch *space _features"]
 Scores = Float[Array, " batch"]
@@ -273,6 +275,43 @@ class HaltingRule(running.Scored, abc.ABC):
         cache = cache._replace(filled=check_room(cache, mask))
         out, entries = running.compiled(running.decode, self, h0, mask, cache, stopping)
         return self._as_cell_gives(out), Cache(entries, cache.filled + mask.sum(1, dtype=jnp.int32))
+
+    def generate(
+        self,
+        feed: Feed,
+        carry: PyTree,
+        h0: Float[Array, "batch 1 _features"],
+        cache: Cache,
+        *,
+        tokens: int,
+        min_steps: Cap = 1,
+        threshold: Float[ArrayLike, ""] | None = None,
+    ) -> tuple[Answers, Cache]:
+        """As `decode` of one token in a scan, but no sequence waits for another's token to halt.
+
+        Like `jax.lax.scan`, it is compiled at each call unless it is under `jit`.
+
+        Args:
+            feed: maps (carry, a token's output) to (the next carry, the next token's input, what
+                to keep of this token). It must treat each sequence by itself, since they stand at
+                different places. Its last two results have shapes that start (batch, 1).
+            carry: the first, in which every leaf has the batch first.
+            h0: the input of the first token.
+            cache: as for `decode`, as are `min_steps` and `threshold`.
+            tokens: how many each sequence runs.
+
+        Returns:
+            A named tuple with what was kept as `output`, and with `steps`, `halted` and `reason`,
+            all of which start (batch, tokens). Then the new cache.
+        """
+        running.attention_cell(self)
+        if h0.shape[:-1] != (batch := len(cache.filled), 1):
+            raise ValueError(f"give one token, of shape ({batch}, 1, features), not {h0.shape}")
+        stopping = check(self.stopping(cache.max_steps, threshold, min_steps))
+        if tokens < 1:
+            raise ValueError(f"tokens must be 1 or more, not {tokens}")
+        cache = cache._replace(filled=check_room(cache, jnp.ones((batch, tokens), bool)))
+        return running.generate(self, feed, carry, h0, cache, stopping, tokens)
 
     def _as_cell_gives(self, out: Pondered) -> Pondered:
         return out._replace(output=out.output.astype(self.cell.output(out.state).dtype))

@@ -14,7 +14,8 @@ from adrnn_jax.cells.attention import AttentionCell, can_decode
 from adrnn_jax.cells.base import Cell, declared
 from adrnn_jax.cells.transformer import TokenState
 from adrnn_jax.halting import skipping
-from adrnn_jax.halting.cache import Cache, Visible, places, run_cached
+from adrnn_jax.halting.cache import Cache, Places, Visible, places, run_cached
+from adrnn_jax.halting.generation import run_generating
 from adrnn_jax.halting.head import Pool
 from adrnn_jax.halting.layout import (
     Layout,
@@ -31,6 +32,7 @@ from adrnn_jax.halting.layout import (
 from adrnn_jax.halting.loops import run_to_end, scan_to_end
 from adrnn_jax.halting.rules import rngs
 from adrnn_jax.halting.step import History, Pondered, Stopping, begin
+from adrnn_jax.halting.stream import Answers
 from adrnn_jax.halting.tokens import can_gather, run_gathered
 
 Features = Float[Array, "batch *space _features"]
@@ -295,30 +297,45 @@ def attention_cell(rule: Scored) -> AttentionCell:
     return cell
 
 
+class _Cached(NamedTuple):
+    """A rule's step against a cache, in its parts."""
+
+    rule: Scored
+
+    def _steady(self, method: Callable[[Any], Any]) -> Any:
+        result, changed = rngs.call(method, self.rule, {})
+        if rngs.counts(self.rule, changed):
+            raise ValueError("decode draws no random numbers; call .eval() to turn dropout off")
+        return result
+
+    def step(
+        self, entries: PyTree, visible: Visible, state: RuleState
+    ) -> tuple[Any, Features, Array]:
+        return self._steady(lambda x: x.scored(state, x.cell.attend(state.cell, entries, visible)))
+
+    def entry(self, state: RuleState) -> PyTree:
+        return self._steady(lambda x: x.cell.entry(state.cell))
+
+    def start(self, h0: Features, place: Places, mask: Mask | None = None) -> Pondered:
+        rule, start = self.rule, self._steady(lambda x: x.cell.start(h0, place))
+        state = RuleState(zero_padding(mask, start), rule.by_position(rule.initial_memory, h0, h0))
+        alone = jnp.ones((*place.shape, place.shape[1]), bool)
+        return begin(functools.partial(self.step, self.entry(state), alone), state, Layout(mask))
+
+
 def decode(
     rule: Scored, h0: Features, mask: Mask, cache: Cache, stopping: Stopping
 ) -> tuple[Pondered, PyTree]:
     """The result for these new tokens, and the cache's entries with theirs."""
-    h0 = zero_padding(mask, h0)
-
-    def steady(method: Callable[[Any], Any]) -> Any:
-        result, changed = rngs.call(method, rule, {})
-        if rngs.counts(rule, changed):
-            raise ValueError("decode draws no random numbers; call .eval() to turn dropout off")
-        return result
-
-    def step(entries: PyTree, visible: Visible, state: RuleState) -> tuple[Any, Features, Array]:
-        return steady(lambda x: x.scored(state, x.cell.attend(state.cell, entries, visible)))
-
-    def entry(state: RuleState) -> PyTree:
-        return steady(lambda x: x.cell.entry(state.cell))
-
-    start = steady(lambda x: x.cell.start(h0, places(cache, mask)))
-    state = RuleState(zero_padding(mask, start), rule.by_position(rule.initial_memory, h0, h0))
-    alone = jnp.ones((*mask.shape, mask.shape[1]), bool)
-    first = begin(functools.partial(step, entry(state), alone), state, Layout(mask))
-    out, entries = run_cached(step, entry, first, cache, stopping, Layout(mask))
+    parts = _Cached(rule)
+    first = parts.start(zero_padding(mask, h0), places(cache, mask), mask)
+    out, entries = run_cached(parts.step, parts.entry, first, cache, stopping, Layout(mask))
     return out._replace(state=out.state.cell), entries
+
+
+def generate(rule: Scored, *arguments: Any) -> tuple[Answers, Cache]:
+    parts = _Cached(rule)
+    return run_generating(parts.step, parts.entry, parts.start, *arguments)
 
 
 # Outside any jit, a bare while_loop would compile again at every call.

@@ -144,3 +144,31 @@ def test_a_step_makes_no_copy_of_the_cache(batch):
     decode = jax.jit(lambda layer, token, cache: layer.decode(token, cache), donate_argnums=2)
     memory = decode.lower(layer, jnp.ones((batch, 1, 8)), cache).compile().memory_analysis()
     assert memory.temp_size_in_bytes < cache.entries[0].nbytes / 2
+
+
+@pytest.mark.parametrize(
+    "rule, cell", [(ACT, transformer), (PonderNet, lambda: Block(nnx.Rngs(0)))]
+)
+def test_sequences_that_generate_at_their_own_pace_give_the_whole_pass(rule, cell, monkeypatch):
+    monkeypatch.setattr("adrnn_jax.halting.cache.SHORTEST", 6)  # so that it is cut to three lengths
+    layer, mask = by_token(cell(), rule), np.arange(3) < np.array([[3], [1]])
+
+    def feed(count, output):
+        token = jnp.tanh(output) + jnp.asarray(TOKENS)[np.arange(2), count][:, None]
+        return count + 1, token, (output, token)
+
+    @jax.jit
+    def run(layer):
+        _, cache = layer.decode(TOKENS[:, :3], layer.init_cache(2, 13, 6), mask=mask)
+        out, cache = layer.generate(feed, jnp.zeros(2, int), TOKENS[:, 3:4], cache, tokens=9)
+        last, cache = layer.decode(out.output[1][:, -1:], cache)
+        tokens = jnp.hstack([TOKENS[:, :4], out.output[1]])
+        whole = layer(tokens, max_steps=6, mask=np.c_[mask, np.ones((2, 10), bool)])
+        return out, last, cache.filled, whole
+
+    out, last, filled, whole = run(layer)
+    assert filled.tolist() == [13, 11] and (out.steps[0] != out.steps[1]).any()
+    assert_array_equal(np.c_[out.steps, last.steps], whole.steps[:, 3:])
+    assert_allclose(np.hstack([out.output[0], last.output]), whole.output[:, 3:], atol=1e-4)
+    with pytest.raises(ValueError, match="the cache is full"):
+        layer.generate(feed, jnp.zeros(2, int), TOKENS[:, :1], layer.init_cache(2, 3, 6), tokens=4)
