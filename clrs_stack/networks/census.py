@@ -14,6 +14,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Int
 
 from clrs_stack.graphs import bucket
+from clrs_stack.networks.base import NEVER, Progress
 from clrs_stack.spec import Spec
 
 CHUNK = 128  # of a hub's edges, which are counted again at once
@@ -31,14 +32,30 @@ class Lists(NamedTuple):
         return self.starts[nodes + 1] - self.starts[nodes]
 
 
+class Register(NamedTuple):
+    """The kinds of some nodes, in an order."""
+
+    kinds: Int[Array, " blocks*block"]
+    tally: Int[Array, "kinds blocks"]  # so that no step scans every node for the first of a kind
+
+
+class Ranking(NamedTuple):
+    """The nodes that the ordering pointer has named, in that order."""
+
+    nodes: Ids
+    ranks: Int[Array, " nodes"]  # one past the last, for any other node
+    count: Int[Array, ""]
+    register: Register
+
+
 class Census(NamedTuple):
     counted: Int[Array, " nodes"]  # each node's state, as the rest has it
     heard: Int[Array, "nodes directions states"]  # from how many nodes in each state, hubs apart
     hubs: Ids
     hubs_heard: Int[Array, " nodes"]  # a bit for each hub and direction
-    kinds: Int[Array, " blocks*block"]
-    tally: Int[Array, "kinds blocks"]  # so that no step scans every node for the first of a kind
+    register: Register  # by the nodes' numbers
     stale: Ids  # whose state has changed since it was counted
+    ranking: Ranking | None  # if a pointer may take the earliest of a hub's neighbours
 
 
 def count_kinds(spec: Spec, hubs: int = 0) -> int:
@@ -69,32 +86,73 @@ def edge_lists(spec: Spec, graph: jraph.GraphsTuple) -> list[Lists]:
     return made
 
 
+def _register(kinds: Array, real: Array, count: int) -> Register:
+    block = bucket(math.isqrt(len(kinds)))
+    kinds = jnp.pad(jnp.where(real, kinds, count), (0, -len(kinds) % block), constant_values=count)
+    tally = jnp.zeros((count, len(kinds) // block), jnp.int32)
+    return Register(kinds, tally.at[kinds, jnp.arange(len(kinds)) // block].add(1, mode="drop"))
+
+
+def _ranking(named_at: Array, kinds: Array, count: int) -> Ranking:
+    nodes, named = jnp.int32(named_at.argsort()), named_at < NEVER
+    ranks = jnp.where(named, jnp.int32(nodes.argsort()), len(nodes))
+    return Ranking(
+        nodes, ranks, named.sum(dtype=jnp.int32), _register(kinds[nodes], named[nodes], count)
+    )
+
+
 def take_census(
-    spec: Spec, hubs: int, stale: int, graph: jraph.GraphsTuple, states: Array
+    spec: Spec, hubs: int, stale: int, graph: jraph.GraphsTuple, progress: Progress
 ) -> Census:
     """With room for so many hubs and stale nodes, and none yet."""
+    states = progress.snapshot.states
     nodes, directions, count = len(states), _directions(spec, graph), count_kinds(spec, hubs)
     heard = jnp.zeros((nodes, len(directions), spec.states), jnp.int32)
     for direction, (speakers, hearers) in enumerate(directions):
         heard = heard.at[hearers, direction, states[speakers]].add(1, mode="drop")
-    block = bucket(math.isqrt(nodes))
-    kinds = jnp.where(graph.nodes, kind(spec, states, heard), count)
-    kinds = jnp.pad(kinds, (0, -nodes % block), constant_values=count)
-    tally = jnp.zeros((count, len(kinds) // block), jnp.int32)
-    tally = tally.at[kinds, jnp.arange(len(kinds)) // block].add(1, mode="drop")
+    kinds, ranked = kind(spec, states, heard), hubs and spec.order is not None
     no_hubs, none_stale = (jnp.full(size, nodes, jnp.int32) for size in (hubs, stale))
-    return Census(states + 0, heard, no_hubs, jnp.zeros(nodes, jnp.int32), kinds, tally, none_stale)
+    return Census(
+        states + 0,
+        heard,
+        no_hubs,
+        jnp.zeros(nodes, jnp.int32),
+        _register(kinds, graph.nodes, count),
+        none_stale,
+        _ranking(progress.memory.named_at, kinds, count) if ranked else None,
+    )
+
+
+def _entered(register: Register, places: Ids, kinds: Array, none: int) -> Register:
+    at = jnp.where(places < none, places, len(register.kinds))
+    blocks = at // (len(register.kinds) // register.tally.shape[1])
+    tally = register.tally.at[register.kinds[at], blocks].add(-1, mode="drop")
+    tally = tally.at[kinds, blocks].add(1, mode="drop")
+    return Register(register.kinds.at[at].set(kinds, mode="drop"), tally)
+
+
+def _at(values: Array, ids: Ids) -> Ids:
+    return values.at[ids].get(mode="fill", fill_value=len(values))
 
 
 def with_kinds(census: Census, ids: Ids, kinds: Array) -> Census:
     """No node is named twice."""
-    at = jnp.where(ids < len(census.counted), ids, len(census.kinds))
-    blocks = at // (len(census.kinds) // census.tally.shape[1])
-    tally = census.tally.at[census.kinds[at], blocks].add(-1, mode="drop")
-    return census._replace(
-        kinds=census.kinds.at[at].set(kinds, mode="drop"),
-        tally=tally.at[kinds, blocks].add(1, mode="drop"),
-    )
+    none, ranking = len(census.counted), census.ranking
+    if ranking:
+        register = _entered(ranking.register, _at(ranking.ranks, ids), kinds, none)
+        ranking = ranking._replace(register=register)
+    return census._replace(register=_entered(census.register, ids, kinds, none), ranking=ranking)
+
+
+def with_ranked(census: Census, node: Int[Array, ""]) -> Census:
+    """After the ordering pointer has named this node, or −1. `with_kinds` must then enter it."""
+    if not census.ranking:
+        return census
+    (nodes, ranks, count, register), none = census.ranking, len(census.counted)
+    new = (node >= 0) & (ranks[node] == none)
+    nodes = nodes.at[jnp.where(new, count, none)].set(jnp.int32(node), mode="drop")
+    ranks = ranks.at[jnp.where(new, node, none)].set(count, mode="drop")
+    return census._replace(ranking=Ranking(nodes, ranks, count + new, register))
 
 
 def with_hub(spec: Spec, lists: list[Lists], census: Census, slot: Array, hub: Array) -> Census:
@@ -127,14 +185,24 @@ def _first(mask: Bool[Array, "rows columns"]) -> Array:
     return jnp.where(mask, jnp.arange(mask.shape[1]), mask.shape[1]).min(1)
 
 
-def first_of_each(census: Census, kinds: Int[Array, " kinds"], but: Ids) -> Ids:
-    """The first node of each of these kinds, leaving out `but`."""
-    none, blocks = len(census.counted), census.tally.shape[1]
-    rows = census.kinds.reshape(blocks, -1)
-    theirs = jnp.where(but < none, _first(census.kinds[but][:, None] == kinds), len(kinds))
+def _first_places(register: Register, kinds: Array, but: Ids, none: int) -> Ids:
+    blocks = register.tally.shape[1]
+    rows = register.kinds.reshape(blocks, -1)
+    theirs = jnp.where(but < none, _first(register.kinds[but][:, None] == kinds), len(kinds))
     their_block, their_place = jnp.divmod(but, rows.shape[1])
-    tally = census.tally.at[kinds].get(mode="fill", fill_value=0)
+    tally = register.tally.at[kinds].get(mode="fill", fill_value=0)
     block = _first(tally.at[theirs, their_block].add(-1, mode="drop") > 0)
     hidden = jnp.where(block[theirs] == their_block, theirs, len(kinds)), their_place
     place = _first((rows[block] == kinds[:, None]).at[hidden].set(False, mode="drop"))
     return jnp.where(block < blocks, block * rows.shape[1] + place, none)
+
+
+def first_of_each(census: Census, kinds: Int[Array, " kinds"], but: Ids) -> Ids:
+    """The first node of each of these kinds, leaving out `but`."""
+    return _first_places(census.register, kinds, but, len(census.counted))
+
+
+def earliest_of_each(ranking: Ranking, kinds: Int[Array, " kinds"], but: Ids) -> Ids:
+    """The same in the order in which they were named."""
+    none = len(ranking.nodes)
+    return _at(ranking.nodes, _first_places(ranking.register, kinds, _at(ranking.ranks, but), none))

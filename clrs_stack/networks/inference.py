@@ -111,7 +111,7 @@ def watch(
         else:
             if lists is None:
                 lists = jax.device_put(edge_lists(model.spec, jax.device_get(given)))
-                census = _census(model.spec, sizes, given, progress.snapshot.states)
+                census = _census(model.spec, sizes, given, progress)
             progress, census = _sparse(model, given, lists, sizes, (progress, census), until)
         return int(progress.steps), bool(progress.halted)
 

@@ -3,7 +3,8 @@
 A node that no pointer or frame names, and that hears from none that is, has only its *kind* to go
 by: its own state, and which states it hears. All nodes of one kind compute the same. So a step runs
 the network on a small graph: the named nodes, their neighbours unless they are hubs, and the first
-two of each kind. A step that changes a whole kind is taken densely.
+two of each kind. If a pointer goes by the order of naming, the earliest of each kind joins them.
+A step that changes a whole kind is taken densely.
 """
 
 import functools
@@ -48,9 +49,8 @@ def sizes(model: Any, graph: Graph) -> Sizes | None:
     rooms = [SMALLEST]
     while rooms[0] < 4 * len(graph.edges) / graph.n:
         rooms[0] *= GROWTH
-    # In an order of their own, a hub's neighbours are not alike.
-    hubs = min(MOST_HUBS, int((degrees > rooms[0]).sum())) * (spec.order is None)
-    while count_kinds(spec, hubs) > MOST_KINDS:
+    hubs = min(MOST_HUBS, int((degrees > rooms[0]).sum()))
+    while hubs > 1 and count_kinds(spec, hubs) > MOST_KINDS:
         hubs -= 1
     most = degrees[hubs : hubs + len(spec.pointers) + model.slots + MOST_CHANGES].sum()
     while rooms[-1] < most and GROWTH * rooms[-1] < len(graph.edges) / 4:
@@ -60,8 +60,8 @@ def sizes(model: Any, graph: Graph) -> Sizes | None:
     return Sizes(tuple(rooms), hubs)
 
 
-def take_census(spec: Spec, sizes: Sizes, graph: jraph.GraphsTuple, states: Array) -> Census:
-    return counting.take_census(spec, sizes.hubs, MOST_CHANGES, graph, states)
+def take_census(spec: Spec, sizes: Sizes, graph: jraph.GraphsTuple, progress: Progress) -> Census:
+    return counting.take_census(spec, sizes.hubs, MOST_CHANGES, graph, progress)
 
 
 def _distinct(ids: Ids, none: int) -> Ids:
@@ -80,10 +80,10 @@ def _among(ids: Ids, others: Ids) -> Bool[Array, " some"]:
 
 def _present(spec: Spec, census: Census, room: int) -> tuple[Array, Any]:
     """The kinds to look for, and the room that they need. Of those with hubs, few occur."""
-    count, usual = len(census.tally), count_kinds(spec)
+    count, usual = len(census.register.tally), count_kinds(spec)
     if count <= (size := max(usual, room)):
         return jnp.arange(count), 0
-    occurs = census.tally.max(1) > 0
+    occurs = census.register.tally.max(1) > 0
     kinds = _distinct(jnp.where(occurs, jnp.arange(count), count), count)[:size]
     return kinds, jnp.where(occurs.sum() > usual, occurs.sum(), 0)
 
@@ -128,6 +128,8 @@ def _sparse_step(
     )
     ids = _distinct(jnp.concatenate([named, hubs, *hearers]), none)
     present, room_for_kinds = _present(spec, census, room)
+    if census.ranking:
+        ids = jnp.append(ids, counting.earliest_of_each(census.ranking, present, ids))
     ids = jnp.append(ids, counting.first_of_each(census, present, ids))
     seconds = counting.first_of_each(census, present, ids)  # a pointer may name only the first
     ids = jnp.sort(jnp.append(ids, seconds))[:none]
@@ -180,6 +182,7 @@ def _sparse_step(
             states=progress.snapshot.states.at[ids].set(jnp.int32(new), mode="drop"),
             pointers=pointers,
         )
+        census = counting.with_ranked(census, pointers[spec.order or 0])
         census = counting.with_kinds(census, ids, kinds)._replace(
             counted=census.counted.at[ids].set(states, mode="drop"),
             heard=census.heard.at[ids].set(others + said, mode="drop"),
@@ -230,7 +233,7 @@ def run_sparse(
 
     def densely(loop: tuple) -> tuple:
         progress = model.step(graph, loop[0])
-        census = take_census(model.spec, sizes, graph, progress.snapshot.states)
+        census = take_census(model.spec, sizes, graph, progress)
         return progress, census, jnp.bool(False)
 
     def climb(carry: tuple[Progress, Census]) -> tuple[Progress, Census]:

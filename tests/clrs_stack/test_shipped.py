@@ -164,18 +164,31 @@ def test_the_sparse_driver_is_the_dense_one_under_any_weights(name, kinds):
 
 
 @pytest.mark.slow
-def test_hubs_come_and_go_in_the_census_under_any_weights():
+@pytest.mark.parametrize("name", ["dfs", "scc", "bridges", "articulation"])
+def test_hubs_come_and_go_in_the_census_under_any_weights(name):
     """Five hubs, so that some must give way, which share some of their neighbours."""
-    model, rng = adrnn_jax.load_model("stack-dfs"), np.random.default_rng(0)
+    model, rng = adrnn_jax.load_model(f"stack-{name}"), np.random.default_rng(0)
     for noise in [0, 0, 0.03, 0.1, 0.3]:
         hubs = rng.choice(250, 5, replace=False)
         spokes = np.stack([rng.choice(hubs, 300), rng.integers(0, 250, 300)], 1)
         graph = Graph.of(250, [*spokes, *spokes[20:, ::-1], *itertools.pairwise(hubs)])
+        graph = graph if name in ("dfs", "scc") else graph.undirected()
         assert sparse.sizes(model, graph).hubs == 3
         damaged = jax.tree.map(lambda x, s=noise: np.float32(x + rng.normal(0, s, x.shape)), model)
         assert_drivers_agree(damaged, graph, 750)
 
 
-def test_a_star_needs_no_more_room_than_a_small_one():
-    stars = (Graph.of(n, [(0, v) for v in range(n)]).undirected() for n in (100, 100_000))
-    assert len({sparse.sizes(adrnn_jax.load_model("stack-dfs"), star) for star in stars}) == 1
+def test_the_earliest_neighbour_of_a_hub_is_found_whatever_its_number():
+    """A chain counts down from 99 to the hub, which leads back to most of it."""
+    chain = [0, *range(99, 0, -1)]
+    graph = Graph.of(100, [*itertools.pairwise(chain), *((1, v) for v in range(3, 90))])
+    model = adrnn_jax.load_model("stack-scc")
+    assert sparse.sizes(model, graph).hubs == 1
+    assert_drivers_agree(model, graph)
+
+
+@pytest.mark.parametrize("name", ["dfs", "scc", "bridges", "articulation", "alphabeta"])
+def test_a_star_needs_no_more_room_than_a_small_one(name):
+    stars = (Graph.of(n, [(0, v) for v in range(n)]).undirected() for n in (100, 20_000))
+    model = adrnn_jax.load_model(f"stack-{name}")
+    assert len({sparse.sizes(model, star) for star in stars}) == 1
