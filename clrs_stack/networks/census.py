@@ -44,7 +44,7 @@ class Ranking(NamedTuple):
 
     nodes: Ids
     ranks: Int[Array, " nodes"]  # one past the last, for any other node
-    count: Int[Array, ""]
+    ranked: Int[Array, ""]  # how many
     register: Register
 
 

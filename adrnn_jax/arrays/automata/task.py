@@ -17,7 +17,7 @@ from adrnn_jax.arrays.sure import Checks, Map
 from adrnn_jax.arrays.task import Arrays
 from adrnn_jax.base.files import listed
 from adrnn_jax.base.slices import run_in_slices
-from adrnn_jax.base.task import EMPTY
+from adrnn_jax.base.task import EMPTY, Solved
 from adrnn_jax.cellular import Run
 from adrnn_jax.halting.step import Reason
 from adrnn_jax.halting.stream import Answers
@@ -159,6 +159,11 @@ class Extracted(Arrays):
         run = _started(model.automaton, x)
         states = np.stack([run.states[0].copy() for step in steps if run.until(int(step))])
         return states[..., None] >> np.arange(model.bits) & 1
+
+    def solve(self, model: Any, source: Any, max_steps: int | None, **options: Any) -> Solved:
+        ((line, written),) = super().solve(model, source, max_steps, **options)
+        line.pop("probability", None)  # of one label, which only logits have
+        return [(line, written)]
 
     def source(self, model: Any, suffix: str) -> str:
         if suffix not in exports.WRITERS:

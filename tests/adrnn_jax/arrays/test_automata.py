@@ -9,6 +9,7 @@ import re
 import runpy
 import shutil
 import subprocess
+import sys
 import types
 
 import numpy as np
@@ -157,6 +158,16 @@ def test_a_state_that_training_never_came_to_rest_in_is_marked():
         Rule(automaton._replace(known=((), *automaton.known[1:]))), [x], len
     )
     assert_array_equal(answer.output < 0, x == SYMBOLS[0])
+
+
+def test_the_python_file_reads_a_grid_as_a_spreadsheet_saves_it(tmp_path):
+    automaton, x = random_case(20)
+    command = [sys.executable, written(tmp_path, automaton, ".py")]
+    text = "\r".join(";".join(map(str, row)) for row in x)
+    printed = subprocess.check_output(command, input=text, text=True)
+    assert_array_equal(np.loadtxt(printed.splitlines()), by_its_text(automaton, x)[0])
+    refused = subprocess.run(command, input="a title", text=True, capture_output=True)
+    assert refused.stderr.startswith("cannot read the input")
 
 
 READER = """<script>(async () => {
