@@ -29,10 +29,10 @@ class Table(NamedTuple):
 
 
 @Compiled
-def _slot(keys: np.ndarray, key: np.uint64) -> np.int64:
-    slot = np.int64(key >> np.uint64(32)) & len(keys) - 1
+def _slot(keys: np.ndarray, key: np.uint64) -> np.uint32:
+    slot = np.uint32(key >> np.uint64(32) & np.uint64(len(keys) - 1))
     while keys[slot] != key and keys[slot]:
-        slot = slot + 1 & len(keys) - 1
+        slot = np.uint32(slot + 1 & len(keys) - 1)
     return slot
 
 
@@ -63,8 +63,11 @@ class Transitions:
         self.table, self.lock = _empty(FIRST_SLOTS), threading.RLock()
 
     def learn(self, neighbourhoods: Neighbourhoods) -> None:
-        keys, first = np.unique(neighbourhoods @ self.factors | 1, return_index=True)
-        states = self.step(neighbourhoods[first])
+        distinct = {key: i for i, key in enumerate((neighbourhoods @ self.factors | 1).tolist())}
+        keys, states = (
+            np.array([*distinct], np.uint64),
+            self.step(neighbourhoods[[*distinct.values()]]),
+        )
         if self.known + len(keys) > MOST_KNOWN:  # they are asked again if they recur
             self.table, self.known = _empty(FIRST_SLOTS), 0
         self.known += len(keys)
@@ -102,26 +105,27 @@ def _run(
     until: int,
 ) -> tuple[tuple[int, int, int, int], np.ndarray]:
     """Up to that step, to rest, or to positions whose neighbourhood is new, which it returns."""
-    states, listed, waiting, changed, other, last_change = lists
+    (states, listed, waiting, changed, other, last_change), (keys, following) = lists, table
     steps, count, visited, changes = progress
     asked, new, area = np.empty(MOST_ASKED, np.int64), 0, len(states) // len(last_change)
+    # Indices are unsigned, since Numba would otherwise test each for being negative.
     while steps < until and count:
         changes = changes if visited else 0
         for i in range(visited, count):
-            at = waiting[i] if steps else i
-            slot, key, listed[at] = np.int64(-1), np.uint64(0), False
-            if states[at] != OUTSIDE:
+            at, key = np.uint32(waiting[i] if steps else i), np.uint64(0)
+            listed[at], state = False, states[at]
+            if state != OUTSIDE:
                 for j in range(len(shifts)):
-                    key += factors[j] * states[at + shifts[j]]
-                slot = _slot(table.keys, key | np.uint64(1))
-            if slot >= 0 and not table.keys[slot]:
-                asked[new], new = at, new + 1
-                if new == MOST_ASKED:
-                    break
-            if not new:
-                visited += 1
-                if slot >= 0 and table.states[slot] != states[at]:
-                    changed[changes], other[changes], changes = at, table.states[slot], changes + 1
+                    key += factors[j] * states[np.uint32(at + shifts[j])]
+                slot = _slot(keys, key | np.uint64(1))
+                if not keys[slot]:
+                    asked[new], new = at, new + 1
+                    if new == MOST_ASKED:
+                        break
+                state = following[slot]
+            if not new:  # with no branch on a change, which a processor could not predict
+                changed[changes], other[changes] = at, state
+                visited, changes = visited + 1, changes + (state != states[at])
         if new:
             break
         steps, count, visited = steps + 1, 0, 0
@@ -129,8 +133,8 @@ def _run(
             at = changed[i]
             states[at], other[i], last_change[at // area] = other[i], states[at], steps
             for shift in shifts:
-                if not listed[at - shift]:
-                    listed[at - shift], waiting[count], count = True, at - shift, count + 1
+                near = np.uint32(at - shift)
+                waiting[count], count, listed[near] = near, count + (not listed[near]), True
     return (steps, count, visited, changes), asked[:new]
 
 
@@ -148,7 +152,7 @@ class Run:
         self.states = padded[:, *map(slice, reach, reach + sides)]
         self.states[...], self.last_change = grids, np.zeros(len(grids), np.int32)
         self._shifts = transitions.offsets @ padded.strides[1:] // padded.itemsize
-        lists = (np.zeros(padded.size, x) for x in (bool, np.int32, np.int32, np.uint16))
+        lists = (np.zeros(padded.size + 1, x) for x in (bool, np.uint32, np.uint32, np.uint16))
         self._lists = _Lists(padded.ravel(), *lists, self.last_change)  # type: ignore[call-arg]
         self._transitions, self._progress = transitions, _Progress(0, padded.size)
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from adrnn_jax import cellular
 from adrnn_jax.base.slices import run_in_slices
@@ -29,7 +29,7 @@ from adrnn_jax.layers.stencils import Offsets
 from adrnn_jax.supervised.network import Network
 
 MOST_STATES, MOST_TABLES = OUTSIDE, 4
-BATCH = 64  # of new neighbourhoods. It never varies, so that neither does their rounding
+FEW, MANY = 8, 64  # new neighbourhoods in one call. Along a corridor, they come a few at a time
 PALETTE = 16  # colours are padded to a multiple of this, so that one program serves
 DECODED = 2**14  # positions at once
 FIRST_SLICE = 256  # steps
@@ -95,7 +95,7 @@ def _stepper(structure: Any) -> Callable[[list[Array], Rows, Array], _Described]
         values = zip(jnp.split(windows, ends, -1)[1:], like, strict=False)
         old = jax.tree.unflatten(parts, [x.reshape(y.shape).astype(y.dtype) for x, y in values])
         new = jax.tree.map(lambda x, was: x.astype(was.dtype), cell(old, cell.drive(h0)), old)
-        return _described(model.layer, h0, new, (np.arange(BATCH), *centres.T))
+        return _described(model.layer, h0, new, (np.arange(len(h0)), *centres.T))
 
     return step
 
@@ -106,6 +106,14 @@ class Table:
     def __init__(self, offsets: Offsets, step: Callable[[Rows, Any], _Described]) -> None:
         self.transitions, self._step = cellular.Transitions(offsets, self._next), step
         self.numbers: dict[bytes, int] = {}
+        moves = np.array(offsets, np.int32)
+        self._own, self._reach = ~moves.any(1), abs(moves).max(0)
+        self._along_axes = np.sign(moves) * (np.count_nonzero(moves, 1) == 1)[:, None]
+        # By its centre, the neighbour at each place of a window. What comes round is out of reach.
+        self._sources = np.zeros((*(span := 2 * self._reach + 1), span.prod()), int)
+        for centre in np.ndindex(*span):
+            places = np.ravel_multi_index(tuple((centre + moves).T), span, mode="wrap")
+            self._sources[centre][places] = range(len(moves))
         self.room = FREE  # for neighbourhoods: as many as cost what the runs would have without it
         self.gave_up = 0  # the most positions of an input on which it did not pay
 
@@ -115,28 +123,30 @@ class Table:
             raise TooVaried
         if not numbers:
             self.states = _Described(*(np.empty((MOST_STATES, x.shape[1]), x.dtype) for x in found))
+        before = len(numbers)
         places = [numbers.setdefault(row.tobytes(), len(numbers)) for row in found.rows]
-        for known, new in zip(self.states, found, strict=True):
-            known[places] = new
+        if len(numbers) > before:
+            for known, new in zip(self.states, found, strict=True):
+                known[places] = new
         return np.array(places, np.uint16)
 
     def _next(self, around: Neighbourhoods) -> States:
-        offsets, count = self.transitions.offsets, len(around)
-        if self.transitions.known + count > min(self.room, MOST_KNOWN):
+        if self.transitions.known + (count := len(around)) > min(self.room, MOST_KNOWN):
             raise TooVaried
-        around = np.resize(around, (count + -count % BATCH, len(offsets)))
-        reach, own = abs(offsets).max(0), around[:, ~offsets.any(1)]
-        # Rolled, so that the picture's edge is the window's. What comes round is out of reach.
-        along_axes = np.sign(offsets) * (np.count_nonzero(offsets, 1) == 1)[:, None]
-        centres = (reach + (around == OUTSIDE) @ along_axes).astype(np.int32)
-        at = np.moveaxis((centres[:, None] + offsets) % (2 * reach + 1), -1, 0)
-        windows = own.repeat(math.prod(2 * reach + 1), 1).reshape(-1, *2 * reach + 1)
-        windows[np.arange(len(own))[:, None], *at] = np.where(around == OUTSIDE, own, around)
-        batches = (np.s_[i : i + BATCH] for i in range(0, count, BATCH))
-        found = [self._step(self.states.rows[windows[x]], centres[x]) for x in batches]
-        return self.numbered(
-            _Described(*(np.concatenate(x)[:count] for x in zip(*found, strict=True)))
-        )
+        size, found = FEW if count <= FEW else MANY, []
+        for start in range(0, count, size):
+            batch = around.take(np.arange(start, start + size), 0, mode="clip")
+            found.append(self._step(*self._windows(batch)))
+        numbers = [self.numbered(x) for x in found]
+        return np.concatenate(numbers)[:count]
+
+    def _windows(self, around: Neighbourhoods) -> tuple[Rows, Int[np.ndarray, "batch axes"]]:
+        """And the centre of each, which is moved so that the picture's edge is the window's."""
+        outside = around == OUTSIDE
+        centres = self._reach + outside @ self._along_axes
+        numbers = np.where(outside, around[:, self._own], around)
+        windows = numbers[np.arange(len(around))[:, None], self._sources[*centres.T]]
+        return self.states.rows.take(windows.reshape(-1, *2 * self._reach + 1), 0), centres
 
 
 _tables: collections.OrderedDict[tuple, Table] = collections.OrderedDict()
@@ -146,7 +156,8 @@ def table_of(model: Network, offsets: Offsets) -> Table:
     """The last few are kept, since validation comes to the same weights again and again."""
     leaves, structure = jax.tree.flatten(model)
     key = structure, offsets, *(np.asarray(x).tobytes() for x in leaves)
-    table = _tables.setdefault(key, Table(offsets, functools.partial(_stepper(structure), leaves)))
+    if not (table := _tables.get(key)):
+        table = _tables[key] = Table(offsets, functools.partial(_stepper(structure), leaves))
     if len(_tables) > MOST_TABLES:
         _tables.popitem(last=False)
     return table

@@ -13,7 +13,7 @@ import scipy
 import adrnn_jax
 from adrnn_jax.arrays.problems.grids import FIRST, WALL
 from benchmarks.commands import ROOT, adrnn
-from benchmarks.timing import Options, agreement, race
+from benchmarks.timing import Options, agreement, race, speed_up
 
 WALLS = 0.3  # few enough that the flood fills nearly all that is open
 PREDICT = """
@@ -58,5 +58,9 @@ def flood(options: Options) -> dict[str, Any]:
     times |= race({"tiles": functools.partial(predicted, network, driver="tiles")}, 1, answers)
     for contestant in "rule", "network", "tiles":
         agreement(np.float32(_labelled(x)), answers[contestant])
-    ratios = {f"vs_{name}": times[name]["median"] / times["rule"]["median"] for name in times}
+    ratios = (
+        speed_up(times, "rule", "label")
+        | speed_up(times, "rule", "network")
+        | speed_up(times, "rule", "tiles")
+    )
     return times | ratios | {"largest": {"seconds": seconds, "megabytes": kilobytes / 1024}}

@@ -1,14 +1,11 @@
 """Training metrics, to `metrics.jsonl` and TensorBoard."""
 
+import importlib
 import itertools
 import json
 import re
 import time
 from pathlib import Path
-
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.record_writer import RecordWriter
-from tensorboardX.summary import scalar
 
 from adrnn_jax.harness.errors import user_input
 from adrnn_jax.harness.store.files import write_whole
@@ -43,23 +40,29 @@ class Logs:
 
     def __init__(self, workdir: Path) -> None:
         self.workdir = workdir
+        # Not sooner, since it imports PyTorch if that is installed, which takes 600 MB.
+        self.tensorboard = importlib.import_module("tensorboardX")
+        self.records = self.tensorboard.proto.event_pb2
 
     def rewind(self, step: int) -> None:
         """Carry on after `step`, forgetting what an earlier run logged past its checkpoint."""
         kept = itertools.takewhile(lambda line: line["step"] <= step, read_metrics(self.workdir))
         text = "".join(json.dumps(line) + "\n" for line in kept)
         write_whole(self.workdir / "metrics.jsonl", text.encode())
-        self.events = RecordWriter(
+        self.events = self.tensorboard.RecordWriter(
             str(self.workdir.resolve() / f"events.out.tfevents.{time.time_ns()}")
         )
         self._event(0, file_version="brain.Event:2")
-        self._event(step + 1, session_log=SessionLog(status=SessionLog.START))
+        session = self.records.SessionLog
+        self._event(step + 1, session_log=session(status=session.START))
 
     def _event(self, step: int, **content: object) -> None:
-        self.events.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+        self.events.write(
+            self.records.Event(wall_time=time.time(), step=step, **content).SerializeToString()
+        )
         self.events.flush()
 
     def write(self, step: int, metrics: dict[str, float]) -> None:
         append_metrics(self.workdir, step, metrics)
         for name, value in metrics.items():
-            self._event(step, summary=scalar(name, value))
+            self._event(step, summary=self.tensorboard.summary.scalar(name, value))
