@@ -36,7 +36,7 @@ KEYS = {  # one figure of each
     "data_wait": "",
     "batches": "workers_0",
     "main_job": "ours.seed_0.whole",
-    "verdicts": "ours.smoke.whole",
+    "verdicts": "ours.flood.whole",
     "rules": "vs_label",
 }
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 from flax import nnx
@@ -23,31 +22,31 @@ from adrnn_jax.harness.train.attempt import Attempt
 from adrnn_jax.harness.train.validation import Validation, sentence
 
 
-def _models(task: Task, model: Any, splits: Splits) -> Iterator[Any]:
-    """The model, and then the same after each of the task's `hardenings` in turn."""
-    texts = task.hardenings  # which refuses a model of another kind
-    yield model
-    for seed, text in enumerate(texts):
-        print("It is trained on, with a state of bits.", file=sys.stderr)
-        config = restarts.changed(task, resolve(task.config), f"{text} seed={seed}", ())
-        yield (model := Attempt(make_task(config, task.facts), splits, model).tuned())
+def _judged(task: Task, model: Any, splits: Splits) -> Task:
+    """The task of the model's rule, with its verdict. A ValueError says why none passes."""
+    try:
+        facts = task.facts | task.extracted(model, splits.train or ())
+    except ValueError as error:
+        raise ValueError(f"There is no rule, since {error}.") from error
+    judge = make_task(task.config, facts)
+    verdict = Validation(judge, splits).verdict(judge.build(nnx.Rngs(0)))
+    assert verdict  # the model had one, from the same sets
+    if not verdict.passed:
+        raise ValueError(sentence(verdict, "rule"))
+    return make_task(task.config, facts, verdict)
 
 
 def _passing(task: Task, model: Any, splits: Splits) -> Task:
-    """The task of the first rule that passes validation, with its verdict."""
-    for network in _models(task, model, splits):
+    """Of the model as it is, or else after each of the task's `hardenings` in turn."""
+    for seed, text in enumerate([*task.hardenings, None]):
         try:
-            facts = task.facts | task.extracted(network, splits.train or ())
+            return _judged(task, model, splits)
         except ValueError as error:
-            said = f"There is no rule, since {error}."
-        else:
-            judge = make_task(task.config, facts)
-            verdict = Validation(judge, splits).verdict(judge.build(nnx.Rngs(0)))
-            assert verdict  # the model had one, from the same sets
-            if verdict.passed:
-                return make_task(task.config, facts, verdict)
-            said = sentence(verdict, "rule")
-        print(said, file=sys.stderr)
+            said = str(error)
+        if text:
+            print(f"{said} The model is trained on, with a state of bits.", file=sys.stderr)
+            config = restarts.changed(task, resolve(task.config), f"{text} seed={seed}", ())
+            model = Attempt(make_task(config, task.facts), splits, model).tuned()
     raise ValueError(f"nothing is stored. {said}")
 
 

@@ -155,7 +155,8 @@ _tables: collections.OrderedDict[tuple, Table] = collections.OrderedDict()
 def table_of(model: Network, offsets: Offsets) -> Table:
     """The last few are kept, since validation comes to the same weights again and again."""
     leaves, structure = jax.tree.flatten(model)
-    key = structure, offsets, *(np.asarray(x).tobytes() for x in leaves)
+    weights = (x for x in leaves if not jnp.issubdtype(x.dtype, jax.dtypes.prng_key))
+    key = structure, offsets, *(np.asarray(x).tobytes() for x in weights)
     if not (table := _tables.get(key)):
         table = _tables[key] = Table(offsets, functools.partial(_stepper(structure), leaves))
     if len(_tables) > MOST_TABLES:

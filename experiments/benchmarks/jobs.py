@@ -44,10 +44,11 @@ def whole_run(preset: str, options: Options) -> dict[str, Any]:
 def verdicts(options: Options) -> dict[str, Any]:
     """The wait for the verdict of `fit`. Its closing test is as small as can be."""
     runs: dict[str, Any] = {name: {} for name in trees(options)}
-    for problem in options.pick(PROBLEMS, "smoke").split():
+    for problem in options.pick(PROBLEMS, "flood").split():
         for name, tree in trees(options).items():
-            spec = f"locrnn_arrays.py:{problem}"
-            runs[name][problem] = _run(tree, spec, "test.sizes=[17]", "test.examples=1")
+            spec = f"locrnn_arrays.py:{options.pick(problem, 'smoke')}"
+            closing = "test.sizes=[17]", "test.examples=1"
+            runs[name][problem] = _run(tree, spec, f"train.problem={problem}", *closing)
             print(name, problem, runs[name][problem], file=sys.stderr, flush=True)
     ours, *release = (sum(x["whole"] for x in by.values()) for by in runs.values())
     return runs | ({"vs_release": release[0] / ours} if release else {})

@@ -76,12 +76,13 @@ def test_the_search_is_bounded_where_every_swap_looks_likely(monkeypatch):
 @pytest.mark.parametrize(
     "name, settings, cells",
     [
-        ("sort", {}, "ellll"),
+        ("sort", {}, "elll"),
         ("sort", {"restarts.times": 0}, "e"),
-        ("sort", {"cell.name": "latch"}, "llll"),
+        ("sort", {"cell.name": "latch"}, "lll"),
         ("sort", {"stem.layers": ((1, 3, 16),), "restarts.times": 0}, "l"),
         ("brackets", {"restarts.times": 1}, "leeeel"),
         ("prefix_sums", {"restarts.times": 1}, "ll"),
+        ("life", {}, "llll"),
     ],
 )
 def test_the_data_chooses_the_attempts_unless_the_user_has(name, settings, cells):
@@ -91,4 +92,5 @@ def test_the_data_chooses_the_attempts_unless_the_user_has(name, settings, cells
     attempts = restarts.configs(task, settings)
     assert "".join(x.cell.name[0] for x in attempts) == cells
     chosen = "cell.name" in settings  # and then its whole section stands
-    assert chosen or all(x.cell.directional for x in attempts if x.cell.name == "latch")
+    directional = [x.cell.directional for x in attempts if x.cell.name == "latch"]
+    assert directional == [False] * 3 + [True] if name == "life" else chosen or all(directional)

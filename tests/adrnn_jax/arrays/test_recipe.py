@@ -164,7 +164,10 @@ def check_the_rule(run, adrnn, monkeypatch):
     )
     monkeypatch.setattr(extraction, "hardenings", lambda *_: ["state.spacing=1 train.steps=2"])
     monkeypatch.setattr(extraction, "extract", lambda *_: blind)
-    adrnn("extract", run.workdir).refused("nothing is stored", "rule failed validation")
+    status, _, said = adrnn("extract", run.workdir)
+    retried, refused = said.splitlines()
+    assert status == 2 and "trained on" in retried
+    assert "nothing is stored. The rule failed validation" in refused
     assert (stored / "model.json").read_bytes() == before
 
 

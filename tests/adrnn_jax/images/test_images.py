@@ -155,6 +155,7 @@ def test_arrays_that_cannot_be_used_are_refused_before_a_workdir_is_made(adrnn, 
 def test_any_cell_takes_the_task(cell, tmp_path):
     _, train, _ = split(write_folder(tmp_path, *shapes(9)))
     flags = [("train.data", "it"), ("cell.name", cell), ("images.classes", "a,b,c")]
+    flags += [("cell.features", "12")] * (cell == "exchange")  # more than its input has
     task = checked_task(load_config("locrnn_images:smoke", flags))
     model = jax.eval_shape(lambda: adrnn_jax.build_model(task.config))
     _, metrics = jax.eval_shape(task.loss, model, task.batch(0, range(4), train), 0)
