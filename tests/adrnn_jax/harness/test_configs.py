@@ -93,6 +93,7 @@ def test_the_papers_network_has_the_size_that_the_docs_explain():
         ("locrnn-pathfinder-act", "locrnn_pf:labels_only"),
         ("locrnn-pathfinder-labels", "locrnn_pf:at_rest"),
         ("locrnn-mazes-labels", "locrnn_mazes:labels_only"),
+        ("locrnn-mazes-act", "locrnn_mazes:act"),
         ("locrnn-mazes", "locrnn_mazes:long"),
         ("locrnn-routes", "locrnn_routes:fine_tune"),
         ("stack-listops", "stack_lines:listops_fine_tune"),
