@@ -84,7 +84,7 @@ def extract(workdir: str | os.PathLike) -> Any:
         write_model(target, rule.provenance, nnx.State({}))
         page.describe_rule(target, str(rule), figure)
     if stored_runs.is_finished(stored, resolve(stored.config)):  # the model's may be a restart's
-        page.compare([os.fspath(workdir)], f"{folder.removesuffix('rule')}report.html")
+        page.compare([os.fspath(workdir)], f"{buckets.url_of(workdir) or workdir}/report.html")
     said = sentence(verdict, "rule")
     print(f"{said} {verdict.advice} It is stored in {folder}.", file=sys.stderr)
     return rule

@@ -44,17 +44,23 @@ class TooVaried(Exception):
     """The table has outgrown its room, or a state is not finite, so another driver is needed."""
 
 
-def stencil(model: Network, sides: tuple[int, ...]) -> Offsets | None:
-    """What a step reads, at the cell's positions, or None if this driver cannot run there."""
+def cell_sides(model: Network, x: np.ndarray) -> tuple[int, ...]:
+    """Of the cell's positions, for one input."""
+    return jax.eval_shape(Network.encode, model, x[None]).shape[1:-1]
+
+
+def stencil(model: Network, x: np.ndarray) -> Offsets:
+    """What a step reads, at the cell's positions. Nothing, if this driver cannot run the input."""
     rule, cell = model.layer, model.layer.cell
-    few_states = isinstance(cell, Rounded) and declared(model.stem, "by_colour")
+    whole = x.dtype == np.uint8 or (x.dtype.kind in "iu" and x.ndim == model.step_limit.axes)
+    few_states = whole and isinstance(cell, Rounded) and declared(model.stem, "by_colour")
     if not (few_states and declared(rule, "pooling")) or rule.per_position:
-        return None
-    offsets, radius = cell.stencil, cell.radius
+        return ()
+    offsets, radius, sides = cell.stencil, cell.radius, cell_sides(model, x)
     if not offsets and radius and cell.pointwise_drive:
         offsets = tuple(itertools.product(range(-radius, radius + 1), repeat=2))
-    offsets = tuple(x for x in offsets or () if not any(np.equal(sides, 1) * x))  # of a row
-    return offsets if offsets and all(sides > 2 * np.abs(offsets).max(0)) else None
+    offsets = tuple(at for at in offsets or () if not any(np.equal(sides, 1) * at))  # of a row
+    return offsets if offsets and all(sides > 2 * np.abs(offsets).max(0)) else ()
 
 
 class _Described(NamedTuple):
@@ -152,11 +158,11 @@ class Table:
 _tables: collections.OrderedDict[tuple, Table] = collections.OrderedDict()
 
 
-def table_of(model: Network, offsets: Offsets) -> Table:
+def table_of(model: Network, x: np.ndarray) -> Table:
     """The last few are kept, since validation comes to the same weights again and again."""
-    leaves, structure = jax.tree.flatten(model)
-    weights = (x for x in leaves if not jnp.issubdtype(x.dtype, jax.dtypes.prng_key))
-    key = structure, offsets, *(np.asarray(x).tobytes() for x in weights)
+    (leaves, structure), offsets = jax.tree.flatten(model), stencil(model, x)
+    weights = (leaf for leaf in leaves if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key))
+    key = structure, offsets, *(np.asarray(leaf).tobytes() for leaf in weights)
     if not (table := _tables.get(key)):
         table = _tables[key] = Table(offsets, functools.partial(_stepper(structure), leaves))
     if len(_tables) > MOST_TABLES:
@@ -164,19 +170,19 @@ def table_of(model: Network, offsets: Offsets) -> Table:
     return table
 
 
-def started(model: Network, inputs: np.ndarray, offsets: Offsets) -> tuple[Table, Run, Pondered]:
+def started(model: Network, inputs: np.ndarray, table: Table) -> tuple[Run, Pondered]:
     """A run on inputs of one shape, and the carry of any one of them before the first step."""
-    axes, table = model.step_limit.axes, table_of(model, offsets)
+    axes = model.step_limit.axes
     pixels = inputs.reshape(math.prod(inputs.shape[: 1 + axes]), -1)
     codes = np.ravel_multi_index(tuple(pixels.T), RGB) if inputs.ndim > 1 + axes else pixels[:, 0]
     used, first = np.unique(codes, return_index=True)
     palette = pixels[np.resize(first, len(first) + -len(first) % PALETTE)]
     found, carry = _first(model, palette.reshape(-1, *(1,) * axes, *inputs.shape[1 + axes :]))
-    sides = (*inputs.shape[1 : 1 + axes], 1)[: len(offsets[0])]
+    sides = (*inputs.shape[1 : 1 + axes], 1)[: table.transitions.offsets.shape[1]]
     with table.transitions.lock:
         grids = table.numbered(found)[used.searchsorted(codes)]
         table.room += grids.size * sum(sides) // COST  # a run takes about so many steps
-    return table, Run(table.transitions, grids.reshape(-1, *sides)), carry
+    return Run(table.transitions, grids.reshape(-1, *sides)), carry
 
 
 def rests_exactly(model: Network) -> bool:
@@ -191,11 +197,12 @@ def _decoded(model: Network, outputs: Array) -> Array:
     return model.decode(outputs)
 
 
-def to_rest(model: Network, inputs: np.ndarray, offsets: Offsets, cap: int) -> list[Answers]:
+def to_rest(model: Network, inputs: np.ndarray, cap: int) -> list[Answers]:
     """For a network that `rests_exactly`. It gives up once another driver would have been done."""
-    if (area := inputs[0].size) <= table_of(model, offsets).gave_up:
+    table, area = table_of(model, inputs[0]), inputs[0].size
+    if area <= table.gave_up:
         raise TooVaried
-    table, run, _ = started(model, inputs, offsets)
+    run, _ = started(model, inputs, table)
     try:
         run_in_slices(run.until, lambda: None, cap, 0, length=FIRST_SLICE)
     except TooVaried:
@@ -214,8 +221,9 @@ def to_rest(model: Network, inputs: np.ndarray, offsets: Offsets, cap: int) -> l
 class Scored:
     """One input's run, under any rule that declares its `pooling`."""
 
-    def __init__(self, model: Network, x: np.ndarray, offsets: Offsets, stopping: Stopping) -> None:
-        self.table, self._run, first = started(model, x[None], offsets)
+    def __init__(self, model: Network, x: np.ndarray, stopping: Stopping) -> None:
+        self.model, self.table = model, table_of(model, x)
+        self._run, first = started(model, x[None], self.table)
         self.grid, self.stopping, self.steps, self.running = self._run.states[0], stopping, 0, True
         self._counts = np.bincount(self.grid.ravel(), minlength=MOST_STATES)
         self._mix = np.zeros((*self.grid.shape, first.output.shape[-1]), first.output.dtype)

@@ -19,7 +19,7 @@ from adrnn_jax.halting.step import Cap, Reason, Stopping
 from adrnn_jax.halting.stream import Answers, stream
 from adrnn_jax.supervised import automaton
 from adrnn_jax.supervised.network import Network
-from adrnn_jax.supervised.watching import answers_of, local_drivers, sides, watch, workload
+from adrnn_jax.supervised.watching import answers_of, local_drivers, watch, workload
 
 # Examples handed to the device at once, and pixels in one step. A CPU is fastest when a step fits
 # its cache, and an accelerator when it is full.
@@ -77,10 +77,9 @@ def _answer_alike(
     chosen = choose_driver(usable, driver, examples=slots, **load)
     stopping = check(model.layer.stopping(cap(first), threshold))
     if chosen == "automaton" and load["rests"] and threshold is None:
-        offsets = automaton.stencil(model, sides(model, first)) or ()
         while queue := list(itertools.islice(inputs, 1 + TOGETHER // load["positions"])):
             try:
-                yield from automaton.to_rest(model, np.stack(queue), offsets, cap(first))
+                yield from automaton.to_rest(model, np.stack(queue), cap(first))
             except automaton.TooVaried:
                 inputs = itertools.chain(queue, inputs)
                 break

@@ -38,24 +38,16 @@ def _local(model: Network) -> Local | None:
     return None
 
 
-def sides(model: Network, image: np.ndarray) -> tuple[int, ...]:
-    """Of the cell's positions."""
-    return jax.eval_shape(Network.encode, model, image[None]).shape[1:-1]
-
-
 def local_drivers(model: Network, image: np.ndarray) -> list[str]:
     """Which of "tiles" and "automaton" are correct for this network and input."""
-    whole = image.dtype == np.uint8 or (
-        image.dtype.kind in "iu" and image.ndim == model.step_limit.axes
-    )
-    tabulates = whole and automaton.stencil(model, sides(model, image))
-    return ["tiles"] * bool(_local(model)) + ["automaton"] * bool(tabulates)
+    return ["tiles"] * bool(_local(model)) + ["automaton"] * bool(automaton.stencil(model, image))
 
 
 def workload(model: Network, image: np.ndarray) -> dict[str, Any]:
     """What `choose_driver` asks about this network and input."""
     rounded, rests = isinstance(model.layer.cell, Rounded), automaton.rests_exactly(model)
-    return {"positions": math.prod(sides(model, image)), "rounded": rounded, "rests": rests}
+    positions = math.prod(automaton.cell_sides(model, image))
+    return {"positions": positions, "rounded": rounded, "rests": rests}
 
 
 @jax.jit(static_argnums=2)
@@ -121,12 +113,6 @@ class _Compiled:
 
 class _Tabulated(automaton.Scored):
     """The same under "automaton"."""
-
-    def __init__(self, model: Network, image: np.ndarray, stopping: Stopping) -> None:
-        super().__init__(
-            model, image, automaton.stencil(model, sides(model, image)) or (), stopping
-        )
-        self.model = model
 
     def frame(self) -> Callable[[], Array]:
         states = thinned(self.grid, self.grid.ndim)[None].copy()

@@ -61,7 +61,8 @@ def simplified(sums: Sums, symbols: int, cap: int, places: Places, labels: Label
     def works(sums: Sums) -> bool:
         return bool(keeps_all(functools.partial(run, sums), places[few], labels[few]))
 
-    places, labels = (np.delete(x, missed(sums), 0) for x in (places, labels))
+    lost = missed(sums)
+    places, labels = np.delete(places, lost, 0), np.delete(labels, lost, 0)
     few = list(range(len(places))[:TRIED])
     bits = [functools.partial(_without_bit, symbols, i) for i in range(len(sums) // symbols)]
     each = [functools.partial(_shortened, i) for i in range(len(sums))]

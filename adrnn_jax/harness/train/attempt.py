@@ -17,7 +17,7 @@ from adrnn_jax.harness.task import make_task
 from adrnn_jax.harness.train import alarms, feed
 from adrnn_jax.harness.train.loop import Callback, Loop
 from adrnn_jax.harness.train.storage import AttemptStorage, Notes, RunStorage
-from adrnn_jax.harness.train.update import make_update
+from adrnn_jax.harness.train.update import State, Update, make_update
 from adrnn_jax.harness.train.validation import Validation
 
 CLOCKS = ("seconds", "seconds_waiting", "seconds_validating")
@@ -58,23 +58,25 @@ class Attempt:
     def model_of(self, weights: nnx.State) -> Any:
         return dropout.for_inference(self.graph, weights, self.streams)
 
+    def _begun(self, weights: nnx.State) -> tuple[State, Update]:
+        """The state of training at these weights, and what updates it."""
+        optimizer = make_optimizer(self.task.config)
+        state = {"params": weights, "optimizer": jax.jit(optimizer.init)(weights)}
+        return state, make_update(self.task, self.graph, optimizer, self.mesh, self.streams)
+
     def tuned(self) -> Any:
         """The model after a training so short that none of it is stored or validated."""
-        config, weights = self.task.config, self.initial_weights
-        optimizer = make_optimizer(config)
-        update = make_update(self.task, self.graph, optimizer, self.mesh, self.streams)
-        state = {"params": weights, "optimizer": jax.jit(optimizer.init)(weights)}
+        state, update = self._begun(self.initial_weights)
         state = devices.replicate(self.mesh, state)
         with devices.one_blas_thread():
-            for step in range(config.train.steps):
+            for step in range(self.task.config.train.steps):
                 state, _ = update(state, devices.shard(self.mesh, self.make_rows(step)), step)
             return self.model_of(jax.device_get(state["params"]))
 
     def train(self, run: RunStorage, number: int, callback: Callback | None) -> Trained:
         """Or resume."""
         task, config, mesh, validation = self.task, self.task.config, self.mesh, self.validation
-        optimizer, weights = make_optimizer(config), self.fresh_weights
-        state = {"params": weights, "optimizer": jax.jit(optimizer.init)(weights)}
+        state, update = self._begun(self.fresh_weights)
         # `window` holds the metrics since the last logged line, so a resumed run logs the same.
         notes: Notes = {"window": [], "best": None} | dict.fromkeys(CLOCKS, 0.0)
         storage = AttemptStorage(run, number, config, Provenance.of(task, self.splits.trained))
@@ -82,7 +84,6 @@ class Attempt:
         hosts.stop_if_signalled("stopped before the first step; nothing is lost")
 
         listeners: list[Callback] = [alarms.Alarm(task).read, *filter(None, [callback])]
-        update = make_update(task, self.graph, optimizer, mesh, self.streams)
         loop = Loop(update, self.make_rows, mesh, storage, validation, self.model_of, listeners)
         weights = jax.device_get(loop.run(state, notes)["params"])
         if (tested := storage.tested_step(config.train.steps, notes)) != config.train.steps:
