@@ -23,6 +23,10 @@ KEYS: Keys = {
     "train.in_order": Key(bool, False, None,
         "Whether to take each size in turn instead, for an equal share of the run."),
 
+    "validation.size": Key(int, None, COUNT,
+        "Nodes in a validation graph. With None, twice the most in training, and no test's."),
+    "test.metric": Key(str, "accuracy", ("accuracy", "node_accuracy"),
+        "What ranks models, in validation and in reports: the graphs or the nodes that are right."),
     "test.families": Key(list[str], ("paper",), EVERY_FAMILY,
         "Each size is tested on each of these families."),
     "test.sizes": Key(list[int], (32,), COUNT,

@@ -70,6 +70,10 @@ class Recursion(Task):
         return ALGORITHMS[self.config.algorithm]
 
     @property
+    def metric(self) -> str:  # type: ignore[override]
+        return self.config.test.metric
+
+    @property
     def label(self) -> str:
         model = self.config.model
         return f"{self.config.algorithm}, {model.name}, {model.get('stack', 'graph')}"
@@ -181,9 +185,9 @@ class Recursion(Task):
         return sets | ({"CLRS-30 test": families.clrs30("test")} if test.clrs30 else {})
 
     def validation_sets(self) -> dict[str, list[Graph]]:
-        """The test's families in turn, at a size over those of training that no test has."""
+        """The test's families in turn, by default at a size over those of training."""
         config = self.config
-        n = next(
+        n = config.validation.size or next(
             n for n in itertools.count(2 * max(config.train.sizes)) if n not in config.test.sizes
         )
         kinds = zip(range(config.validation.examples), itertools.cycle(config.test.families))

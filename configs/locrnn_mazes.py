@@ -9,9 +9,8 @@ through ACT's mix and ponder cost.
 
 import functools
 
-from adrnn_jax.mazes.presets import recipe, stage
+from adrnn_jax.mazes.presets import ACT_FROM_ROUTES, recipe, stage
 from adrnn_jax.presets import Presets
-from adrnn_jax.supervised.presets import LABELS_ONLY
 
 MODEL: Presets = {
     "default": {
@@ -22,20 +21,13 @@ MODEL: Presets = {
     },
     "long": {"halting.floor": 0.95},
     "act": {
-        **LABELS_ONLY,
+        **ACT_FROM_ROUTES,
         "train.init_from": "locrnn-mazes-labels",
-        "train.init_part": "all_but_rule",
         "state.spacing": 2**-10,
-        "halting.head_features": 8,
-        "halting.initial_bias": -4.0,
-        # A weight that stays high makes halting collapse, and one that starts low never moves it.
-        "objective.ponder_weight": 0.1,
-        "objective.ponder_half_life": 350,
-        "optimizer.name": "soap",
-        "optimizer.learning_rate": 0.006,
-        "optimizer.clip_norm": 0.1,
+        "objective.ponder_half_life": 300,
+        "optimizer.learning_rate": 0.004,
         "train.steps": 1600,
-        "train.curriculum": (stage(0.8, (9,), 4, 44), stage(0.2, (15,), 4, 100)),
+        "train.curriculum": (stage(0.65, (9,), 4, 44), stage(0.35, (9, 15, 15), 4, 100)),
         "validation.times": 0,
         "test.examples": 500,
     },

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import jax
-from benchmarks import JOBS, PARTS
+from benchmarks import PARTS, UNASKED
 from benchmarks.commands import extract
 from benchmarks.networks import BATCH
 from benchmarks.timing import Options
@@ -29,10 +29,10 @@ HEADLINES = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser, parts = argparse.ArgumentParser(description=__doc__), PARTS | JOBS
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--rounds", type=int, default=5, help="timed calls of each contestant")
-    parser.add_argument("--only", nargs="+", choices=parts, default=PARTS, help="parts to run")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=UNASKED, help="parts to run")
     parser.add_argument("--against", help="a git revision, whose commands take turns with ours")
     parser.add_argument("--no-torch", action="store_true", help="leave PyTorch out")
     parser.add_argument("--tiny", action="store_true", help="only see that it runs")
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         release = arguments.against and extract(arguments.against, Path(folder))
         options = Options(max(arguments.rounds, 1), arguments.tiny, not arguments.no_torch, release)
         for name in arguments.only:
-            found[name] = parts[name](options)
+            found[name] = PARTS[name](options)
             print(name, found[name], file=sys.stderr, flush=True)
     leaves = flatten(found)
     results = (

@@ -3,6 +3,7 @@
     python experiments/sweep.py vision
     python experiments/sweep.py labels
     python experiments/sweep.py stack
+    python experiments/sweep.py ablations
     python experiments/sweep.py parity
 
 Run it again to resume: finished runs are skipped, and a broken one goes on from its checkpoint.
@@ -18,16 +19,16 @@ from typing import NamedTuple
 from adrnn_jax.harness.cli.parser import split_overrides
 from adrnn_jax.harness.cli.sweeping import Flags, Trial, sweep
 from adrnn_jax.harness.errors import Stopped, UsageError, complain
+from adrnn_jax.pathfinder.presets import PRESETS
 
 RIVALS = ("hconvgru", "hconvgru_stable", "contractive", "rresnet", "resnet", "recall")
-BUDGETS = {
-    "pf": (
-        *("train.steps=1500", "test.examples=100", "halting.max_steps=50"),
-        "objective.early_negatives=False",
-    ),
-    "mazes": ("train.steps=1500", "test.examples=48", "halting.steps_per_block=0.5"),
-}
-WIDTHS_WITHOUT_INTERNEURONS = {"pf": 48, "mazes": 32}  # for the same number of parameters
+SHARED = "train.curriculum", "optimizer.learning_rate", "optimizer.weight_decay"
+BUDGET = (
+    *(f"{key}={PRESETS['default'][key]}" for key in SHARED),  # LocRNN's own are tuned for it
+    *("train.steps=1500", "test.examples=100", "halting.max_steps=50"),
+    "objective.early_negatives=False",
+)
+NO_INTERNEURONS = "cell.interneurons=False", "cell.features=48"  # with as many parameters
 PONDERNET_WEIGHTS = 0.01, 0.1  # its paper's β, and one at which it halts in so short a run
 ABLATIONS = {  # of the recipe that learns to halt from labels
     "no_warm_up": ("objective.halting_warm_up=0",),
@@ -56,14 +57,12 @@ class Run(NamedTuple):
 
 
 def vision() -> Iterator[Run]:
-    for task, budget in BUDGETS.items():
-        ablation = "cell.interneurons=False", f"cell.features={WIDTHS_WITHOUT_INTERNEURONS[task]}"
-        named = (*budget, *ablation, "name=LocRNN without interneurons")
-        for seed in range(3):
-            yield Run(f"locrnn_{task}", f"locrnn_{task}", budget, seed)
-            yield Run(f"no_interneurons_{task}", f"locrnn_{task}", named, seed)
-            yield Run(f"convgru_{task}", f"convgru_{task}", budget, seed)
-        yield from (Run(f"{model}_{task}", f"{model}_{task}", budget) for model in RIVALS)
+    named = (*BUDGET, *NO_INTERNEURONS, "name=LocRNN without interneurons")
+    for seed in range(3):
+        yield Run("locrnn_pf", "locrnn_pf", BUDGET, seed)
+        yield Run("no_interneurons_pf", "locrnn_pf", named, seed)
+        yield Run("convgru_pf", "convgru_pf", BUDGET, seed)
+    yield from (Run(f"{model}_pf", f"{model}_pf", BUDGET) for model in RIVALS)
 
 
 def labels() -> Iterator[Run]:
@@ -83,6 +82,11 @@ def stack() -> Iterator[Run]:
         yield Run(variant, "dfs_stack", (f"model.stack={variant}", *settings), seed)
 
 
+def ablations() -> Iterator[Run]:
+    for seed, variant in itertools.product(range(3), ("graph", "hint_only", "none")):
+        yield Run(variant, "dfs_stack:ablation", (f"model.stack={variant}",), seed)
+
+
 def parity() -> Iterator[Run]:
     fewer = "train.bits=8", "train.steps=10000", "objective.halting_warm_up=2500"
     for seed, rule in itertools.product(range(3), ("act", "pondernet", "fixed")):
@@ -90,7 +94,7 @@ def parity() -> Iterator[Run]:
         yield Run(f"{rule}_8", "parity", (f"halting.rule={rule}", *fewer), seed)
 
 
-SWEEPS = {"vision": vision, "labels": labels, "stack": stack, "parity": parity}
+SWEEPS = {runs.__name__: runs for runs in (vision, labels, stack, ablations, parity)}
 
 
 def main() -> int:

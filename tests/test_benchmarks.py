@@ -8,36 +8,30 @@ import math
 
 import benchmark
 import pytest
-from benchmarks import JOBS, PARTS, commands, jobs, solving, timing
+from benchmarks import PARTS, commands, jobs, limits, solving, timing
 
 from adrnn_jax.harness import cli
 from adrnn_jax.presets import flatten
 
 TORCH = [] if importlib.util.find_spec("torch") else ["--no-torch"]
-# Each of these is another part's function, on a batch of another size or another config.
-REPEATS = {"batched_generation", "labels_job", "default_shapes"}
 KEYS = {  # one figure of each
     "solve_small": "megabytes",
-    "solve_routes": "ten_times_larger",
+    "solve_routes": "9.steps",
     "solve_graphs": "6.steps",
-    "solve_hubs": "star.ten_times_larger",
-    "solve_largest": "locrnn-routes.steps",
+    "main_job": "ours.seed_0.whole",
+    "rules": "vs_label",
+    "hubs": "dfs.ten_times_larger",
+    "lines": "ten_times_larger",
     "pathfinder": "train.useful_gflops",
     "mazes": "infer.jax.median",
     "running_examples": "vs_masked",
-    "drivers": "tiles.vs_plain.cpu",
-    "running_tokens": "vs_masked",
     "call_stack": "jax.median",
     "tokens": "vs_masked",
     "generation": "vs_full_depth",
+    "drivers": "tiles.vs_plain.cpu",
     "halting": "efficiency",
-    "others": "matrix_gflops",
     "growth": "train_usual.megabytes",
-    "data_wait": "",
-    "batches": "workers_0",
-    "main_job": "ours.seed_0.whole",
-    "verdicts": "ours.flood.whole",
-    "rules": "vs_label",
+    "limits": "numbers.steps",
 }
 
 
@@ -48,14 +42,14 @@ def in_this_process(tree, folder, *arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", sorted((PARTS | JOBS).keys() - REPEATS))
+@pytest.mark.parametrize("part", PARTS)
 def test_a_part_gives_its_figure(part, capsys, monkeypatch, no_plots):
     if part != "solve_small":  # one part shows that a command can be started, which takes seconds
-        for module in (jobs, solving):
+        for module in (jobs, limits, solving):
             monkeypatch.setattr(module, "adrnn", in_this_process)
     benchmark.main(["--only", part, "--tiny", "--rounds=1", "--json", *TORCH])
     figures = flatten(json.loads(capsys.readouterr().out))
-    assert 0 < figures[f"{part}.{KEYS[part]}".rstrip(".")] < math.inf
+    assert 0 < figures[f"{part}.{KEYS[part]}"] < math.inf
 
 
 def test_results_that_differ_stop_the_benchmark():

@@ -9,6 +9,8 @@ _SEPARABLE = "examples that share no state, with no dropout, context, segments o
 DRIVERS = {  # and what each needs
     "plain": "nothing",
     "gather_tokens": "halting by token, under a cell that declares step_some and has no dropout",
+    "gather_patches": "inference, halting by position, and a cell that declares a radius and "
+    "step_centres",
     "gather_examples": f"a differentiable call on {_SEPARABLE}",
     "per_example": f"a differentiable call on {_SEPARABLE}",
     "refill": "many inputs, which halt as a whole and share no state",
@@ -71,6 +73,7 @@ def choose_driver(
         "tiles": cpu and rounded and positions >= 40**2,  # other states seldom come to rest exactly
         "refill": cpu and examples <= 16,  # more fit a step only if they are tiny, and soon done
         "gather_tokens": large or not differentiable,
+        "gather_patches": large,
         # One example must fill a core, and outweigh reading the weights and adding their gradient.
         "per_example": large and values >= examples * max(2**15, weights / 8),
         "gather_examples": large,

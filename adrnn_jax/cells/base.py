@@ -22,10 +22,10 @@ class Cell(nnx.Module, abc.ABC):
     A subclass sets `features` and defines `__call__`. The other methods suit a cell whose state is
     a single array that starts at zero. Every array has the batch first and the features last.
 
-    A cell may declare `radius`, `pointwise_drive`, `stencil` or `step_some`, which allow faster
-    drivers. A declaration is a claim about the whole class, so it counts only in the body of the
-    cell's own class, and is not inherited. A subclass for which it still holds repeats it, as in
-    `radius = LocRNNCell.radius`.
+    A cell may declare `radius`, `pointwise_drive`, `stencil`, `step_some` or `step_centres`, which
+    allow faster drivers. A declaration is a claim about the whole class, so it counts only in the
+    body of the cell's own class, and is not inherited. A subclass for which it still holds repeats
+    it, as in `radius = LocRNNCell.radius`.
 
     Attributes:
         features: channels of the output.

@@ -1,5 +1,6 @@
 """LocRNN, the cell of Veerabadran et al. (2023)."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -104,7 +105,24 @@ class LocRNNCell(Cell):
         return (super().initial_state(h0),) * len(self.populations)
 
     def __call__(self, state: tuple[Maps, ...], drive: tuple[Drive, ...]) -> tuple[Maps, ...]:
-        lateral = self.lateral(jnp.concatenate(state, axis=-1))
+        return self._updated(state, drive, self.lateral(jnp.concatenate(state, axis=-1)))
+
+    def step_centres(
+        self, around: Callable[[int], tuple[Maps, ...]], drive: tuple[Drive, ...]
+    ) -> tuple[Maps, ...]:
+        """The next state at some positions, each of which is given as a map of one position.
+
+        Args:
+            around: maps a reach, up to `radius`, to the square patches of the state that reach so
+                far from those positions. Each is folded into the channels of one position, row
+                by row.
+            drive: at those positions.
+        """
+        return self._updated(around(0), drive, self.lateral.at_centres(around))
+
+    def _updated(
+        self, state: tuple[Maps, ...], drive: tuple[Drive, ...], lateral: list[Maps]
+    ) -> tuple[Maps, ...]:
         terms = zip(self.populations, state, drive, lateral, strict=True)
         return tuple(population(own, driven, spread) for population, own, driven, spread in terms)
 

@@ -1,6 +1,7 @@
 """The large convolutions of a recurrent cell, which a loop prepares once and uses at every step."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -64,6 +65,21 @@ class Lateral(nnx.Module):
             return [conv(x) for conv in self.convs]
         parts = jnp.split(y, len(self.convs), axis=-1)
         return [conv.add_bias(part) for conv, part in zip(self.convs, parts, strict=True)]
+
+    def at_centres(self, around: Callable[[int], Sequence[Maps]]) -> list[Maps]:
+        """What a call gives at some positions, as maps of one position each.
+
+        `around(reach)` gives the input's patches around them, folded into channels, for each of some
+        equal parts of the input. Joining those would take as long as the products.
+        """
+
+        def one(conv: Conv) -> Maps:
+            parts = around(len(conv.kernel) // 2)
+            kernels = jnp.split(conv.kernel[...].astype(parts[0].dtype), len(parts), 2)
+            products = (x @ k.reshape(-1, k.shape[3]) for x, k in zip(parts, kernels, strict=True))
+            return conv.add_bias(functools.reduce(jnp.add, products))
+
+        return list(map(one, self.convs))
 
 
 def has_lateral(module: nnx.Module) -> bool:

@@ -19,6 +19,9 @@ def axes_of(over: str) -> tuple[int, ...]:
 
 def normalise(x: Maps, axes: tuple[int, ...], epsilon: float, scale: Array, bias: Array) -> Maps:
     """Zero mean and unit variance, taken in float32 at least, then a scale and a shift."""
+    if axes == NORM_AXES["pixel"] and x.ndim == 4 and x.shape[0] == 1 and scale.ndim == 1:
+        # XLA:CPU takes five times as long over the gradient's sums if the first axis has size 1.
+        return normalise(x[0], axes, epsilon, scale, bias)[None]
     y = x.astype(jnp.promote_types(x.dtype, jnp.float32))
     if axes == NORM_AXES["channel"]:
         y -= y[..., :1, :1, :]  # or a flat channel becomes its mean's rounding error, magnified

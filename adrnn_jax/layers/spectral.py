@@ -124,9 +124,9 @@ def _forward(x: Maps, spectrum: Spectrum, size: int) -> tuple[Maps, tuple[Waves,
 def _backward(size: int, saved: tuple[Waves, Weights], grad: Maps) -> tuple[Maps, Spectrum]:
     waves, adjoint = saved
     grad_waves = _analyse(grad, size, 0, len(waves))
-    weights_grad = tuple(
-        jnp.einsum("fbi,fbo->fio", waves, y) for y in (grad_waves, -_times_i(grad_waves))
-    )
+    # Folded into the two products, this transpose would be paid for twice.
+    by_channel = lax.optimization_barrier(waves.swapaxes(1, 2))
+    weights_grad = by_channel @ grad_waves, by_channel @ _times_i(-grad_waves)
     x_grad = _synthesise(_mix(grad_waves, adjoint), size, size // 2, grad)
     return x_grad, Spectrum(weights_grad, (None, None))
 

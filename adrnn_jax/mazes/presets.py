@@ -3,7 +3,7 @@
 import functools
 
 from adrnn_jax.mazes.keys import KEYS
-from adrnn_jax.presets import Presets, compose
+from adrnn_jax.presets import Presets, Settings, compose
 from adrnn_jax.supervised import keys as shared
 from adrnn_jax.supervised.presets import CELL_AND_RULE, LABELS_ONLY, MUON, PAPER, SMOKE, VALIDATED
 
@@ -13,6 +13,19 @@ def stage(share: float, sizes: tuple, unroll: int, burn_in: int = 0) -> dict:
     return {"share": share, "sizes": sizes, "unroll": unroll, "burn_in": burn_in}
 
 
+# For a cell that already finds routes: a new halting head learns from ACT's mix and ponder cost.
+ACT_FROM_ROUTES: Settings = {
+    **LABELS_ONLY,
+    "objective.name": "truncated",
+    "train.init_part": "all_but_rule",
+    "halting.head_features": 8,
+    "halting.initial_bias": -4.0,
+    # A weight that starts low never moves the head, and one that stays high makes it hasty.
+    "objective.ponder_weight": 0.1,
+    "objective.charge_wrong": False,
+    "optimizer.name": "soap",
+    "optimizer.clip_norm": 0.1,
+}
 PRESETS: Presets = {
     "default": {
         **CELL_AND_RULE,

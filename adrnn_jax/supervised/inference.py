@@ -56,7 +56,8 @@ def _begin(model: Network, inputs: Array) -> Any:
 
 def _usable(model: Network, x: np.ndarray) -> list[str]:
     if model.layer.per_position:
-        return ["gather_tokens"] if declared(model.layer.cell, "step_some") else []
+        tokens = ["gather_tokens"] * bool(declared(model.layer.cell, "step_some"))
+        return tokens + local_drivers(model, x)
     alone = jax.tree.leaves(jax.eval_shape(_begin, model, x[None]))
     separable = all(leaf.shape[:1] == (1,) for leaf in alone) and not shares_state(model.layer.cell)
     return local_drivers(model, x) + (["refill"] if separable else [])
@@ -94,7 +95,7 @@ def _answer_alike(
         padded[: len(queue)] = queue
         if chosen == "refill":
             answers = _refilled(model, padded, len(queue), stopping, slots)
-        else:  # the rule's own call chooses between the two that are left
+        else:  # the rule's own call chooses among those that are left
             answers = _batched(model, padded, len(queue), stopping, driver)
         yield from itertools.islice(map(Answers, *jax.device_get(answers)), len(queue))
 
@@ -108,8 +109,8 @@ def answer_each(
 ) -> Iterator[Answers]:
     """The answer for each input in turn. `cap` gives an input's `max_steps`, by its size.
 
-    `driver` is "plain", "refill", "gather_tokens", "tiles" or "automaton", or None for what
-    `choose_driver` picks.
+    `driver` is "plain", "refill", "gather_tokens", "gather_patches", "tiles" or "automaton", or None
+    for what `choose_driver` picks.
     """
     for _, alike in itertools.groupby(inputs, np.shape):
         yield from _answer_alike(model, alike, cap, threshold, driver)

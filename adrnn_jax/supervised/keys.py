@@ -86,7 +86,8 @@ KEYS: Keys = SHARED | {
         "The length of the training window: the steps of the cell that have a gradient."),
     "train.curriculum.N.burn_in": Key(int, 0, NON_NEGATIVE,
         "Maximum number of steps outside the training window. They run before it, without "
-        "gradient; under `final` and `anytime` with gradient, and under `resting` after it."),
+        "gradient; under `final`, `anytime` and `truncated` with gradient, and under `resting` "
+        "after it."),
 }
 LABEL_HEAD: Keys = {
     "readout.features": Key(int, 32, COUNT,
@@ -101,7 +102,7 @@ def with_side_loss(options: Keys) -> Keys:
     """`objective.name`, with a task's own options under each objective that grades single steps."""
 
     def keys(objective: Objective) -> Keys | None:
-        graded = options_class(objective) not in (PonderOptions, RestingOptions)
+        graded = not issubclass(options_class(objective) or object, (PonderOptions, RestingOptions))
         return (objective_keys(objective) or {}) | (options if graded else {})
 
     return {"objective.name": SHARED["objective.name"]._replace(options=keys)}

@@ -17,6 +17,7 @@ from adrnn_jax.base.slices import run_in_slices
 from adrnn_jax.cells.base import declared
 from adrnn_jax.cells.rounded import Rounded
 from adrnn_jax.halting.loops import check
+from adrnn_jax.halting.rules.running import run_centres, steps_centres
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, begin, running
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.halting.tiles import Local, Tiled, begin_tiled, run_tiled
@@ -39,7 +40,9 @@ def _local(model: Network) -> Local | None:
 
 
 def local_drivers(model: Network, image: np.ndarray) -> list[str]:
-    """Which of "tiles" and "automaton" are correct for this network and input."""
+    """Which of the drivers for a local cell are correct for this network and input."""
+    if model.layer.per_position:
+        return ["gather_patches"] * steps_centres(model.layer)
     return ["tiles"] * bool(_local(model)) + ["automaton"] * bool(automaton.stencil(model, image))
 
 
@@ -47,7 +50,8 @@ def workload(model: Network, image: np.ndarray) -> dict[str, Any]:
     """What `choose_driver` asks about this network and input."""
     rounded, rests = isinstance(model.layer.cell, Rounded), automaton.rests_exactly(model)
     positions = math.prod(automaton.cell_sides(model, image))
-    return {"positions": positions, "rounded": rounded, "rests": rests}
+    values = positions * model.layer.cell.features
+    return {"positions": positions, "values": values, "rounded": rounded, "rests": rests}
 
 
 @jax.jit(static_argnums=2)
@@ -59,11 +63,15 @@ def _begin(model: Network, images: Array, tiled: bool) -> tuple[Any, Pondered | 
     return drive, carry
 
 
-@jax.jit(donate_argnums=2)
-def _run(model: Network, drive: Any, carry: Any, stopping: Stopping, until: Cap) -> Any:
+@jax.jit(donate_argnums=2, static_argnums=5)
+def _run(
+    model: Network, drive: Any, carry: Any, stopping: Stopping, until: Cap, driver: str
+) -> Any:
     stopping = stopping._replace(mix=model.layer.mix)  # so that it is static
-    if isinstance(carry, Tiled) and (cell := _local(model)):
+    if driver == "tiles" and (cell := _local(model)):
         return run_tiled(cell, drive, carry, stopping, until)
+    if driver == "gather_patches":
+        return run_centres(model.layer, drive, carry, stopping, until)
     step, layout = functools.partial(model.layer.step, drive), model.layer.layout()
     return lax.while_loop(
         lambda carry: running(carry, jnp.minimum(stopping.max_steps, until)).any(),
@@ -91,14 +99,14 @@ def answers_of(model: Network, carry: Pondered) -> Answers:
 
 
 class _Compiled:
-    """A run under "plain" or "tiles". A frame is a function, so a dropped one costs little."""
+    """A run in one compiled loop. A frame is a function, so a dropped one costs little."""
 
-    def __init__(self, model: Network, image: np.ndarray, stopping: Stopping, tiled: bool) -> None:
-        self.model, self.stopping = model, stopping
-        self.drive, self.carry = _begin(model, image[None], tiled)
+    def __init__(self, model: Network, image: np.ndarray, stopping: Stopping, driver: str) -> None:
+        self.model, self.stopping, self.driver = model, stopping, driver
+        self.drive, self.carry = _begin(model, image[None], driver == "tiles")
 
     def run(self, until: int) -> tuple[int, bool]:
-        self.carry = _run(self.model, self.drive, self.carry, self.stopping, until)
+        self.carry = _run(self.model, self.drive, self.carry, self.stopping, until, self.driver)
         carry = self.result()
         return int(np.max(np.asarray(carry.steps))), bool(np.asarray(carry.halted).all())
 
@@ -131,8 +139,8 @@ def watch(
     """The answer, and the readout's activity by step, at up to `frames` even intervals.
 
     The activity is of every position or, on a very large picture, of every few. `driver` is
-    "plain", "tiles" or "automaton", or None for what `choose_driver` picks. An automaton whose
-    table overflows starts again with another.
+    "plain", "gather_patches", "tiles" or "automaton", or None for what `choose_driver` picks. An
+    automaton whose table overflows starts again with another.
     """
     stopping, size = check(model.layer.stopping(max_steps, threshold)), workload(model, image)
     driver = choose_driver(local_drivers(model, image), driver, **size)
@@ -147,4 +155,4 @@ def watch(
         with contextlib.suppress(automaton.TooVaried):
             return follow(_Tabulated(model, image, stopping))
         driver = choose_driver(["tiles"] * bool(_local(model)), **size)
-    return follow(_Compiled(model, image, stopping, tiled=driver == "tiles"))
+    return follow(_Compiled(model, image, stopping, driver))

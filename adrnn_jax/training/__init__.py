@@ -5,7 +5,7 @@ import inspect
 from typing import Any
 
 from adrnn_jax.base.keys import Keys, keys_of
-from adrnn_jax.training.labels import anytime, final
+from adrnn_jax.training.labels import anytime, final, truncated
 from adrnn_jax.training.objective import Objective
 from adrnn_jax.training.resting import resting
 from adrnn_jax.training.taught import equilibrium, settling, stepwise
@@ -13,6 +13,7 @@ from adrnn_jax.training.taught import equilibrium, settling, stepwise
 OBJECTIVES: dict[str, Objective] = {
     "final": final,
     "anytime": anytime,
+    "truncated": truncated,
     "resting": resting,
     "stepwise": stepwise,
     "settling": settling,

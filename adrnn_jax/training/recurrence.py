@@ -1,6 +1,7 @@
 """A cell with its input, stepped with no halting, as the objectives need it."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
@@ -126,12 +127,21 @@ class Recurrence(NamedTuple):
         state = lax.fori_loop(1, first, lambda t, state: frozen.step(state, t), frozen.initial)
         return optax.tree.where(first == 1, self.initial, state)  # a learned start keeps its own
 
-    def unroll(self, state: PyTree, first: Any, steps: int) -> Float[Array, "steps batch *rest"]:
-        """The cell's output after step `first` and those that follow."""
+    def unroll(
+        self,
+        state: PyTree,
+        first: Any,
+        steps: int,
+        handed_on: Callable[[PyTree, Array], PyTree] = lambda state, t: state,
+    ) -> Float[Array, "steps batch *rest"]:
+        """The cell's output after step `first` and those that follow.
+
+        `handed_on` may alter the state that step t is given.
+        """
 
         @functools.partial(jax.checkpoint, prevent_cse=False, policy=_KEEP_CONVOLUTIONS)
         def step(state: PyTree, t: Array) -> tuple[PyTree, Array]:
-            state = self.step(state, t)
+            state = self.step(handed_on(state, t), t)
             return state, self.cell.output(state)
 
         return lax.scan(step, state, first + jnp.arange(steps))[1]

@@ -89,7 +89,7 @@ class StackNetwork(Network):
         rngs: the random streams for the initial weights.
     """
 
-    most_nodes = 20_000  # it holds a message for every pair
+    most_nodes = 1000  # each of 3n steps has a message for every pair
 
     def __init__(
         self,

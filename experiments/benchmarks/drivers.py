@@ -29,7 +29,7 @@ class Scheduled(adrnn_jax.ACT):
     """An example's first value is its score. The head still runs, and has a gradient."""
 
     def initial_memory(self, h0: jax.Array) -> jax.Array:
-        return h0[:, 0, 0, 0]
+        return h0.reshape(len(h0), -1)[:, 0]
 
     def score(self, before: Any, after: Any, memory: Any, mask: Any) -> tuple[jax.Array, Any]:
         return memory + 1e-4 * super().score(before, after, memory, mask)[0], memory
@@ -72,6 +72,16 @@ def gather_tokens(options: Options) -> Contest:
 def gather_tokens_in_training(options: Options) -> Contest:
     layer, h0 = tokens.layer_and_tokens(2, tokens.MOST_STEPS, options)
     return _under(_gradient(layer, h0[:, :128]), "gather_tokens", "plain")
+
+
+def gather_patches(options: Options) -> Contest:
+    """The shape of `locrnn_masks` on a picture of 512 × 512."""
+    (side, width), rngs = options.pick((128, 24), (4, 2)), nnx.Rngs(0)
+    cell = adrnn_jax.LocRNNCell(width, width, 5, interneuron_kernel_size=3, rngs=rngs)
+    layer, h0 = Scheduled(cell, per_position=True, rngs=rngs), np.ones((1, side, side, width), "f")
+    h0[..., 0] = 0.995 / np.random.default_rng(0).choice(STEPS, (side, side))
+    run = functools.partial(layer, h0, max_steps=max(STEPS))
+    return _under(lambda driver: run(driver=driver).output, "gather_patches", "plain")
 
 
 def gather_examples(options: Options) -> Contest:
@@ -159,7 +169,7 @@ def stored_products(options: Options) -> Contest:
 
 QUICK = (
     *(gather_tokens, gather_tokens_in_training, gather_examples, per_example, refill, tiles),
-    *(fourier_convolution, convolution_gradient, stored_products),
+    *(gather_patches, fourier_convolution, convolution_gradient, stored_products),
 )
 SLOW = automaton, sparse, cached_hubs  # a call takes seconds, so these have one round
 

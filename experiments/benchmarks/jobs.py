@@ -1,54 +1,37 @@
-"""Whole runs, from starting Python with nothing compiled to the report."""
+"""The README's training run, from starting Python with nothing compiled to the report."""
 
 import json
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.commands import adrnn, trees
+from benchmarks.commands import ROOT, adrnn
 from benchmarks.timing import Options
 
 MOST_SEEDS = 3
-# The named problems that every release of `fit` has.
-PROBLEMS = "flood curves sand nearer_seed maze shortest_route connected prefix_sums"
 
 
-def _run(tree: Path, spec: str, *settings: str) -> dict[str, Any]:
-    flags = f"--config={tree}/configs/{spec.rstrip(':')}", *(f"--config.{x}" for x in settings)
+def _run(tree: Path, seed: int, options: Options) -> dict[str, Any]:
+    config = f"--config={tree}/configs/{options.spec('locrnn_pf.py')}"
     with tempfile.TemporaryDirectory() as folder:
         start = time.monotonic()
-        adrnn(tree, Path(folder), "train", *flags, "--workdir=run")
+        adrnn(tree, Path(folder), "train", config, f"--config.seed={seed}", "--workdir=run")
         whole = time.monotonic() - start
         results = json.loads(Path(folder, "run/results.json").read_text())
-    accuracy = {name: test["accuracy"] for name, test in results["tests"].items()}
-    verdict = {key: results[key] for key in ("held", "restarts") if key in results}
-    return {"whole": whole, "training": results["seconds"], "accuracy": accuracy} | verdict
+    tests = results["tests"].items()
+    scores = {key: {name: x[key] for name, x in tests} for key in ("accuracy", "mean_steps")}
+    return {"whole": whole, "training": results["seconds"]} | scores
 
 
-def whole_run(preset: str, options: Options) -> dict[str, Any]:
-    """Of this preset of `locrnn_pf`. A round is a seed."""
-    found, spec = {}, f"locrnn_pf.py:{options.pick(preset, 'smoke')}"
-    runs: dict[str, dict] = {name: {} for name in trees(options)}
-    for seed in range(min(options.rounds, MOST_SEEDS)):
-        for name, tree in trees(options).items():
-            runs[name][f"seed_{seed}"] = _run(tree, spec, f"seed={seed}")
-    if options.release:
-        ours, release = (statistics.mean(x["whole"] for x in by.values()) for by in runs.values())
-        found["vs_release"] = release / ours
-    return runs | found
-
-
-def verdicts(options: Options) -> dict[str, Any]:
-    """The wait for the verdict of `fit`. Its closing test is as small as can be."""
-    runs: dict[str, Any] = {name: {} for name in trees(options)}
-    for problem in options.pick(PROBLEMS, "flood").split():
-        for name, tree in trees(options).items():
-            spec = f"locrnn_arrays.py:{options.pick(problem, 'smoke')}"
-            closing = "test.sizes=[17]", "test.examples=1"
-            runs[name][problem] = _run(tree, spec, f"train.problem={problem}", *closing)
-            print(name, problem, runs[name][problem], file=sys.stderr, flush=True)
-    ours, *release = (sum(x["whole"] for x in by.values()) for by in runs.values())
-    return runs | ({"vs_release": release[0] / ours} if release else {})
+def main_job(options: Options) -> dict[str, Any]:
+    """A round is a seed. A release has only the first, after which ours goes on."""
+    ours, found = {"seed_0": _run(ROOT, 0, options)}, {}
+    release = options.release and _run(options.release, 0, options)
+    for seed in range(1, min(options.rounds, MOST_SEEDS)):
+        ours[f"seed_{seed}"] = _run(ROOT, seed, options)
+    if release:
+        mean = statistics.fmean(x["whole"] for x in ours.values())
+        found = {"release": release, "vs_release": release["whole"] / mean}
+    return {"ours": ours} | found

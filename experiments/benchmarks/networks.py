@@ -4,7 +4,6 @@ import functools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
@@ -12,7 +11,7 @@ from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.schema import checked_task, task_keys
 from adrnn_jax.harness.store.models import open_model
 from adrnn_jax.presets import overwrite
-from benchmarks.timing import Options, Subject, Work, agreement, peer, race, speed_up
+from benchmarks.timing import Options, Subject, agreement, peer, race, speed_up
 
 BATCH, STEPS = 16, 12
 PAPERS_LOSS = {  # which the peer has
@@ -28,11 +27,11 @@ PAPERS_LOSS = {  # which the peer has
 LENGTHS, CAP = (36, 14, 9, 7, 6, 5, 4, 3), 24
 
 
-def against_torch(spec: str, batch_size: int, options: Options, **settings: Any) -> dict[str, Any]:
+def against_torch(spec: str, batch_size: int, options: Options) -> dict[str, Any]:
     """A fresh network's scores are near 0.007, so with halting on it still runs every step."""
     size = options.pick(batch_size, jax.device_count())
     narrow = options.pick({}, {"cell.features": 4, "cell.kernel_size": 3})
-    subject = Subject.of(spec, train__batch_size=size, **PAPERS_LOSS | narrow | settings)
+    subject = Subject.of(spec, train__batch_size=size, **PAPERS_LOSS | narrow)
     if norm := getattr(subject.model.stem, "norm", None):
         norm.bias[...] += 0.1  # or blank canvas lies on ReLU's kink, and rounding sets its gradient
     batch, found = subject.batch(), {}
@@ -53,16 +52,6 @@ def against_torch(spec: str, batch_size: int, options: Options, **settings: Any)
         rate = {"useful_gflops": passes * flop / times["jax"]["median"] / 1e9}
         modes[mode] = times | speed_up(times, "jax", "torch") | rate
     return found | modes
-
-
-def default_shapes(options: Options) -> dict[str, Any]:
-    """The default preset's network and usual pictures."""
-    settings: dict[str, Any] = {
-        "train.curriculum": [{"canvas": 112, "lengths": [5, 6, 7, 8], "unroll": STEPS}],
-        "halting.floor": 0.0,
-        "halting.initial_bias": -8.0,
-    }
-    return against_torch("locrnn_pf", 8, options, **settings)
 
 
 def running_examples(options: Options) -> dict[str, Any]:
@@ -93,22 +82,3 @@ def running_examples(options: Options) -> dict[str, Any]:
     times = race(work, options.rounds)
     ratios = speed_up(times, "running_only", "masked") | speed_up(times, "running_only", "torch")
     return times | found | ratios
-
-
-def others(options: Options) -> dict[str, Any]:
-    half = Subject.of(options.spec("locrnn_pf:paper"), train__batch_size=BATCH, dtype="bfloat16")
-    stack, side = (
-        Subject.of(options.spec("dfs_stack:paper"), train__sizes=16),
-        options.pick(2048, 8),
-    )
-    square, product = jnp.ones((half.mesh.size, side, side)), jax.jit(lambda x: x @ x)
-    square = devices.shard(half.mesh, square)
-    work: dict[str, Work] = {
-        "bfloat16_infer": functools.partial(half.inferrer(STEPS), half.batch()["x"]),
-        "bfloat16_train": half.training_on(half.batch()),
-        "call_stack_train": stack.training_on(stack.batch()),
-        "matrix_product": lambda: product(square),
-    }
-    times = race(work, options.rounds)
-    rate = 2 * side * square.size / times["matrix_product"]["median"] / 1e9
-    return times | {"matrix_gflops": rate}

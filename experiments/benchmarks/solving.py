@@ -15,15 +15,12 @@ import adrnn_jax
 from adrnn_jax.mazes import carving
 from adrnn_jax.mazes.formats import read_maze
 from adrnn_jax.mazes.formats.drawing import pose
-from adrnn_jax.mazes.problem import paint
-from adrnn_jax.supervised import watching
 from benchmarks.commands import ROOT, adrnn, trees
 from benchmarks.timing import Options, Work, race, seconds
 from clrs_stack.data.files import read_graphs
 from clrs_stack.networks import inference
 
-DENSE_STEPS = 100  # All cost the same, and a whole dense run takes too long.
-MOST_ROUNDS = 3
+ON_STARS = "dfs", "scc", "bridges", "articulation", "bipartite"
 POWER = 2.1  # the share of nodes with d edges falls as d to this power
 
 
@@ -34,32 +31,32 @@ def perfect_maze(size: int) -> np.ndarray:
     return grid
 
 
-def _maze(size: int) -> str:
+def maze_text(size: int) -> str:
     """Crossed from corner to corner."""
     blocks = np.where(perfect_maze(size), " ", "#")
     blocks[1, 1], blocks[size, size] = "S", "E"
     return "\n".join(map("".join, blocks))
 
 
-def _edge_list(n: int, edges: np.ndarray) -> str:
+def edge_list(n: int, edges: np.ndarray) -> str:
     pairs = (f"{a},{b}" for a, b in edges.tolist())
     return "\n".join(["source,target", *map(str, range(n)), *pairs])
 
 
 def _graph(n: int) -> str:
-    return _edge_list(n, np.random.default_rng(0).integers(0, n, (3 * n, 2)))
+    return edge_list(n, np.random.default_rng(0).integers(0, n, (3 * n, 2)))
 
 
 def _star(n: int) -> str:
     spokes = np.stack([np.zeros(n - 1, int), np.arange(1, n)], 1)
-    return _edge_list(n, np.concatenate([spokes, spokes[:, ::-1]]))
+    return edge_list(n, np.concatenate([spokes, spokes[:, ::-1]]))
 
 
 def _power_law(n: int) -> str:
     """As Chung and Lu (2002) draw one."""
     weights = np.arange(1, n + 1) ** (-1 / (POWER - 1))
     edges = np.random.default_rng(0).choice(n, (2 * n, 2), p=weights / weights.sum())
-    return _edge_list(n, np.concatenate([edges, edges[:, ::-1]]))
+    return edge_list(n, np.concatenate([edges, edges[:, ::-1]]))
 
 
 def _breadth_first(file: Path) -> Work:
@@ -80,25 +77,15 @@ def _depth_first(file: Path) -> Work:
     return lambda: [nx.dfs_predecessors(graph.networkx())]
 
 
-def _dense_maze(model: Any, file: Path, steps: int) -> Any:
-    image = paint(pose(read_maze(file), None, ()))
-    return watching.watch(model, image, steps, frames=0, driver="plain")
-
-
-def _dense_graph(model: Any, file: Path, steps: int) -> Any:
-    return inference.search(model, read_graphs(file)[0].graph, steps, driver="plain")
-
-
 class Solver(NamedTuple):
-    """A shipped model, a classical search of a file once it is read, and the dense driver."""
+    """A shipped model, and a classical search of a file once it is read."""
 
     name: str
     classical: Callable[[Path], Work]
-    dense: Callable[[Any, Path, int], Any]
 
 
-ROUTES = Solver("locrnn-routes", _breadth_first, _dense_maze)
-DFS = Solver("stack-dfs", _depth_first, _dense_graph)
+ROUTES = Solver("locrnn-routes", _breadth_first)
+DFS = Solver("stack-dfs", _depth_first)
 
 
 def _solve(solver: Solver, file: Path, rounds: int, among: dict[str, Path]) -> dict[str, Any]:
@@ -122,66 +109,67 @@ def _solve(solver: Solver, file: Path, rounds: int, among: dict[str, Path]) -> d
     return row | {"classical": race({"search": solver.classical(file)}, 1)["search"]["median"]}
 
 
-def _written(folder: str, name: object, text: str) -> Path:
+def written(folder: str, name: object, text: str) -> Path:
     (file := Path(folder, f"{name}.txt")).write_text(text)
     return file
 
 
 def _rows(
-    solver: Solver, write: Callable[[int], str], sizes: tuple[int, ...], options: Options
+    solver: Solver, write: Callable[[int], str], sizes: tuple[int, int], options: Options
 ) -> dict[str, Any]:
-    """`sizes` are a small one, the one to hold against the dense driver, and the small one × 10."""
-    small, usual, large = sizes
-    found: dict[str, Any] = {}
+    """The second size is ten times the first. Its time includes compiling, and no release's."""
     with tempfile.TemporaryDirectory() as folder:
-        for size in dict.fromkeys(sizes):
-            rounds = min(options.rounds, MOST_ROUNDS if size < large else 1)
-            file = _written(folder, size, write(size))
-            found[str(size)] = _solve(solver, file, rounds, trees(options))
-        model, file = adrnn_jax.load_model(solver.name), Path(folder, f"{usual}.txt")
-        dense = (functools.partial(solver.dense, model, file, n) for n in (1, 1, 1 + DENSE_STEPS))
-        _, one, many = map(seconds, dense)
-    dense_time = (many - one) / DENSE_STEPS * found[str(usual)]["steps"]
-    return found | {
-        "dense_estimate": dense_time,
-        "vs_dense": dense_time / found[str(usual)]["median"],
-        "ten_times_larger": found[str(large)]["median"] / found[str(small)]["median"],
-    }
+        small, large = (written(folder, size, write(size)) for size in sizes)
+        return {
+            small.stem: _solve(solver, small, 1, trees(options)),
+            large.stem: _solve(solver, large, 0, {"ours": ROOT}),
+        }
 
 
 def small(options: Options) -> dict[str, Any]:
     """The README's first example."""
     with tempfile.TemporaryDirectory() as folder:
-        file = _written(folder, "rooms", (ROOT / "docs/examples/rooms.txt").read_text())
+        file = written(folder, "rooms", (ROOT / "docs/examples/rooms.txt").read_text())
         return _solve(ROUTES, file, options.rounds, trees(options))
 
 
 def routes(options: Options) -> dict[str, Any]:
-    return _rows(ROUTES, _maze, options.pick((159, 301, 501), (9,) * 3), options)
+    return _rows(ROUTES, maze_text, options.pick((159, 501), (5, 9)), options)
 
 
 def graphs(options: Options) -> dict[str, Any]:
-    return _rows(DFS, _graph, options.pick((20_000, 20_000, 200_000), (6,) * 3), options)
+    return _rows(DFS, _graph, options.pick((5000, 50_000), (4, 6)), options)
+
+
+def _growth(model: str, write: Callable[[int], str], sizes: tuple[int, int]) -> dict[str, float]:
+    """Inside this process, and once compiled, so that only the steps are timed."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = functools.partial(inference.search, adrnn_jax.load_model(model), driver="sparse")
+        times = {}
+        for n in sizes:
+            graph = read_graphs(written(folder, n, write(n)))[0].graph
+            run(graph, 2)
+            times[str(n)] = seconds(functools.partial(run, graph))
+    return times | {"ten_times_larger": times[str(sizes[1])] / times[str(sizes[0])]}
 
 
 def hubs(options: Options) -> dict[str, Any]:
-    """A release has only the smaller size, since its time may be quadratic."""
-    found, sizes = {}, options.pick((5000, 50_000), (6,))
-    with tempfile.TemporaryDirectory() as folder:
-        for name, write in {"star": _star, "power_law": _power_law}.items():
-            rows: dict[str, Any] = {}
-            for n, among in zip(sizes, (trees(options), {"ours": ROOT}), strict=False):
-                rows[str(n)] = _solve(DFS, _written(folder, f"{name}-{n}", write(n)), 1, among)
-            growth = rows[str(sizes[-1])]["median"] / rows[str(sizes[0])]["median"]
-            found[name] = rows | {"ten_times_larger": growth}
-    return found
+    sizes = options.pick((1000, 10_000), (6, 6))
+    stars = {
+        name: _growth(f"stack-{name}", _star, sizes) for name in options.pick(ON_STARS, ["dfs"])
+    }
+    return stars | {"power_law": _growth(DFS.name, _power_law, sizes)}
 
 
-def largest(options: Options) -> dict[str, Any]:
-    """One call each on a maze of size 2,001 and on a million edges."""
-    texts = {ROUTES: _maze(options.pick(2001, 9)), DFS: _graph(options.pick(333_334, 6))}
-    with tempfile.TemporaryDirectory() as folder:
-        return {
-            solver.name: _solve(solver, _written(folder, solver.name, text), 0, trees(options))
-            for solver, text in texts.items()
-        }
+def listops_line(tokens: int) -> str:
+    """Maxima inside one another, as deep as this many tokens go."""
+    depth = (tokens - 1) // 3
+    return " ".join(["[MAX", "1"] * depth + ["2"] + ["]"] * depth + ["\n"])
+
+
+def lines(options: Options) -> dict[str, Any]:
+    solve = functools.partial(adrnn_jax.solve, adrnn_jax.load_model("stack-listops"))
+    sizes = options.pick((10_000, 100_000), (4, 40))
+    times = race({str(n): functools.partial(solve, listops_line(n)) for n in sizes}, options.rounds)
+    short, long = (x["median"] for x in times.values())
+    return times | {"ten_times_larger": long / short}

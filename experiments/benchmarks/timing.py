@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import resource
 import statistics
 import time
 from collections.abc import Callable
@@ -74,10 +75,15 @@ def seconds(work: Work) -> float:
     return time.perf_counter() - start
 
 
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
 def race(contestants: dict[str, Work], rounds: int, results: dict[str, Any] | None = None) -> Times:
     """The contestants take turns, after a first call each, which compiles and fills `results`.
 
     `cpu` is the median of this process's CPU time, which other work on the machine disturbs less.
+    `page_faults` is the most in one call: one that takes fresh memory can last twice as long.
     """
     kept = {} if results is None else results
 
@@ -85,14 +91,14 @@ def race(contestants: dict[str, Work], rounds: int, results: dict[str, Any] | No
         return seconds(lambda: kept.setdefault(name, contestants[name]()))
 
     found = {name: {"first_call": first_call(name)} for name in contestants}
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in contestants}
+    times: dict[str, list[tuple[float, float, int]]] = {name: [] for name in contestants}
     for _, (name, work) in itertools.product(range(rounds), contestants.items()):
-        start = time.process_time()
-        times[name].append((seconds(work), time.process_time() - start))
+        start, faults = time.process_time(), _page_faults()
+        times[name].append((seconds(work), time.process_time() - start, _page_faults() - faults))
     for name in contestants if rounds else ():
-        wall, cpu = zip(*times[name], strict=True)
+        wall, cpu, fresh = zip(*times[name], strict=True)
         found[name] |= {"median": statistics.median(wall), "min": min(wall), "max": max(wall)}
-        found[name]["cpu"] = statistics.median(cpu)
+        found[name] |= {"cpu": statistics.median(cpu), "page_faults": max(fresh)}
     return found
 
 

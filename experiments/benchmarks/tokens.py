@@ -54,32 +54,6 @@ def inference(batch: int, options: Options) -> dict[str, Any]:
     }
 
 
-def training(options: Options) -> dict[str, Any]:
-    """The gradient of the output's mean square. `never_halting` runs every token to the cap."""
-    layer, h0 = layer_and_tokens(2, MOST_STEPS, options)
-
-    @jax.jit(static_argnums=3)
-    @jax.grad
-    def gradient(layer: adrnn_jax.ACT, h0: jax.Array, least: int, driver: str | None) -> jax.Array:
-        out = layer(h0, max_steps=MOST_STEPS, min_steps=least, differentiable=True, driver=driver)
-        return (out.output**2).mean()
-
-    work: dict[str, Work] = {
-        "running_only": lambda: gradient(layer, h0, 1, None),
-        "never_halting": lambda: gradient(layer, h0, MOST_STEPS, None),
-        "masked": lambda: gradient(layer, h0, 1, "plain"),
-    }
-    ours = work["running_only"]()
-    found = {"gradient_difference": agreement(ours, work["masked"]())}
-    if torch := peer("transformer", options):
-        work |= torch.training(layer, h0, MOST_STEPS)
-        gradients = torch.gradients(layer, ours, h0, MOST_STEPS)
-        found["torch_gradient_difference"] = agreement(*gradients)
-    times = race(work, options.rounds)
-    ratios = speed_up(times, "running_only", "masked") | speed_up(times, "running_only", "torch")
-    return times | found | ratios
-
-
 @jax.jit
 def _one_by_one(layer: adrnn_jax.HaltingRule, h0: jax.Array) -> tuple[jax.Array, jax.Array]:
     def one(cache: adrnn_jax.Cache, token: jax.Array) -> tuple[adrnn_jax.Cache, tuple]:

@@ -193,5 +193,5 @@ def test_validation_is_larger_than_training_and_of_no_test_size():
 
 def test_the_papers_network_refuses_a_graph_whose_pairs_would_not_fit():
     model = build_model("dfs_stack:smoke")
-    with pytest.raises(ValueError, match="over 20,000 nodes"):
-        model(nx.empty_graph(20_001))
+    with pytest.raises(ValueError, match="over 1,000 nodes"):
+        model(nx.empty_graph(1001))

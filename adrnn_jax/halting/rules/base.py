@@ -30,6 +30,7 @@ Scores = Float[Array, " batch"]
 Loss = tuple[Scalar, dict[str, Scalar]]
 # The cell's output -> the error of each example or position, and a dict of its metrics.
 Error = Callable[[Features], tuple[Float[Array, "batch *_positions"], dict[str, Array]]]
+CHARGED = "charged"  # the one of those metrics, if it is there, that scales each one's ponder cost
 
 
 class HaltingRule(running.Scored, abc.ABC):
@@ -135,7 +136,7 @@ class HaltingRule(running.Scored, abc.ABC):
         Args:
             h0: the cell's input.
             error: maps the cell's output to the error of each example or position, and a dict of
-                metrics.
+                metrics. If that has "charged", only those for which it is True pay the cost.
             context: as for a call.
             max_steps: the cap, which is static.
             ponder_weight: the weight of the cost of thinking, τ.
@@ -216,7 +217,8 @@ class HaltingRule(running.Scored, abc.ABC):
             segments: for each row of `h0`, the number of its graph. Each graph halts as a whole.
             num_segments: the static number of graphs. Under `jit`, give it or a `mask`.
             driver: the loop to use, in place of the one that `choose_driver` picks: "plain",
-                "gather_tokens" or, in a differentiable call, "gather_examples" or "per_example".
+                "gather_tokens", "gather_patches" or, in a differentiable call, "gather_examples"
+                or "per_example".
             max_steps: like the remaining arguments, as for `act`.
         """
         stopping = check(self.stopping(max_steps, threshold, min_steps))
@@ -379,5 +381,6 @@ def _pondered_loss(
 ) -> Loss:
     errors, metrics = error(out.output)
     metrics = metrics | {"steps": out.steps, "capped": ~out.halted & halting}
+    out = out._replace(ponder_cost=out.ponder_cost * metrics.pop(CHARGED, 1))
     means = {name: masked_mean(x, mask) for name, x in metrics.items()}
     return act_loss(out, errors, ponder_weight=ponder_weight, mask=mask), means

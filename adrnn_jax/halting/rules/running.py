@@ -30,8 +30,9 @@ from adrnn_jax.halting.layout import (
     zero_padding,
 )
 from adrnn_jax.halting.loops import run_to_end, scan_to_end
+from adrnn_jax.halting.patches import Patchwise, can_cut, run_patches
 from adrnn_jax.halting.rules import rngs
-from adrnn_jax.halting.step import History, Pondered, Stopping, begin
+from adrnn_jax.halting.step import Cap, History, Pondered, Stopping, begin
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.halting.tokens import can_gather, run_gathered
 
@@ -195,11 +196,30 @@ def _separable(rule: Scored, inputs: Inputs, drive: PyTree) -> bool:
     return rows == ({(1,)}, {h0.shape[:1]})
 
 
+def steps_centres(rule: Scored) -> bool:
+    """Whether the rule and its cell allow "gather_patches"."""
+    return rule.per_position and all(declared(rule.cell, x) for x in ("radius", "step_centres"))
+
+
+def run_centres(
+    rule: Scored, drive: PyTree, carry: Pondered, stopping: Stopping, until: Cap
+) -> Pondered:
+    """`run_patches`, for a carry whose state is a `RuleState`."""
+
+    def step_centres(drive: PyTree, around: Callable[[int], RuleState], own: RuleState) -> Any:
+        after = declared(rule.cell, "step_centres")(lambda reach: around(reach).cell, drive)
+        return rule.scored(own, after)
+
+    cell = Patchwise(rule.step, step_centres, declared(rule.cell, "radius"))
+    return run_patches(cell, drive, carry, stopping, until)
+
+
 def _usable(rule: Scored, inputs: Inputs, drive: PyTree, first: Pondered, scan: bool) -> list[str]:
     """The drivers beside "plain" that are correct for this call."""
     tokens = rule.per_position and declared(rule.cell, "step_some") and can_gather(first)
     if not scan:
-        return ["gather_tokens"] if tokens else []
+        patches = steps_centres(rule) and can_cut(drive, first)
+        return ["gather_tokens"] if tokens else ["gather_patches"] if patches else []
     if not (skipping.can_skip(first) and _separable(rule, inputs, drive)):
         return []
     tokens = tokens and (inputs.mask is None or inputs.mask.ndim > 1)
@@ -264,7 +284,7 @@ def run(
         usable,
         driver or (None if rule.skip_halted else "plain"),
         differentiable=scan,
-        **(_sizes(rule, first) if usable and scan else {}),
+        **(_sizes(rule, first) if usable else {}),
     )
     match driver, scan:
         case "plain", False:
@@ -273,6 +293,10 @@ def run(
             out, history = scan_to_end(step, first, stopping, layout, record)
         case "gather_tokens", False:
             out = run_gathered(functools.partial(step_some, given), first, stopping)
+        case "gather_patches", False:
+            out = first._replace(state=first.state.rule)
+            out = run_centres(rule, drive, out, stopping, stopping.max_steps)
+            out = out._replace(state=_State(out.state, {}))
         case "per_example", True:
             out, history = skipping.scan_each(step_with, given, first, stopping, layout, record)
         case _:

@@ -14,6 +14,7 @@ from adrnn_jax.harness.report import page, plots
 
 KEPT_RECORDS = 500  # of each test set, for the report's plots
 CURVE_EXAMPLES = 32
+THRESHOLD_EXAMPLES = 16  # each is run again for every threshold
 SLOWEST = 12
 COMPARED = 4
 
@@ -44,7 +45,7 @@ def _study(task: Task, model: Any, examples: Sequence, records: list[Record]) ->
 
 def _by_threshold(task: Task, model: Any, examples: Sequence, records: list[Record]) -> list[dict]:
     """A summary at each threshold, on so few examples that all cost less than the set did."""
-    count = min(CURVE_EXAMPLES, math.ceil(len(records) / len(task.thresholds)))
+    count = min(THRESHOLD_EXAMPLES, math.ceil(len(records) / len(task.thresholds)))
     few = [examples[record["index"]] for record in sample(records, count)]
     return [
         {"threshold": threshold}

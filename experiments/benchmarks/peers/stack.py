@@ -5,7 +5,6 @@ from typing import Any
 import jax
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from benchmarks.peers import COMPILE_MODE, DEVICE, adam, gradient_pair, layer_norm, linear, tensor
 from benchmarks.timing import Work
@@ -30,13 +29,11 @@ class Step(nn.Module):
             {name: linear(getattr(model, name)) for name in outer}
             | {name: linear(getattr(processor, name)) for name in inner}
         )
-        self.message, self.writer, self.halter = map(
-            _mlp, (processor.message, model.writer, model.halter)
-        )
+        self.message, self.writer = _mlp(processor.message), _mlp(model.writer)
         self.edge, self.norm = nn.Parameter(tensor(processor.edge)), layer_norm(processor.norm)
 
     def forward(self, position: Tensor, adjacency: Tensor, hints: Hints, top: Tensor) -> Hints:
-        """The logits of the hints and of halting, and a frame."""
+        """The logits of the hints, and a frame."""
         f, (states, pointers, scalars, operation) = self.linear, hints
         nodes = f["node_encoder"](torch.cat([position[..., None] - 0.5, states, pointers.mT], 2))
         context = f["graph_encoder"](torch.cat([scalars, operation, top], 1))
@@ -48,7 +45,7 @@ class Step(nn.Module):
         whole = torch.cat([both.amax(1), context], 1)
         of_nodes, of_graph = f["node_decoder"](both), f["graph_decoder"](whole)
         logits = [of_nodes[..., :3], of_nodes[..., 3:].mT, of_graph[:, 3:], of_graph[:, :3]]
-        return [*logits, self.halter(whole)[:, 0], self.writer(processed).amax(1)]
+        return [*logits, self.writer(processed).amax(1)]
 
 
 def loss(step: Any, position: Tensor, adjacency: Tensor, trace: Hints, forced: Tensor) -> Tensor:
@@ -58,16 +55,15 @@ def loss(step: Any, position: Tensor, adjacency: Tensor, trace: Hints, forced: T
     frames = position.new_zeros(batch, position.shape[1] + 2, step.writer[2].out_features)
     rows, depth = torch.arange(batch), torch.zeros(batch, dtype=torch.long, device=position.device)
     for t in range(steps):
-        *logits, halt, frame = step(position, adjacency, hints, frames[rows, depth])
+        *logits, frame = step(position, adjacency, hints, frames[rows, depth])
         frames = frames.index_put((rows, depth + 1), frame)
         depth = (depth + logits[3].argmax(1) - NOOP).clamp(0, position.shape[1])
         true = [x[t + 1] for x in trace]
         states, pointers, operation = (
             -(true[i] * logits[i].log_softmax(-1)).sum(-1) for i in (0, 1, 3)
         )
-        over = functional.softplus(-halt if t == steps - 1 else halt)
         errors = states.mean(1) + pointers.sum(1) + (logits[2] - true[2]).square().sum(1)
-        total = total + (errors + operation + over).mean() / steps
+        total = total + (errors + operation).mean() / steps
         guessed = [x if i == 2 else x.softmax(-1) for i, x in enumerate(logits)]
         hints = [
             torch.where(forced[t].reshape(-1, *[1] * (x.ndim - 1)), x, guess)

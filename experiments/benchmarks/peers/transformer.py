@@ -4,14 +4,13 @@ Like the usual ports, it computes every token at every step, masks the halted on
 all have halted. `decode` is the same layer, made causal, with a cache for each step.
 """
 
-import functools
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.peers import DEVICE, gradient_pair, layer_norm, linear, tensor
+from benchmarks.peers import DEVICE, layer_norm, linear, tensor
 from benchmarks.timing import Work
 
 
@@ -109,22 +108,6 @@ def inference(layer: Any, h0: Any, cap: int) -> dict[str, Work]:
         return torch.no_grad()(lambda: peer(given, cap).cpu().numpy())
 
     return {name: work(peer) for name, peer in _peers(layer).items()}
-
-
-def _backward(peer: Transformer, given: Tensor, cap: int) -> float:
-    peer.zero_grad()
-    (loss := peer(given, cap).square().mean()).backward()
-    return loss.item()
-
-
-def training(layer: Any, h0: Any, cap: int) -> dict[str, Work]:
-    given = tensor(h0).to(DEVICE)
-    return {name: functools.partial(_backward, x, given, cap) for name, x in _peers(layer).items()}
-
-
-def gradients(layer: Any, ours: Any, h0: Any, cap: int) -> tuple[list, list]:
-    _backward(peer := Transformer(layer).to(DEVICE), tensor(h0).to(DEVICE), cap)
-    return gradient_pair(Transformer(ours), peer)
 
 
 def generation(layer: Any, h0: Any, cap: int) -> dict[str, Work]:

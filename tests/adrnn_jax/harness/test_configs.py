@@ -7,6 +7,7 @@ import jax
 import pytest
 from flax import nnx
 
+from adrnn_jax import CELLS
 from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import CONFIGS, load_config
 from adrnn_jax.harness.config.optimizers import make_optimizer
@@ -80,6 +81,12 @@ def test_the_call_stacks_paper_preset_has_the_papers_values():
     values = {"model.features": 128, "model.frame_features": 64, "model.teacher_forcing": 0.5}
     values |= {"train.steps": 15_000, "train.batch_size": 32, "optimizer.learning_rate": 1e-3}
     assert {key: config[key] for key in values} == values and config.optimizer.clip_norm == 1
+
+
+def test_the_masks_baseline_builds(monkeypatch):
+    monkeypatch.setitem(CELLS, "unet", None)  # so that the file's own entry goes again
+    file = Path(__file__).parents[3] / "experiments/unet_masks.py"
+    assert parameters(outline(str(file), ("train.data", "folder"))[1]) > 400_000
 
 
 def test_the_papers_network_has_the_size_that_the_docs_explain():

@@ -19,6 +19,8 @@ from adrnn_jax.supervised.heads import LabelHead
 from adrnn_jax.supervised.keys import KEYS
 from adrnn_jax.supervised.stems import Stem
 from adrnn_jax.supervised.task import Supervised
+from adrnn_jax.training import labels
+from adrnn_jax.training.objective import Grade, Window
 from adrnn_jax.training.recurrence import Recurrence
 
 
@@ -124,6 +126,7 @@ def assert_learns(fit, task):
         ("final", "pondernet"),
         ("anytime", "derived"),
         ("anytime", "fixed"),
+        ("truncated", "act"),
         ("settling", "act"),
         ("equilibrium", "pondernet"),
     ],
@@ -232,6 +235,38 @@ def test_under_anytime_the_head_learns_from_the_rules_loss_alone(colour):
     assert optax.tree.norm(ours(model, batch, 0)[0].layer.head) == 0
     got, wanted = (grad(model, batch, 1)[0].layer.head for grad in (ours, theirs))
     assert optax.tree.norm(optax.tree.sub(got, wanted)) < 1e-4 * optax.tree.norm(wanted)
+
+
+@pytest.mark.parametrize("objective", ["final", "anytime"])
+def test_a_wrong_answer_can_be_spared_the_ponder_cost(colour, objective):
+    free, charged, sparing = (
+        colour({"objective.name": objective, "objective.halting_warm_up": 0} | settings)
+        for settings in ({"objective.ponder_weight": 0.0}, {}, {"objective.charge_wrong": False})
+    )
+    model, outcomes = free.build(nnx.Rngs(0)), set()
+    losses = jax.jit(lambda batch: [x.loss(model, batch, 0) for x in (free, charged, sparing)])
+    for row in range(9):
+        (without, metrics), (whole, _), (ours, _) = losses(free.batch(0, range(row, row + 1), None))
+        assert whole > without
+        np.testing.assert_allclose(ours, whole if metrics["accuracy"] else without, atol=1e-6)
+        outcomes.add(bool(metrics["accuracy"]))
+    assert outcomes == {False, True}
+
+
+def test_a_truncated_gradient_reaches_back_only_within_its_window():
+    rule, h0 = ACT(Shift(2, 3, nnx.Rngs(0)), rngs=nnx.Rngs(0)), jnp.ones((1, 9, 2))
+    window = Window(np.ones(1, int), np.zeros(1, int), unroll=3, burn_in=3)
+
+    def grade(output, t):
+        return Grade(output[:, -1].sum(-1), *[jnp.ones(1, bool)] * 2)
+
+    def reach(objective, options):
+        """How many positions reach the last one's error; a step reads one further."""
+        grad = jax.grad(lambda x: objective(rule, x, grade, window, 0, options)[0])(h0)
+        return grad[0].any(-1).sum()
+
+    assert reach(labels.anytime, labels.PonderOptions(halting_warm_up=1)) == 6
+    assert reach(labels.truncated, labels.TruncatedOptions(halting_warm_up=1)) == 3
 
 
 @pytest.mark.parametrize("objective", ["final", "anytime"])
