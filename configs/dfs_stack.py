@@ -43,7 +43,7 @@ PROTOCOL = {
     "validation.keep": "best",
     "test.metric": "node_accuracy",
 }
-ABLATION = {**PROTOCOL, "train.steps": 4000, "test.sizes": (32,), "test.examples": (256,)}
+ABLATION = {**PROTOCOL, "train.steps": 3200, "test.sizes": (32,), "test.examples": (256,)}
 PAPER = {
     **PROTOCOL,
     "model.features": 128,

@@ -38,7 +38,9 @@ LIKE_THE_PAPER = Recipe(
 )
 RECIPES = {
     "ours": Recipe(
-        {"optimizer.name": "soap"}, PRESETS["default"]["train.curriculum"], (stage(1, (9,), 4, 44),)
+        {"optimizer.name": "soap"},
+        PRESETS["default"]["train.curriculum"],
+        (stage(0.65, (9,), 4, 44), stage(0.35, (15,), 4, 92)),
     ),
     **{
         f"paper_{name}": LIKE_THE_PAPER._replace(
@@ -50,7 +52,7 @@ RECIPES = {
 UNTESTED = {"validation.times": 0, "test.sizes": (9,), "test.examples": 1}  # `score` does that
 FIRST = {"train.steps": 2000, "optimizer.learning_rate": 0.01}
 SECOND = {"train.steps": 800, "optimizer.learning_rate": 0.003}
-ACT = ACT_FROM_ROUTES | {"objective.ponder_half_life": 200}
+ACT = ACT_FROM_ROUTES | {"objective.ponder_half_life": 160}
 
 
 class Model(NamedTuple):
@@ -102,7 +104,8 @@ def train(model: Model, out: Path, name: str, seed: int, start: Path | None = No
         settings |= FIRST | {"train.curriculum": recipe.first, "seed": seed}
     folder = out / f"{name}-{seed}-{'second' if start else 'first'}"
     settings |= UNTESTED | recipe.settings | model.own
-    return adrnn_jax.train(model.config, folder, settings).model
+    adrnn_jax.train(model.config, folder, settings)
+    return folder
 
 
 def print_row(name: str, folders: list[Path], ratio: float = 0) -> None:

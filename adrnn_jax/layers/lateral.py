@@ -69,8 +69,8 @@ class Lateral(nnx.Module):
     def at_centres(self, around: Callable[[int], Sequence[Maps]]) -> list[Maps]:
         """What a call gives at some positions, as maps of one position each.
 
-        `around(reach)` gives the input's patches around them, folded into channels, for each of some
-        equal parts of the input. Joining those would take as long as the products.
+        `around(reach)` gives the input's patches around them, folded into channels, for each of
+        some equal parts of the input. Joining those would take as long as the products.
         """
 
         def one(conv: Conv) -> Maps:

@@ -109,8 +109,8 @@ def answer_each(
 ) -> Iterator[Answers]:
     """The answer for each input in turn. `cap` gives an input's `max_steps`, by its size.
 
-    `driver` is "plain", "refill", "gather_tokens", "gather_patches", "tiles" or "automaton", or None
-    for what `choose_driver` picks.
+    `driver` is "plain", "refill", "gather_tokens", "gather_patches", "tiles" or "automaton", or
+    None for what `choose_driver` picks.
     """
     for _, alike in itertools.groupby(inputs, np.shape):
         yield from _answer_alike(model, alike, cap, threshold, driver)
