@@ -96,8 +96,9 @@ def test_only_a_whole_shortest_route_is_valid():
     assert not valid([0, 0, 0], [0, 0, 0], [0, 0, 0])
 
 
-def test_the_shipped_model_solves_larger_mazes_and_keeps_its_answer():
-    task, model = open_model("locrnn-mazes")
+@pytest.mark.parametrize("name", ["locrnn-mazes", "locrnn-mazes-act"])
+def test_a_shipped_model_solves_larger_mazes_and_keeps_its_answer(name):
+    task, model = open_model(name)
     mazes = [generator.sample(3, i, 25, style, test=True) for i, style in enumerate([*STYLES] * 2)]
     examples = [arrays.example(generator.draw(maze), generator.solution(maze)) for maze in mazes]
     records = task.score(model, examples, None)
