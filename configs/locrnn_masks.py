@@ -13,7 +13,7 @@ MODEL = {
     "default": {
         "name": "LocRNN",
         "cell.name": "locrnn",
-        "cell.features": 24,
+        "cell.features": 32,
         "cell.kernel_size": 5,  # a border shows only from far enough away
         "cell.interneuron_kernel_size": 3,
     }

@@ -43,6 +43,10 @@ TUNED = {  # what tune_stack.py chose
     "none": ("model.teacher_forcing=0.5", "model.rounding=False"),
     "node": ("model.teacher_forcing=0.5",),
 }
+AIDED = (  # trained as the graph-level stack learns best, and tested as in the paper
+    *("model.teacher_forcing=1", "model.rounding=True", "model.position_gain=30"),
+    *("train.sizes=(8,12,12,32)", "train.in_order=True", "train.steps=1600", "validation.times=10"),
+)
 
 
 class Run(NamedTuple):
@@ -85,6 +89,9 @@ def stack() -> Iterator[Run]:
 def ablations() -> Iterator[Run]:
     for seed, variant in itertools.product(range(3), ("graph", "hint_only", "none")):
         yield Run(variant, "dfs_stack:ablation", (f"model.stack={variant}",), seed)
+        yield Run(
+            f"aided_{variant}", "dfs_stack:ablation", (f"model.stack={variant}", *AIDED), seed
+        )
 
 
 def parity() -> Iterator[Run]:

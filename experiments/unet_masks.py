@@ -2,7 +2,7 @@
 
 python experiments/run.py --config=experiments/unet_masks.py --config.train.data=FOLDER
 
-It gets the same crops and loss. Nothing recurs: the whole network is the cell's drive.
+It gets the same crops, loss and optimiser. Nothing recurs: the whole network is the cell's drive.
 """
 
 import functools
@@ -60,9 +60,6 @@ MODEL = {
         "halting.steps": 1,
         "halting.by_position": False,
         "objective.name": "stepwise",
-        "optimizer.name": "muon",
-        "optimizer.learning_rate": 1e-2,
-        "optimizer.weight_decay": 0.1,
         "train.steps": 1650,  # in about the time of LocRNN's
         "train.curriculum": ({"unroll": 1, "burn_in": 0},),
     }
