@@ -170,6 +170,8 @@ def listops_line(tokens: int) -> str:
 def lines(options: Options) -> dict[str, Any]:
     solve = functools.partial(adrnn_jax.solve, adrnn_jax.load_model("stack-listops"))
     sizes = options.pick((10_000, 100_000), (4, 40))
-    times = race({str(n): functools.partial(solve, listops_line(n)) for n in sizes}, options.rounds)
+    with tempfile.TemporaryDirectory() as folder:
+        files = (written(folder, n, listops_line(n)) for n in sizes)
+        times = race({x.stem: functools.partial(solve, x) for x in files}, options.rounds)
     short, long = (x["median"] for x in times.values())
     return times | {"ten_times_larger": long / short}
