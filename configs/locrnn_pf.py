@@ -18,19 +18,12 @@ MODEL = {
         "cell.name": "locrnn",
         "cell.features": 24,
         "cell.interneurons": True,
-        "optimizer.learning_rate": 0.014,
-        "optimizer.weight_decay": 0.03,
-        "train.steps": 2000,
-        "train.curriculum": (
-            stage(0.1, 80, (3, 4, 5), 6),
-            stage(0.75, 104, (5, 6, 7, 8), 6, 8),
-            stage(0.15, 160, (9, 14, 18), 6, 26),
-        ),
     },
     "long": {
         "stem.layers": ((4, 3, 16), (2, 3, 48), (1, 3, 48), (1, 3, 48), (1, 3, 48)),
         "cell.features": 32,
         "optimizer.learning_rate": 0.004,
+        "optimizer.weight_decay": 0.03,
         "train.steps": 16_000,
         "train.curriculum": (
             stage(0.03, 80, (3, 4, 5), 6),

@@ -90,7 +90,6 @@ PRESETS: Presets = {
         "objective.change_weight": 0.02,
         "optimizer.name": "soap",
         "optimizer.learning_rate": 5e-4,
-        "optimizer.weight_decay": 0.01,
         "optimizer.clip_norm": 0.3,
         "train.init_from": "locrnn-pathfinder-act",
         "train.init_part": "all_but_rule",
@@ -109,8 +108,6 @@ PRESETS: Presets = {
         "objective.soft_pooling": 1400,
         "objective.halting_warm_up": 1300,
         "objective.ponder_weight": 0.05,
-        "optimizer.learning_rate": 6e-3,
-        "optimizer.weight_decay": 0.01,
         "train.steps": 2400,
         "train.data_from": 0.9,
         "train.curriculum": (
