@@ -1,5 +1,6 @@
 """One command on an input at each limit that the manual states, with compiling."""
 
+import functools
 import json
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from benchmarks import solving
 from benchmarks.commands import ROOT, adrnn
 from benchmarks.timing import Options
 
-EDGES_A_NODE = 6
+_graph = functools.partial(solving.random_graph, edges_a_node=6)  # as the two limits stand
 
 
 def _text(write: Callable[[int], str]) -> Callable[[int, Path], Path]:
@@ -29,10 +30,6 @@ def _comb(size: int) -> str:
     blocks[1, 1:-1] = blocks[1:-1, 1::2] = " "
     blocks[size, 1], blocks[size, size] = "S", "E"
     return "\n".join(map("".join, blocks))
-
-
-def _graph(n: int) -> str:
-    return solving.edge_list(n, np.random.default_rng(0).integers(0, n, (EDGES_A_NODE * n, 2)))
 
 
 def _numbers(n: int) -> str:

@@ -38,25 +38,25 @@ def maze_text(size: int) -> str:
     return "\n".join(map("".join, blocks))
 
 
-def edge_list(n: int, edges: np.ndarray) -> str:
+def _edge_list(n: int, edges: np.ndarray) -> str:
     pairs = (f"{a},{b}" for a, b in edges.tolist())
     return "\n".join(["source,target", *map(str, range(n)), *pairs])
 
 
-def _graph(n: int) -> str:
-    return edge_list(n, np.random.default_rng(0).integers(0, n, (3 * n, 2)))
+def random_graph(n: int, edges_a_node: int = 3) -> str:
+    return _edge_list(n, np.random.default_rng(0).integers(0, n, (edges_a_node * n, 2)))
 
 
 def _star(n: int) -> str:
     spokes = np.stack([np.zeros(n - 1, int), np.arange(1, n)], 1)
-    return edge_list(n, np.concatenate([spokes, spokes[:, ::-1]]))
+    return _edge_list(n, np.concatenate([spokes, spokes[:, ::-1]]))
 
 
 def _power_law(n: int) -> str:
     """As Chung and Lu (2002) draw one."""
     weights = np.arange(1, n + 1) ** (-1 / (POWER - 1))
     edges = np.random.default_rng(0).choice(n, (2 * n, 2), p=weights / weights.sum())
-    return edge_list(n, np.concatenate([edges, edges[:, ::-1]]))
+    return _edge_list(n, np.concatenate([edges, edges[:, ::-1]]))
 
 
 def _breadth_first(file: Path) -> Work:
@@ -103,9 +103,8 @@ def _solve(solver: Solver, file: Path, rounds: int, among: dict[str, Path]) -> d
     times = race({name: functools.partial(run, name) for name in among}, rounds)
     row: dict[str, Any] = times["ours"] | found["ours"]
     if "release" in times:
-        key = "median" if rounds else "first_call"
         row["release"] = times["release"] | found["release"]
-        row["vs_release"] = row["release"][key] / row[key]
+        row["vs_release"] = row["release"]["median"] / row["median"]
     return row | {"classical": race({"search": solver.classical(file)}, 1)["search"]["median"]}
 
 
@@ -138,7 +137,7 @@ def routes(options: Options) -> dict[str, Any]:
 
 
 def graphs(options: Options) -> dict[str, Any]:
-    return _rows(DFS, _graph, options.pick((5000, 50_000), (4, 6)), options)
+    return _rows(DFS, random_graph, options.pick((5000, 50_000), (4, 6)), options)
 
 
 def _growth(model: str, write: Callable[[int], str], sizes: tuple[int, int]) -> dict[str, float]:
