@@ -150,19 +150,26 @@ def fit():
     from adrnn_jax.harness import devices
     from adrnn_jax.harness.config.optimizers import make_optimizer
     from adrnn_jax.harness.store import dropout
-    from adrnn_jax.harness.train.update import make_update
+    from adrnn_jax.harness.train.update import Flat, make_update
 
     def run(task):
         model, train = task.build(nnx.Rngs(task.config.seed)), task.config.train
         graph, params, streams = dropout.take_apart(model)
         optimizer, mesh = make_optimizer(task.config), devices.make_mesh(train.batch_size, 1)
         update = make_update(task, graph, optimizer, mesh, streams)
-        state = devices.replicate(mesh, {"params": params, "optimizer": optimizer.init(params)})
+        state = Flat.of({"params": params, "optimizer": optimizer.init(params)})
+        state = devices.replicate(mesh, state)
         for step in range(train.steps):
             state, _ = update(state, task.batch(step, range(train.batch_size), None), step)
-        return model, dropout.for_inference(graph, state["params"], streams)
+        return model, dropout.for_inference(graph, state.tree()["params"], streams)
 
     return run
+
+
+@pytest.fixture
+def update_under_jit(monkeypatch):
+    """Only an outermost `jit` may have options for the compiler."""
+    monkeypatch.setattr("adrnn_jax.harness.train.update.compiler_options", lambda mesh: None)
 
 
 @pytest.fixture

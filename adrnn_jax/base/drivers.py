@@ -26,6 +26,7 @@ def choose_driver(
     driver: str | None = None,
     *,
     differentiable: bool = False,
+    forward_mode: bool = False,
     rounded: bool = False,
     rests: bool = False,
     examples: int = 1,
@@ -49,7 +50,8 @@ def choose_driver(
     Args:
         usable: the drivers that are correct for this call. "plain" always is.
         driver: the caller's own choice, if any. One that is not usable raises a ValueError.
-        differentiable: whether the loop is a scan.
+        differentiable: whether the loop needs a reverse mode.
+        forward_mode: whether the cell may have a forward mode, which "per_example" would take away.
         rounded: whether the cell is `Rounded`.
         rests: whether it halts at the first step that changes nothing.
         examples: the number of examples that one step takes.
@@ -68,14 +70,15 @@ def choose_driver(
         return driver
     cpu = jax.default_backend() == "cpu"
     large = cpu and values >= 2**15  # a smaller step is no faster on a part of its batch
+    # One example must fill a core, and outweigh reading the weights and adding their gradient.
+    each_large = values >= examples * max(2**15, weights / 8)
     pays = {  # the first that is usable wins
         "automaton": cpu and (rests or positions >= 600**2),  # a score for each step takes longer
         "tiles": cpu and rounded and positions >= 40**2,  # other states seldom come to rest exactly
         "refill": cpu and examples <= 16,  # more fit a step only if they are tiny, and soon done
         "gather_tokens": large or not differentiable,
         "gather_patches": large,
-        # One example must fill a core, and outweigh reading the weights and adding their gradient.
-        "per_example": large and values >= examples * max(2**15, weights / 8),
+        "per_example": large and each_large and not forward_mode,
         "gather_examples": large,
         "sparse": cpu and work >= 2 * 10**7,  # where plain steps cost as much as compiling it
     }

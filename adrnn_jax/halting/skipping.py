@@ -1,7 +1,6 @@
 """Differentiable drivers that spend nothing on what has halted, forward or backward.
 
-They are built from `scan` and `switch`, so JAX differentiates them in any mode and to any order.
-Each takes `step(given, state)`, where every leaf of both arguments has a row for each example.
+Each takes a step of `given` and the state, every leaf of which has a row for each example.
 """
 
 import functools
@@ -15,9 +14,10 @@ from jax import lax
 from jaxtyping import Array, Bool, PyTree
 
 from adrnn_jax.halting.guard import safe_state
-from adrnn_jax.halting.layout import Layout, Mask, put, select, take
-from adrnn_jax.halting.loops import Scanned, careful_step, idle, kept, scan_length, scan_to_end
+from adrnn_jax.halting.layout import Layout, put, select, take
+from adrnn_jax.halting.loops import Scanned, careful_step, idle, kept, scan_length
 from adrnn_jax.halting.step import Pondered, Stopping, running
+from adrnn_jax.halting.tape import Loop, while_each
 from adrnn_jax.layers.conv import CONVOLVED, is_sharded
 
 HALVINGS = 3  # of the rows that a step takes; each size is compiled
@@ -36,24 +36,29 @@ def can_skip(first: Pondered) -> bool:
     return bool(first.steps.size) and all(x.shape[:1] == first.steps.shape[:1] for x in leaves)
 
 
-def scan_each(
+def run_each(
     step: Callable[..., Any],
+    weights: PyTree,
     given: PyTree,
     first: Pondered,
     stopping: Stopping,
     layout: Layout,
     record: bool,
 ) -> Scanned:
-    """The driver "per_example": each example has a scan of its own."""
+    """The driver "per_example": each example has its own loop of `step(weights, given, state)`."""
+    length = scan_length(stopping)
 
-    def alone(example: tuple[PyTree, Pondered, Mask | None]) -> Scanned:
-        given, one, mask = example
-        own_step, own = functools.partial(step, given), layout._replace(mask=mask)
-        return scan_to_end(own_step, one, stopping, own, record, kept(first.state, stopping))
+    @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept(first.state, stopping))
+    def body(shared: tuple, own: tuple, carry: Pondered) -> Scanned:
+        (weights, stopping), (given, safe, mask) = shared, own
+        bound, alone = functools.partial(step, weights, given), layout._replace(mask=mask)
+        return careful_step(bound, safe, alone, carry, stopping=stopping, record=record)
 
-    examples = jax.tree.map(lambda x: x[:, None], (given, first, layout.mask))
-    out, history = lax.map(alone, examples)
-    history = jax.tree.map(lambda x: x[:, :, 0].swapaxes(0, 1), history)
+    own = given, safe_state(first.state, layout), layout.mask
+    loop = Loop(functools.partial(running, max_steps=length), body, length)
+    shared = weights, jax.tree.map(jnp.asarray, stopping)
+    out, history = while_each(loop, shared, *jax.tree.map(lambda x: x[:, None], (own, first)))
+    history = jax.tree.map(lambda x: x.reshape(-1, length, *x.shape[2:]).swapaxes(0, 1), history)
     return jax.tree.map(lambda x: x[:, 0], out), history
 
 
@@ -68,7 +73,8 @@ def scan_gathered(
 ) -> Scanned:
     """Each step gathers the running examples into the smallest of a few sizes that holds them.
 
-    With `step_some(given, the whole state, some tokens' state)`, it gathers tokens instead.
+    With `step_some(given, the whole state, some tokens' state)`, it gathers tokens instead. It is a
+    `scan` of a `switch`, so JAX differentiates it in any mode and to any order.
     """
     axis, safe = int(bool(step_some)), safe_state(first.state, layout)
     rows, values = first.steps.shape[axis], count(first.state)

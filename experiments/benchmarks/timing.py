@@ -18,7 +18,7 @@ from adrnn_jax.harness import devices
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.optimizers import make_optimizer
 from adrnn_jax.harness.config.schema import checked_task
-from adrnn_jax.harness.train.update import make_update
+from adrnn_jax.harness.train.update import Flat, make_update
 
 Work = Callable[[], Any]
 Times = dict[str, dict[str, float]]  # by contestant
@@ -126,9 +126,8 @@ class Subject(NamedTuple):
         graph, params = nnx.split(self.model)
         optimizer = make_optimizer(self.task.config)
         update = make_update(self.task, graph, optimizer, self.mesh)
-        state = devices.replicate(
-            self.mesh, {"params": params, "optimizer": optimizer.init(params)}
-        )
+        state = Flat.of({"params": params, "optimizer": optimizer.init(params)})
+        state = devices.replicate(self.mesh, state)
 
         def step(batch: Any) -> Any:
             nonlocal state

@@ -35,6 +35,7 @@ from adrnn_jax.halting.rules import rngs
 from adrnn_jax.halting.step import Cap, History, Pondered, Stopping, begin
 from adrnn_jax.halting.stream import Answers
 from adrnn_jax.halting.tokens import can_gather, run_gathered
+from adrnn_jax.layers.lateral import has_lateral
 
 Features = Float[Array, "batch *space _features"]
 
@@ -240,6 +241,14 @@ def _layout(rule: Scored, inputs: Inputs, start: RuleState) -> Layout:
     return Layout(inputs.mask, _State(*state), output)
 
 
+def _step(rule: Scored, given: _Given, state: _State) -> tuple[_State, Features, Array]:
+    def once(rule: Scored) -> tuple[RuleState, Features, Array]:
+        return rule.step(given.drive, state.rule, given.pool)
+
+    (after, output, score), counts = rngs.call(once, rule, state.counts)
+    return _State(after, counts), output, score
+
+
 def run(
     rule: Scored,
     inputs: Inputs,
@@ -258,19 +267,12 @@ def run(
     (drive, start), changed = rngs.call(lambda x: x.begin(h0, *context, mask=pool), rule, {})
     layout = _layout(rule, inputs, start)
 
-    def step_with(given: _Given, state: _State) -> tuple[_State, Features, Array]:
-        def once(rule: Scored) -> tuple[RuleState, Features, Array]:
-            return rule.step(given.drive, state.rule, given.pool)
-
-        (after, output, score), counts = rngs.call(once, rule, state.counts)
-        return _State(after, counts), output, score
-
     def step_some(given: _Given, whole: _State, some: _State) -> tuple[_State, Features, Array]:
         after = declared(rule.cell, "step_some")(some.rule.cell, whole.rule.cell, given.drive)
         after, output, score = rule.scored(some.rule, after)
         return _State(after, {}), output, score
 
-    step = functools.partial(step_with, given := _Given(drive, pool))
+    step = functools.partial(_step, rule, given := _Given(drive, pool))
     counts = rngs.counts(rule, jax.eval_shape(step, _State(start, {}))[0].counts)
     counts = {path: changed.get(path, count) for path, count in counts.items()}
     first, history = begin(step, _State(start, counts), layout), None
@@ -284,6 +286,7 @@ def run(
         usable,
         driver or (None if rule.skip_halted else "plain"),
         differentiable=scan,
+        forward_mode=not has_lateral(rule.cell),
         **(_sizes(rule, first) if usable else {}),
     )
     match driver, scan:
@@ -298,10 +301,10 @@ def run(
             out = run_centres(rule, drive, out, stopping, stopping.max_steps)
             out = out._replace(state=_State(out.state, {}))
         case "per_example", True:
-            out, history = skipping.scan_each(step_with, given, first, stopping, layout, record)
+            out, history = skipping.run_each(_step, rule, given, first, stopping, layout, record)
         case _:
             some = step_some if driver == "gather_tokens" else None
-            arguments = step_with, given, first, stopping, layout, record
+            arguments = functools.partial(_step, rule), given, first, stopping, layout, record
             out, history = skipping.scan_gathered(*arguments, step_some=some)
     return Result(out._replace(state=out.state.rule.cell), history, changed | out.state.counts)
 

@@ -45,6 +45,10 @@ def _most_dividing(count: int, most: int) -> int:
     return max(n for n in range(1, most + 1) if count % n == 0)
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def split_cpu(batch_size: int) -> None:
     """Make a device of each core, as far as they divide the batch, unless JAX has started.
 
@@ -52,9 +56,18 @@ def split_cpu(batch_size: int) -> None:
     """
     flags, number = os.environ.get("XLA_FLAGS", ""), jax.config.values["jax_num_cpu_devices"]
     if "device_count" not in flags and number < 0 and not jax.distributed.is_initialized():
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with contextlib.suppress(RuntimeError):  # it has started
-            jax.config.update("jax_num_cpu_devices", _most_dividing(batch_size, cores or 1))
+            jax.config.update("jax_num_cpu_devices", _most_dividing(batch_size, _cores()))
+
+
+def compiler_options(mesh: Mesh) -> dict[str, Any]:
+    """For training. LLVM's higher levels make compiling a third longer, and a step no shorter."""
+    if jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {"xla_backend_optimization_level": 1}
+    if mesh.size >= _cores():  # no core is free to take a part of an operation
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return options
 
 
 def precision(config: ConfigDict) -> contextlib.AbstractContextManager:

@@ -17,7 +17,7 @@ from adrnn_jax.harness.task import make_task
 from adrnn_jax.harness.train import alarms, feed
 from adrnn_jax.harness.train.loop import Callback, Loop
 from adrnn_jax.harness.train.storage import AttemptStorage, Notes, RunStorage
-from adrnn_jax.harness.train.update import State, Update, make_update
+from adrnn_jax.harness.train.update import Flat, State, Update, make_update
 from adrnn_jax.harness.train.validation import Validation
 
 CLOCKS = ("seconds", "seconds_waiting", "seconds_validating")
@@ -66,12 +66,12 @@ class Attempt:
 
     def tuned(self) -> Any:
         """The model after a training so short that none of it is stored or validated."""
-        state, update = self._begun(self.initial_weights)
-        state = devices.replicate(self.mesh, state)
+        initial, update = self._begun(self.initial_weights)
+        state = devices.replicate(self.mesh, Flat.of(initial))
         with devices.one_blas_thread():
             for step in range(self.task.config.train.steps):
                 state, _ = update(state, devices.shard(self.mesh, self.make_rows(step)), step)
-            return self.model_of(jax.device_get(state["params"]))
+            return self.model_of(jax.device_get(state.tree()["params"]))
 
     def train(self, run: RunStorage, number: int, callback: Callback | None) -> Trained:
         """Or resume."""

@@ -19,7 +19,7 @@ from adrnn_jax.harness import devices, hosts, signals
 from adrnn_jax.harness.errors import Stopped
 from adrnn_jax.harness.train import prefetch, validation
 from adrnn_jax.harness.train.storage import AttemptStorage, Notes
-from adrnn_jax.harness.train.update import State, Update
+from adrnn_jax.harness.train.update import Flat, State, Update
 
 Callback = Callable[[int, dict[str, float]], object]
 
@@ -42,7 +42,7 @@ class Loop:
     listeners: list[Callback]
     _to_beat: list[float] | None = None
 
-    def run(self, state: State, notes: Notes) -> State:
+    def run(self, initial: State, notes: Notes) -> State:
         storage, config = self.storage, self.storage.config
         start, total = storage.run.saved, config.train.steps
         bar = tqdm(
@@ -57,7 +57,7 @@ class Loop:
         workers = prefetch.default_workers() if config.run.workers is None else config.run.workers
         send = functools.partial(devices.shard, self.mesh)
         batches = prefetch.prefetched(self.make_rows, range(start, total), workers, send)
-        state = devices.replicate(self.mesh, state)
+        state = devices.replicate(self.mesh, Flat.of(initial))
         with bar, closing(batches), devices.one_blas_thread():
             saved = ticked = time.monotonic()
             batch = next(batches, None)
@@ -76,12 +76,12 @@ class Loop:
                     max(signals.caught, default=0), ticked - saved >= config.run.save_every
                 )
                 if stop or due or step in (total, notes["best"]):
-                    storage.save(step, state, notes)
+                    storage.save(step, state.tree(), notes)
                     saved = time.monotonic()
                 if stop:
                     raise Stopped(f"saved step {step}; the same command resumes", 128 + stop)
                 ticked = time.monotonic()
-        return state
+        return state.tree()
 
     def _finite(self, metrics: dict[str, Any], step: int) -> dict[str, float]:
         numbers = {name: float(value) for name, value in jax.device_get(metrics).items()}
@@ -92,12 +92,12 @@ class Loop:
             )
         return numbers
 
-    def _log(self, step: int, state: State, notes: Notes) -> dict[str, float]:
+    def _log(self, step: int, state: Flat, notes: Notes) -> dict[str, float]:
         window, notes["window"] = notes["window"], []
         # An older release may have noted fewer metrics.
         line = {key: statistics.fmean(m[key] for m in window if key in m) for key in window[-1]}
         if self.validation.due(step):
-            line |= self._validate(step, jax.device_get(state["params"]), notes)
+            line |= self._validate(step, jax.device_get(state.tree()["params"]), notes)
         self.storage.log(step, line)
         for listener in self.listeners if hosts.leads() else ():
             listener(step, dict(line))

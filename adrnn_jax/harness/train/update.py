@@ -1,7 +1,9 @@
 """One compiled step of training."""
 
+import dataclasses
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -12,11 +14,29 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array
 
 from adrnn_jax.base.task import Task
-from adrnn_jax.harness.devices import BATCH, precision
+from adrnn_jax.harness.devices import BATCH, compiler_options, precision
 from adrnn_jax.harness.store.dropout import WEIGHTS, reseeded
 
 State = dict[str, Any]  # "params" and "optimizer"
-Update = Callable[[State, Any, int], tuple[State, dict[str, Any]]]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Flat:
+    """A tree as its leaves. Flattening Flax's trees at every call takes milliseconds."""
+
+    leaves: list[Array]
+    structure: Any = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, tree: Any) -> Self:
+        return cls(*jax.tree.flatten(tree))
+
+    def tree(self) -> Any:
+        return self.structure.unflatten(self.leaves)
+
+
+Update = Callable[[Flat, Any, int], tuple[Flat, dict[str, Any]]]
 
 
 def make_update(
@@ -26,7 +46,7 @@ def make_update(
     mesh: Mesh,
     streams: nnx.State | None = None,
 ) -> Update:
-    """(state, batch, step) -> (state, metrics). The old state's buffers are reused.
+    """(a flat `State`, batch, step) -> (the next, metrics). The old state's buffers are reused.
 
     The model's random `streams` get fresh keys for each part of each device's share of each step.
     """
@@ -64,19 +84,27 @@ def make_update(
         check_vma=False,
     )
 
-    # Two programs, so that a batch of a new shape does not compile the optimiser again.
-    gradient = jax.jit(averaged)
+    jit = functools.partial(jax.jit, compiler_options=compiler_options(mesh))
 
-    @jax.jit(donate_argnums=0)
-    def apply(state: State, grads: nnx.State) -> tuple[State, Array]:
+    # Two programs, so that a batch of a new shape does not compile the optimiser again.
+    @jit
+    def gradient(state: Flat, batch: Any, step: Array) -> tuple[Flat, dict[str, Array]]:
+        grads, metrics = averaged(state.tree()["params"], batch, step)
+        return Flat.of(grads), metrics
+
+    @jit(donate_argnums=0)
+    def apply(flat_state: Flat, flat_grads: Flat) -> tuple[Flat, Array]:
+        state, grads = flat_state.tree(), flat_grads.tree()
         changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
         params = optax.apply_updates(state["params"], changes)
         params = nnx.state(task.projected(nnx.merge(graph, params, streams or {})), WEIGHTS)
-        return {"params": params, "optimizer": moments}, optax.tree.norm(grads)
+        # The same structure, and not an equal one, which `jit` would have to compare.
+        leaves = jax.tree.leaves({"params": params, "optimizer": moments})
+        return Flat(leaves, flat_state.structure), optax.tree.norm(grads)
 
-    def update(state: State, batch: Any, step: int) -> tuple[State, dict[str, Array]]:
+    def update(state: Flat, batch: Any, step: int) -> tuple[Flat, dict[str, Array]]:
         with precision(task.config):
-            grads, metrics = gradient(state["params"], batch, step)
+            grads, metrics = gradient(state, batch, step)
             state, norm = apply(state, grads)
         return state, metrics | {"gradient_norm": norm}
 

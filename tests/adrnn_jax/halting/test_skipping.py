@@ -109,12 +109,46 @@ def test_forward_mode_and_second_derivatives_agree(driver):
     layer, h0 = Scheduled(Dense(), rngs=nnx.Rngs(0)), inputs((8, 3, 4))
 
     def loss(scale):
-        scaled = h0.at[:, 1:].multiply(scale)
-        return (layer(scaled, max_steps=7, differentiable=True, driver=driver).output ** 2).sum()
+        return squares(layer, h0.at[:, 1:].multiply(scale), driver)
 
-    slope = jax.jit(jax.jacfwd(loss))
+    inner, outer = (jax.grad, jax.jacfwd) if driver == "per_example" else (jax.jacfwd, jax.grad)
+    slope = jax.jit(inner(loss))
     curvature = (slope(1.01) - slope(0.99)) / 0.02
-    np.testing.assert_allclose(jax.jit(jax.grad(jax.grad(loss)))(1.0), curvature, rtol=1e-2)
+    np.testing.assert_allclose(jax.jit(outer(jax.grad(loss)))(1.0), curvature, rtol=1e-2)
+
+
+def squares(layer, h0, driver):
+    return (layer(h0, max_steps=7, differentiable=True, driver=driver).output ** 2).sum()
+
+
+def test_a_mapped_gradient_is_that_of_each_batch_alone():
+    layer = Scheduled(Dense(), rngs=nnx.Rngs(0))
+    layer.cell.order = nnx.Variable(jnp.arange(4))  # it has no gradient
+    batches = jnp.stack([inputs((8, 3, 4)), inputs((8, 3, 4), STEPS[::-1])])
+    mapped = jax.jit(jax.vmap(jax.grad(squares, 1), (None, 0, None)), static_argnums=2)
+    ours, theirs = (mapped(layer, batches, driver) for driver in ("per_example", "plain"))
+    np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4)
+
+
+def test_the_tape_holds_no_copies_of_the_weights():
+    layer, steps = Scheduled(Dense(), rngs=nnx.Rngs(0)), 100
+    layer.cell.linear = nnx.Sequential(
+        *(nnx.Linear(*x, rngs=nnx.Rngs(0)) for x in [(4, 256), (256, 256), (256, 4)])
+    )
+
+    def total(layer, h0):
+        return layer(h0, max_steps=steps, differentiable=True, driver="per_example").output.sum()
+
+    memory = jax.jit(jax.grad(total)).lower(layer, inputs((8, 4))).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < steps * layer.cell.linear.layers[1].kernel[...].nbytes / 4
+
+
+def test_a_large_input_takes_no_forward_mode_away():
+    layer, h0 = Scheduled(Dense(), rngs=nnx.Rngs(0)), inputs((2, 2**13, 4), STEPS[2:4])
+    way = jnp.ones_like(h0).at[:, 0].set(0)
+    slope = jax.jit(lambda h0: jax.jvp(lambda x: squares(layer, x, None), (h0,), (way,))[1])(h0)
+    gradient = jax.jit(jax.grad(squares, 1), static_argnums=2)(layer, h0, "per_example")
+    np.testing.assert_allclose(slope, (gradient * way).sum(), rtol=1e-2)
 
 
 def assert_not_divided(cell):

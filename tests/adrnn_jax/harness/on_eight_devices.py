@@ -14,7 +14,7 @@ from adrnn_jax.harness.data.splits import make_splits
 from adrnn_jax.harness.task import make_task
 from adrnn_jax.harness.train.attempt import Attempt
 from adrnn_jax.harness.train.trainer import plan
-from adrnn_jax.harness.train.update import make_update
+from adrnn_jax.harness.train.update import Flat, make_update
 
 NAMES = sorted(path.stem for path in CONFIGS.glob("[!_]*.py"))
 NEEDS = {  # the configs that have no data of their own
@@ -42,7 +42,7 @@ def test_no_batch_is_refused():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_smoke_preset_takes_a_step_and_lowers_for_gpus_and_tpus(name):
+def test_the_smoke_preset_takes_a_step_and_lowers_for_gpus_and_tpus(name, update_under_jit):
     settings = NEEDS.get(name, {}) | {"train.batch_size": 8}
     task, data, _ = plan(load_config(f"{name}:smoke", list(settings.items())), "run", ())
     splits = make_splits(data)
@@ -50,7 +50,7 @@ def test_the_smoke_preset_takes_a_step_and_lowers_for_gpus_and_tpus(name):
     optimizer, mesh, weights = make_optimizer(task.config), attempt.mesh, attempt.fresh_weights
     update = jax.jit(make_update(task, attempt.graph, optimizer, mesh, attempt.streams))
     state = devices.replicate(
-        mesh, {"params": weights, "optimizer": jax.jit(optimizer.init)(weights)}
+        mesh, Flat.of({"params": weights, "optimizer": jax.jit(optimizer.init)(weights)})
     )
     arguments = state, devices.shard(mesh, attempt.make_rows(0)), 0
     _, metrics = update(*arguments)

@@ -14,7 +14,7 @@ from adrnn_jax.harness.config.optimizers import make_optimizer
 from adrnn_jax.harness.config.schema import checked_task, resolve
 from adrnn_jax.harness.store.models import Provenance, open_model
 from adrnn_jax.harness.task import make_task
-from adrnn_jax.harness.train.update import make_update
+from adrnn_jax.harness.train.update import Flat, make_update
 from adrnn_jax.presets import flatten
 
 VISION = sorted(path.stem for task in ("pf", "mazes") for path in CONFIGS.glob(f"*_{task}.py"))
@@ -126,12 +126,12 @@ def test_a_shipped_model_comes_from_its_preset(name, spec):
     "spec",
     ["locrnn_pf:paper", "locrnn_mazes", "dfs_stack:smoke", "dfs_exact:smoke", "stack_lines:smoke"],
 )
-def test_training_and_inference_lower_for_gpus_and_tpus(spec):
+def test_training_and_inference_lower_for_gpus_and_tpus(spec, update_under_jit):
     task, model = outline(spec, ("train.batch_size", "4"))
     graph, params = nnx.split(model)
     optimizer = make_optimizer(task.config)
     update = make_update(task, graph, optimizer, devices.make_mesh(4, 1))
-    state = {"params": params, "optimizer": jax.eval_shape(optimizer.init, params)}
+    state = Flat.of({"params": params, "optimizer": jax.eval_shape(optimizer.init, params)})
     shapes = task.program(model)[1]
     infer = jax.jit(lambda model, *arrays: task.program(model)[0](*arrays))
     for function, arguments in [

@@ -143,16 +143,16 @@ def test_a_key_that_a_migration_set_stands_each_time_unless_given_by_hand(adrnn,
     assert Path("run/best").exists()
 
 
-def test_the_precision_reaches_the_compiled_update(toy):
+def test_the_precision_reaches_the_compiled_update(toy, update_under_jit):
     from adrnn_jax.harness import devices
     from adrnn_jax.harness.config.optimizers import make_optimizer
     from adrnn_jax.harness.config.schema import checked_task
-    from adrnn_jax.harness.train.update import make_update
+    from adrnn_jax.harness.train.update import Flat, make_update
 
     task = checked_task(load_config(toy.removeprefix("--config="), [("precision", "high")]))
     (graph, params), optimizer = nnx.split(task.build(nnx.Rngs(0))), make_optimizer(task.config)
     update = make_update(task, graph, optimizer, devices.make_mesh(8, 1))
-    state = {"params": params, "optimizer": jax.eval_shape(optimizer.init, params)}
+    state = Flat.of({"params": params, "optimizer": jax.eval_shape(optimizer.init, params)})
     text = jax.jit(update).lower(state, task.batch(0, range(8), None), 0).as_text()
     assert text.count("[HIGH, HIGH]") == text.count("stablehlo.dot_general") > 0
 
