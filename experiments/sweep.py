@@ -19,9 +19,12 @@ from typing import NamedTuple
 from adrnn_jax.harness.cli.parser import split_overrides
 from adrnn_jax.harness.cli.sweeping import Flags, Trial, sweep
 from adrnn_jax.harness.errors import Stopped, UsageError, complain
+from adrnn_jax.pathfinder.presets import PRESETS
 
 RIVALS = ("hconvgru", "hconvgru_stable", "contractive", "rresnet", "resnet", "recall")
+SHARED = "train.curriculum", "optimizer.learning_rate", "optimizer.weight_decay"
 BUDGET = (
+    *(f"{key}={PRESETS['default'][key]}" for key in SHARED),  # LocRNN's own are tuned for it
     *("train.steps=1500", "test.examples=100", "halting.max_steps=50"),
     "objective.early_negatives=False",
 )

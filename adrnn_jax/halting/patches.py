@@ -17,7 +17,7 @@ from jaxtyping import Array, Int, PyTree
 from adrnn_jax.halting.step import Cap, Pondered, Stopping, advance, running
 from adrnn_jax.layers.conv import is_sharded
 
-CHUNK = 128  # positions that are computed at once; their patches fit a core's cache
+CHUNK = 512  # positions that are computed at once; XLA would not share fewer among cores
 DENSE_SHARE = 0.6  # of the positions; more would take as long to cut out as the rest to compute
 
 Positions = tuple[Int[Array, " chunk"], ...]  # their examples, rows and columns

@@ -20,7 +20,7 @@ class Loop(NamedTuple):
     """Of one example.
 
     Attributes:
-        going: of the carry. The loop goes on while any is True, so `body` must leave the rest alone.
+        going: of the carry. The loop goes on while any is True; `body` must leave the rest alone.
         body: (what all share, what the example is given, the carry) -> (the next carry, an output).
             It must close over no traced value.
         length: the most iterations.
@@ -67,7 +67,7 @@ def _linearised(loop: Loop, shared: PyTree, given: PyTree, carry: PyTree) -> tup
     def pullback_at(residuals: Sequence[Array]) -> Callable[..., Any]:
         stored = iter(residuals)
         pairs = zip(leaves, varies, strict=True)
-        return structure.unflatten([next(stored) if varied else x for x, varied in pairs])
+        return jax.tree.unflatten(structure, [next(stored) if new else x for x, new in pairs])
 
     return result, list(itertools.compress(leaves, varies)), pullback_at
 

@@ -22,6 +22,7 @@ Maps = Float[Array, "batch height width _channels"]
 Kernel = Float[Array, "rows columns inputs outputs"]
 
 CONVOLVED = "convolved"  # lets a `jax.checkpoint` policy keep what is dear to compute again
+MANY_PRODUCTS = 2**27  # beside so many, a look for zeros costs nothing
 FEWEST_DRAWN = 2**14
 TRUNCATED = 0.87962566103423978  # the deviation of a standard normal, cut off at ±2
 
@@ -60,7 +61,19 @@ def _backward(saved: tuple[Maps, Kernel], grad: Maps) -> tuple[Maps, Kernel]:
     return plain_convolve(grad, flipped), kernel_grad.transpose(1, 2, 0, 3)
 
 
-_tuned_convolve = jax.custom_vjp(plain_convolve)
+def unless_zero(linear: Callable[[Maps], Maps], x: Maps) -> Maps:
+    """`linear(x)`, at no cost for the zeros from which a state starts."""
+    return lax.cond(x.any(), linear, lambda x: jnp.zeros_like(jax.eval_shape(linear, x)), x)
+
+
+@jax.custom_vjp
+def _tuned_convolve(x: Maps, kernel: Kernel) -> Maps:
+    convolution = functools.partial(plain_convolve, kernel=kernel)
+    products = math.prod(x.shape[:-1]) * kernel.size
+    large = not jax.export.is_symbolic_dim(products) and products >= MANY_PRODUCTS
+    return unless_zero(convolution, x) if large else convolution(x)
+
+
 _tuned_convolve.defvjp(_forward, _backward)
 
 

@@ -15,7 +15,7 @@ from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Complex, Float
 
-from adrnn_jax.layers.conv import CONVOLVED, Kernel, Maps
+from adrnn_jax.layers.conv import CONVOLVED, Kernel, Maps, unless_zero
 
 STRIP = 20  # the widest strip, in positions
 
@@ -134,9 +134,7 @@ def _backward(size: int, saved: tuple[Waves, Weights], grad: Maps) -> tuple[Maps
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def spectral_convolve(x: Maps, spectrum: Spectrum, size: int) -> Maps:
     """`plain_convolve(x, kernel)`, given the spectrum of a kernel of this size."""
-    # Without a gradient, the zeros from which a state starts need no transform.
-    zeros = functools.partial(jnp.zeros, (*x.shape[:3], spectrum.forward[0].shape[2]), x.dtype)
-    return lax.cond(x.any(), lambda: _forward(x, spectrum, size)[0], zeros)
+    return unless_zero(lambda x: _forward(x, spectrum, size)[0], x)
 
 
 spectral_convolve.defvjp(_forward, _backward)

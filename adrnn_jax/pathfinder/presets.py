@@ -14,6 +14,7 @@ def stage(share: float, canvas: int, lengths: tuple, unroll: int, burn_in: int =
     return {"share": share, "canvas": canvas, "lengths": lengths} | timing
 
 
+GENTLE: Settings = {"optimizer.learning_rate": 6e-3, "optimizer.weight_decay": 0.01}
 UNTRACED: Settings = {
     **LABELS_ONLY,
     "objective.tracing_weight": 0.0,
@@ -32,7 +33,7 @@ PRESETS: Presets = {
         "halting.head_features": 8,
         "halting.steps": 24,
         "objective.early_negatives": True,
-        "optimizer.learning_rate": 6e-3,
+        **GENTLE,
         "train.steps": 3000,
         "train.batch_size": 8,
         "train.curriculum": (
@@ -90,6 +91,7 @@ PRESETS: Presets = {
         "objective.change_weight": 0.02,
         "optimizer.name": "soap",
         "optimizer.learning_rate": 5e-4,
+        "optimizer.weight_decay": 0.01,
         "optimizer.clip_norm": 0.3,
         "train.init_from": "locrnn-pathfinder-act",
         "train.init_part": "all_but_rule",
@@ -108,6 +110,7 @@ PRESETS: Presets = {
         "objective.soft_pooling": 1400,
         "objective.halting_warm_up": 1300,
         "objective.ponder_weight": 0.05,
+        **GENTLE,
         "train.steps": 2400,
         "train.data_from": 0.9,
         "train.curriculum": (
@@ -120,6 +123,7 @@ PRESETS: Presets = {
     },
     "smoke": {
         **SMOKE,
+        **GENTLE,
         "halting.steps": 3,
         "stem.layers": ((8, 1, 8),),
         "halting.max_steps": 4,

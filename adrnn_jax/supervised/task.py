@@ -150,6 +150,8 @@ class Supervised(Task):
             config.get("readout", {}).get("pool") == "max" or not config.objective.soft_pooling
         )
         yield "objective.soft_pooling", softens, "0 unless the readout takes a maximum"
+        if config.halting.rule == "pondernet" and not config.objective.get("charge_wrong", True):
+            yield "objective.charge_wrong", False, "True under PonderNet, which has no ponder cost"
 
     def layer(self, in_features: int, rngs: nnx.Rngs, **for_cell: Any) -> HaltingRule:
         config, options = self.config, self.config.cell.to_dict() | for_cell

@@ -22,6 +22,7 @@ from adrnn_jax.harness.report import page, plots
 from adrnn_jax.harness.store import buckets
 from adrnn_jax.harness.store.logs import read_metrics
 from adrnn_jax.harness.train import results
+from adrnn_jax.harness.train.trainer import plan
 
 FIRST, SECOND, THIRD = RELEASES = "dd951d8", "8119272", "7aa3b5e"
 SLOW = {  # another run of the same task, or of the same network, is always resumed
@@ -213,3 +214,16 @@ def test_a_copied_config_gives_what_todays_does(release):
             assert copy["state"] == {"spacing": 2**-10, "tolerance": 0.02}
         else:
             assert copy == today, path
+
+
+@pytest.mark.parametrize("release", [FIRST])
+def test_the_default_pathfinder_run_keeps_its_recipe(release):
+    content = json.loads((file := Path("runs/locrnn_pf/config.json")).read_text())
+    (stage,) = content["config"]["train"]["curriculum"]
+    stages = [stage | {"canvas": canvas} for canvas in (80, 112, 176)]
+    content["config"]["train"] |= {"steps": 3000, "curriculum": stages}
+    file.write_text(json.dumps(content))
+    settings = [("optimizer.name", "muon"), ("optimizer.weight_decay", "0.25")]
+    config = plan(load_config("locrnn_pf:smoke", settings), "runs/locrnn_pf", ()).task.config
+    assert (config.train.steps, config.optimizer.weight_decay) == (3000, 0.01)
+    assert [x["canvas"] for x in config.train.curriculum] == [80, 112, 176]

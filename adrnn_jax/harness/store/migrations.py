@@ -50,6 +50,9 @@ RECIPE = (
     *("train.curriculum", "train.symmetries"),
 )
 RECIPE_STEPS = 1400
+# So had the default run on PathFinder, which its stages' canvases tell from the other presets.
+PATHFINDER_RECIPE = "train.curriculum", "optimizer.learning_rate", "optimizer.weight_decay"
+PATHFINDER_CANVASES, PATHFINDER_STEPS = [80, 112, 176], 3000
 
 
 def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
@@ -71,6 +74,11 @@ def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
     if settings["task"] == "arrays":
         unchosen += [key for key in flatten(config) if key.startswith(RECIPE)]
         unchosen += ["train.steps"] * (settings["train.steps"] == RECIPE_STEPS)
+    if [
+        stage.get("canvas") for stage in settings.get("train.curriculum", ())
+    ] == PATHFINDER_CANVASES:
+        unchosen += PATHFINDER_RECIPE
+        unchosen += ["train.steps"] * (settings["train.steps"] == PATHFINDER_STEPS)
     return config, facts, unchosen
 
 

@@ -90,22 +90,22 @@ def make_update(
     @jit
     def gradient(state: Flat, batch: Any, step: Array) -> tuple[Flat, dict[str, Array]]:
         grads, metrics = averaged(state.tree()["params"], batch, step)
-        return Flat.of(grads), metrics
+        # All metrics come from here, so the host can go on while the optimiser runs.
+        return Flat.of(grads), metrics | {"gradient_norm": optax.tree.norm(grads)}
 
     @jit(donate_argnums=0)
-    def apply(flat_state: Flat, flat_grads: Flat) -> tuple[Flat, Array]:
+    def apply(flat_state: Flat, flat_grads: Flat) -> Flat:
         state, grads = flat_state.tree(), flat_grads.tree()
         changes, moments = optimizer.update(grads, state["optimizer"], state["params"])
         params = optax.apply_updates(state["params"], changes)
         params = nnx.state(task.projected(nnx.merge(graph, params, streams or {})), WEIGHTS)
         # The same structure, and not an equal one, which `jit` would have to compare.
         leaves = jax.tree.leaves({"params": params, "optimizer": moments})
-        return Flat(leaves, flat_state.structure), optax.tree.norm(grads)
+        return Flat(leaves, flat_state.structure)
 
     def update(state: Flat, batch: Any, step: int) -> tuple[Flat, dict[str, Array]]:
         with precision(task.config):
             grads, metrics = gradient(state, batch, step)
-            state, norm = apply(state, grads)
-        return state, metrics | {"gradient_norm": norm}
+            return apply(state, grads), metrics
 
     return update

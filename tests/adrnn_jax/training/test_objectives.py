@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 from adrnn_jax import ACT, CELLS, OBJECTIVES, RULES, TASKS, Cell
 from adrnn_jax.harness.config.loading import load_config
 from adrnn_jax.harness.config.schema import checked_task
+from adrnn_jax.harness.errors import UsageError
 from adrnn_jax.presets import merge
 from adrnn_jax.supervised.examples import Example
 from adrnn_jax.supervised.heads import LabelHead
@@ -235,6 +236,11 @@ def test_under_anytime_the_head_learns_from_the_rules_loss_alone(colour):
     assert optax.tree.norm(ours(model, batch, 0)[0].layer.head) == 0
     got, wanted = (grad(model, batch, 1)[0].layer.head for grad in (ours, theirs))
     assert optax.tree.norm(optax.tree.sub(got, wanted)) < 1e-4 * optax.tree.norm(wanted)
+
+
+def test_pondernet_has_no_ponder_cost_to_spare():
+    with pytest.raises(UsageError, match=r"charge_wrong.*PonderNet"):
+        checked_task(load_config("locrnn_mazes:act", [("halting.rule", "pondernet")]))
 
 
 @pytest.mark.parametrize("objective", ["final", "anytime"])
