@@ -13,9 +13,9 @@ MODEL = {
     "default": {
         "name": "LocRNN",
         "cell.name": "locrnn",
-        "cell.features": 32,
+        "cell.features": 48,
         "cell.kernel_size": 5,  # a border shows only from far enough away
-        "cell.interneuron_kernel_size": 3,
+        "cell.interneurons": False,
     }
 }
 

@@ -123,7 +123,6 @@ PRESETS: Presets = {
     },
     "smoke": {
         **SMOKE,
-        **GENTLE,
         "halting.steps": 3,
         "stem.layers": ((8, 1, 8),),
         "halting.max_steps": 4,

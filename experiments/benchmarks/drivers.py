@@ -76,8 +76,8 @@ def gather_tokens_in_training(options: Options) -> Contest:
 
 def gather_patches(options: Options) -> Contest:
     """The shape of `locrnn_masks` on a picture of 512 × 512."""
-    (side, width), rngs = options.pick((128, 32), (4, 2)), nnx.Rngs(0)
-    cell = adrnn_jax.LocRNNCell(width, width, 5, interneuron_kernel_size=3, rngs=rngs)
+    (side, width), rngs = options.pick((128, 48), (4, 2)), nnx.Rngs(0)
+    cell = adrnn_jax.LocRNNCell(width, width, 5, interneurons=False, rngs=rngs)
     layer, h0 = Scheduled(cell, per_position=True, rngs=rngs), np.ones((1, side, side, width), "f")
     h0[..., 0] = 0.995 / np.random.default_rng(0).choice(STEPS, (side, side))
     run = functools.partial(layer, jax.device_put(h0), max_steps=max(STEPS))

@@ -216,14 +216,14 @@ def test_a_copied_config_gives_what_todays_does(release):
             assert copy == today, path
 
 
-@pytest.mark.parametrize("release", [FIRST])
+@pytest.mark.parametrize("release", [SECOND])
 def test_the_default_pathfinder_run_keeps_its_recipe(release):
     content = json.loads((file := Path("runs/locrnn_pf/config.json")).read_text())
-    (stage,) = content["config"]["train"]["curriculum"]
-    stages = [stage | {"canvas": canvas} for canvas in (80, 112, 176)]
-    content["config"]["train"] |= {"steps": 3000, "curriculum": stages}
+    content["config"]["train"]["steps"] = 3000
+    content["config"]["train"]["curriculum"][0]["canvas"] = 112
     file.write_text(json.dumps(content))
-    settings = [("optimizer.name", "muon"), ("optimizer.weight_decay", "0.25")]
+    flags = expected(release)["runs"]["locrnn_pf"]["train"][2:]
+    settings = [x.removeprefix("--config.").split("=") for x in flags if not x.startswith(UNREAD)]
     config = plan(load_config("locrnn_pf:smoke", settings), "runs/locrnn_pf", ()).task.config
-    assert (config.train.steps, config.optimizer.weight_decay) == (3000, 0.01)
-    assert [x["canvas"] for x in config.train.curriculum] == [80, 112, 176]
+    assert (config.train.steps, config.train.curriculum[0]["canvas"]) == (3000, 112)
+    assert config.optimizer.weight_decay == 0.01

@@ -44,15 +44,16 @@ BEFORE_ITS_KEY: Settings = {
 # A run wrote the facts of its data into its config. A user may have set the second kind too.
 FOUND = "arrays.", "masks.classes", "lines.tokens", "lines.answers", "lines.several"
 FOUND_OR_SET = "images.classes", "images.shape", "images.levels", "masks.rarest", "train.crop"
-# `fit` had another recipe, and a stored run keeps its own.
-RECIPE = (
-    *("cell.", "state.", "stem.", "readout.", "objective.", "optimizer.", "restarts.", "adapt."),
-    *("train.curriculum", "train.symmetries"),
-)
-RECIPE_STEPS = 1400
-# So had the default run on PathFinder, which its stages' canvases tell from the other presets.
-PATHFINDER_RECIPE = "train.curriculum", "optimizer.learning_rate", "optimizer.weight_decay"
-PATHFINDER_CANVASES, PATHFINDER_STEPS = [80, 112, 176], 3000
+# These tasks had other recipes, and a stored run keeps its own: the starts of their keys, and the
+# number of steps that a run had unless the user chose one.
+TRAINING = "optimizer.learning_rate", "optimizer.weight_decay", "train.curriculum"
+NETWORK = "cell.", "state.", "stem.", "readout.", "objective."
+FIT = "optimizer.", "restarts.", "adapt.", "train.symmetries"
+RECIPES = {
+    "arrays": ((*TRAINING, *NETWORK, *FIT), 1400),
+    "masks": ((*TRAINING, *NETWORK, "halting.initial_bias"), 4000),
+    "pathfinder": (TRAINING, 3000),
+}
 
 
 def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
@@ -71,14 +72,9 @@ def _settings(old: Content) -> tuple[Content, Facts, list[str]]:
     # Format 1 kept the options of every cell, rule and objective.
     new = merge(ConfigDict(), settings, added, {INHERITED: tuple(settings.items())})
     config, unchosen = resolve(new).to_dict(), [*added, *(found.keys() & FOUND_OR_SET)]
-    if settings["task"] == "arrays":
-        unchosen += [key for key in flatten(config) if key.startswith(RECIPE)]
-        unchosen += ["train.steps"] * (settings["train.steps"] == RECIPE_STEPS)
-    if [
-        stage.get("canvas") for stage in settings.get("train.curriculum", ())
-    ] == PATHFINDER_CANVASES:
-        unchosen += PATHFINDER_RECIPE
-        unchosen += ["train.steps"] * (settings["train.steps"] == PATHFINDER_STEPS)
+    recipe, steps = RECIPES.get(settings["task"], ((), None))
+    unchosen += [key for key in flatten(config) if key.startswith(recipe)]
+    unchosen += ["train.steps"] * (settings["train.steps"] == steps)
     return config, facts, unchosen
 
 
