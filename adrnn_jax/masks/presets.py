@@ -27,7 +27,8 @@ PRESETS: Presets = {
         "train.steps": 4800,
         "train.batch_size": 8,
         "train.crop": 64,
-        "train.curriculum": ({"share": 1.0, "unroll": 1, "burn_in": 3},),
+        # If only the last step is graded, the early ones are so poor that it may never halt.
+        "train.curriculum": ({"share": 1.0, "unroll": 3, "burn_in": 1},),
     },
     "smoke": {
         **SMOKE,
