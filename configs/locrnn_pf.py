@@ -19,12 +19,12 @@ MODEL = {
         "cell.features": 24,
         "cell.interneurons": True,
         "optimizer.learning_rate": 0.012,
-        "optimizer.weight_decay": 0.25,  # with little, so short a run fails on some seeds
-        "train.steps": 2100,
+        "optimizer.weight_decay": 0.2,  # with little, so short a run fails on some seeds
+        "train.steps": 2500,
         "train.curriculum": (
             stage(0.08, 96, (3, 4, 5), 6, 10),  # in the next one's shapes, to share its program
-            stage(0.68, 96, (5, 6, 7, 8), 6, 10),
-            stage(0.24, 144, (9, 14, 18), 6, 26),
+            stage(0.7, 96, (5, 6, 7, 8), 6, 10),
+            stage(0.22, 160, (9, 14, 18), 6, 26),
         ),
     },
     "long": {

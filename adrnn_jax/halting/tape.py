@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, PyTree
+from jaxtyping import Array, Bool, Int, PyTree
 
 
 class Loop(NamedTuple):
@@ -29,6 +29,18 @@ class Loop(NamedTuple):
     going: Callable[[Any], Bool[Array, "..."]]
     body: Callable[[Any, Any, Any], tuple[Any, PyTree]]
     length: int
+
+
+class _Writing(NamedTuple):
+    carry: PyTree
+    place: Int[Array, ""]
+    tape: PyTree
+
+
+class _Grads(NamedTuple):
+    shared: PyTree
+    given: PyTree
+    carry: PyTree
 
 
 @jax.custom_batching.custom_vmap
@@ -48,13 +60,16 @@ def _with_row(tree: PyTree, index: Array, row: PyTree) -> PyTree:
     return jax.tree.map(lambda x, new: lax.dynamic_update_index_in_dim(x, new, index, 0), tree, row)
 
 
-def _zero_cotangent(x: Any) -> Any:
-    inexact = jnp.issubdtype(jnp.result_type(x), jnp.inexact)
-    return jnp.zeros_like(x) if inexact else np.zeros(jnp.shape(x), jax.dtypes.float0)
+def _zero_cotangent(tree: PyTree) -> PyTree:
+    def zero(x: Any) -> Any:
+        inexact = jnp.issubdtype(jnp.result_type(x), jnp.inexact)
+        return jnp.zeros_like(x) if inexact else np.zeros(jnp.shape(x), jax.dtypes.float0)
+
+    return jax.tree.map(zero, tree)
 
 
-def _add(total: Any, x: Any) -> Any:
-    return total if x.dtype == jax.dtypes.float0 else total + x
+def _add(total: PyTree, term: PyTree) -> PyTree:
+    return jax.tree.map(lambda x, y: x if y.dtype == jax.dtypes.float0 else x + y, total, term)
 
 
 def _linearised(loop: Loop, shared: PyTree, given: PyTree, carry: PyTree) -> tuple[Any, ...]:
@@ -82,13 +97,12 @@ def _forward(loop: Loop, shared: PyTree, given: PyTree, first: PyTree) -> tuple[
     def one_example(tape: PyTree, example: tuple) -> tuple[PyTree, tuple]:
         start, given, carry = example
 
-        def write(state: tuple) -> tuple:
-            carry, place, tape = state
-            carry, row = step(given, carry)
-            return carry, place + 1, _with_row(tape, place, row)
+        def write(now: _Writing) -> _Writing:
+            carry, row = step(given, now.carry)
+            return _Writing(carry, now.place + 1, _with_row(now.tape, now.place, row))
 
-        state = carry, start, tape
-        carry, end, tape = lax.while_loop(lambda x: _any(loop.going(x[0])), write, state)
+        begun = _Writing(carry, start, tape)
+        carry, end, tape = lax.while_loop(lambda now: _any(loop.going(now.carry)), write, begun)
         return tape, (carry, (start, end))
 
     row = jax.eval_shape(lambda: step(*_row((given, first), jnp.int32(0)))[1])
@@ -105,23 +119,23 @@ def _backward(loop: Loop, saved: tuple, grads: tuple) -> tuple[PyTree, ...]:
         (start, end), given, first, carry_grad = example
         pullback_at = _linearised(loop, shared, given, first)[2]
 
-        def read(back: Array, grads: tuple) -> tuple:
+        def read(back: Array, grads: _Grads) -> _Grads:
             stored, output_grad = _row((residuals, output_grads), end - 1 - back)
-            *terms, carry_grad = pullback_at(stored)((grads[2], output_grad))
-            return *jax.tree.map(_add, grads[:2], tuple(terms)), carry_grad
+            new = _Grads(*pullback_at(stored)((grads.carry, output_grad)))
+            return _Grads(_add(grads.shared, new.shared), _add(grads.given, new.given), new.carry)
 
-        grads = shared_grad, jax.tree.map(_zero_cotangent, given), carry_grad
+        grads = _Grads(shared_grad, _zero_cotangent(given), carry_grad)
         grads = lax.fori_loop(0, end - start, read, grads)
-        return grads[0], grads[1:]
+        return grads.shared, (grads.given, grads.carry)
 
-    zeros = jax.tree.map(_zero_cotangent, shared)
-    shared_grad, own_grads = lax.scan(one_example, zeros, (spans, given, first, last_grad))
+    examples = spans, given, first, last_grad
+    shared_grad, own_grads = lax.scan(one_example, _zero_cotangent(shared), examples)
     return shared_grad, *own_grads
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def while_each(loop: Loop, shared: PyTree, given: PyTree, first: PyTree) -> tuple[PyTree, PyTree]:
-    """The last carries, and `loop.length` rows of outputs for each example in turn, then zeros.
+    """The last carries, and the outputs: `loop.length` rows for each example, padded with zeros.
 
     Each leaf of `given` and `first` has a row for each example.
     """

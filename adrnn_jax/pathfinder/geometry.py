@@ -62,11 +62,14 @@ def _gap(gaps: Gaps, y: float, x: float) -> float:
 def _settle(gaps: Gaps, paddle: Paddle) -> None:
     dy, dx = np.sin(paddle[2]), np.cos(paddle[2])
     middle_y, middle_x = paddle[0] - dy * PADDLE / 2, paddle[1] - dx * PADDLE / 2
+    left, right = max(0, int(middle_x) - 11), max(0, int(middle_x) + 13)
     for y in range(max(0, int(middle_y) - 11), min(len(gaps), int(middle_y) + 13)):
-        for x in range(max(0, int(middle_x) - 11), min(len(gaps), int(middle_x) + 13)):
+        row = gaps[y, left:right]
+        for i in range(len(row)):  # from 0, or Numba would not vectorise it
+            x = left + i
             along = max(abs((y - middle_y) * dy + (x - middle_x) * dx) - PADDLE / 2, 0.0)
             across = (y - middle_y) * dx - (x - middle_x) * dy
-            gaps[y, x] = min(gaps[y, x], np.sqrt(along * along + across * across))
+            row[i] = min(row[i], np.sqrt(along * along + across * across))
 
 
 @Compiled

@@ -80,7 +80,7 @@ class PathFinder(Supervised):
         number = index - index % 2 if self.config.train.pairs else index
         scene = _training_scene((self.config.seed, TRAIN), number, length, canvas)
         scene = scene._replace(connected=index % 2 == 1)
-        rows = 2 * max(lengths) + generator.clutter(canvas)
+        rows = 2 * canvas // ROOM + generator.clutter(canvas)  # so stages can share a program
         aids = tracing.labels(scene, rows) if self.config.objective.tracing_weight else None
         return Example(generator.draw(scene)[..., None], scene.connected, length, aids)
 

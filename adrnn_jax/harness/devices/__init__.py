@@ -61,7 +61,7 @@ def split_cpu(batch_size: int) -> None:
 
 
 def compiler_options(mesh: Mesh) -> dict[str, Any]:
-    """For training. LLVM's higher levels make compiling a third longer, and a step no shorter."""
+    """For training. LLVM's higher levels make compiling longer, and a step no shorter."""
     if jax.default_backend() != "cpu":
         return {}
     options: dict[str, Any] = {"xla_backend_optimization_level": 1}

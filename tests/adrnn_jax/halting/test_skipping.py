@@ -174,3 +174,12 @@ def test_a_cell_that_holds_a_row_for_each_example_is_given_the_whole_batch():
             return super().__call__(state, drive + jnp.arange(32.0).reshape(8, 4) / 100)
 
     assert_not_divided(WithMemory())
+
+
+@pytest.mark.parametrize("per_position", [False, True])
+def test_a_convolutional_cell_has_the_plain_gradient_by_example(per_position):
+    rngs = nnx.Rngs(0)
+    cell = adrnn_jax.LocRNNCell(3, 4, 3, interneurons=False, rngs=rngs)
+    layer = Scheduled(cell, per_position=per_position, rngs=rngs)
+    steps = STEPS.reshape(2, 2, 2) if per_position else STEPS[:2]
+    assert_as_masked(layer, inputs((2, 2, 2, 3), steps), "per_example")

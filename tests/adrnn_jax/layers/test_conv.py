@@ -76,3 +76,10 @@ def test_zeros_skip_the_transform_and_still_have_a_gradient():
     np.testing.assert_array_equal(spectral_convolve(x, waves, 5), np.zeros((2, 6, 5, 4)))
     slope = jax.grad(lambda x: spectral_convolve(x, waves, 5).sum())(x)
     assert slope[0, 2, 2, 0] == pytest.approx(5 * 5 * 4)
+
+
+@pytest.mark.parametrize("lit", [0.0, 1e-20, np.nan])
+def test_only_maps_of_zeros_are_skipped(monkeypatch, lit):
+    monkeypatch.setattr("adrnn_jax.layers.conv.MANY_PRODUCTS", 1)
+    x, kernel = jnp.zeros((2, 4, 5, 3)).at[1, 3, 4, 2].set(lit), jnp.ones((3, 3, 3, 2))
+    np.testing.assert_array_equal(convolve(x, kernel), plain_convolve(x, kernel))
