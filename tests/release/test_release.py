@@ -212,6 +212,11 @@ def test_a_copied_config_gives_what_todays_does(release):
         if path.stem == "locrnn_arrays":  # the copy has the recipe that it was written for
             assert (copy["cell"]["name"], copy["train"]["steps"]) == ("relaxation", 1400)
             assert copy["state"] == {"spacing": 2**-10, "tolerance": 0.02}
+        elif path.stem == "locrnn_masks":  # it names its own cell
+            assert copy["cell"]["features"] == 32 and copy | {"cell": today["cell"]} == today
+        elif path.stem == "locrnn_pf":  # it has the recipe that all cells share
+            shared = load_config("convgru_pf").to_dict()
+            assert copy == today | {key: shared[key] for key in ("optimizer", "train")}
         else:
             assert copy == today, path
 
