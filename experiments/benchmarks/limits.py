@@ -32,6 +32,13 @@ def _comb(size: int) -> str:
     return "\n".join(map("".join, blocks))
 
 
+def _weighted(n: int) -> str:
+    """With so many digits that the largest one nearly fills the largest file."""
+    rng = np.random.default_rng(0)
+    edges = zip(*rng.integers(0, n, (2, 6 * n)), rng.uniform(1, 9, 6 * n), strict=True)
+    return "\n".join(f"{a} {b} {weight:.5f}" for a, b, weight in edges)
+
+
 def _numbers(n: int) -> str:
     return "\n".join(map(str, np.random.default_rng(0).permutation(n)))
 
@@ -80,6 +87,7 @@ LIMITS = {
         "dfs_exact:smoke", _text(lambda _: _graph(9)), 256, ("train.sizes=[{size}]",)
     ),
     "papers_graph": Limit("dfs_stack:smoke", _text(_graph), 1000, ("model.halting=False",)),
+    "weighted_graph": Limit("paths-dijkstra", _text(_weighted), 500_000),
     "graph": Limit("stack-dfs", _text(_graph), 500_000),
 }
 TINY = "numbers", 9
