@@ -90,6 +90,7 @@ def make_update(
     @jit
     def gradient(state: Flat, batch: Any, step: Array) -> tuple[Flat, dict[str, Array]]:
         grads, metrics = averaged(state.tree()["params"], batch, step)
+        grads = lax.optimization_barrier(grads)  # or the norm's rounding depends on the devices
         # All metrics come from here, so the host can go on while the optimiser runs.
         return Flat.of(grads), metrics | {"gradient_norm": optax.tree.norm(grads)}
 
