@@ -106,21 +106,15 @@ def idle(work: Callable[[Pondered], Scanned], record: bool, carry: Pondered) -> 
 
 
 def scan_to_end(
-    step: Step,
-    first: Pondered,
-    stopping: Stopping,
-    layout: Layout,
-    record: bool,
-    policy: Policy | None = None,
+    step: Step, first: Pondered, stopping: Stopping, layout: Layout, record: bool
 ) -> Scanned:
     length = scan_length(stopping)
     first = settle(lambda carry: advance(step, carry, stopping, layout)[0], first)
     safe = safe_state(first.state, layout)
     work = functools.partial(careful_step, step, safe, layout, stopping=stopping, record=record)
-    policy = policy or kept(first.state, stopping)
 
     # The checkpoint is outside the cond, or each step would store the weights too.
-    @functools.partial(jax.checkpoint, prevent_cse=False, policy=policy)
+    @functools.partial(jax.checkpoint, prevent_cse=False, policy=kept(first.state, stopping))
     def body(carry: Pondered, _: None) -> Scanned:
         going = anywhere(running(carry, stopping.max_steps))
         return lax.cond(going, work, functools.partial(idle, work, record), carry)

@@ -17,7 +17,8 @@ from benchmarks import solving
 from benchmarks.commands import ROOT, adrnn
 from benchmarks.timing import Options
 
-_graph = functools.partial(solving.random_graph, edges_a_node=6)  # as the two limits stand
+EDGES_A_NODE = 6  # as the two limits stand
+_graph = functools.partial(solving.random_graph, edges_a_node=EDGES_A_NODE)
 
 
 def _text(write: Callable[[int], str]) -> Callable[[int, Path], Path]:
@@ -34,8 +35,8 @@ def _comb(size: int) -> str:
 
 def _weighted(n: int) -> str:
     """With so many digits that the largest one nearly fills the largest file."""
-    rng = np.random.default_rng(0)
-    edges = zip(*rng.integers(0, n, (2, 6 * n)), rng.uniform(1, 9, 6 * n), strict=True)
+    rng, count = np.random.default_rng(0), EDGES_A_NODE * n
+    edges = zip(*rng.integers(0, n, (2, count)), rng.uniform(1, 9, count), strict=True)
     return "\n".join(f"{a} {b} {weight:.5f}" for a, b, weight in edges)
 
 
